@@ -1,0 +1,31 @@
+# The targets that users link: kernelmill::core, llvm, hip, cuda, and kernelmill for all that were found.
+option(KERNELMILL_WITH_LLVM "Assemble and emulate AMD code, if LLVM and LLD are found" ON)
+option(KERNELMILL_WITH_HIP "Run on AMD GPUs, if the HIP runtime is found" ON)
+option(KERNELMILL_WITH_CUDA "Run on NVIDIA GPUs" ON)
+
+add_library(kernelmill INTERFACE)
+add_library(kernelmill::kernelmill ALIAS kernelmill)
+
+function(kernelmill_add_component name)
+  add_library(kernelmill_${name} INTERFACE)
+  add_library(kernelmill::${name} ALIAS kernelmill_${name})
+  target_link_libraries(kernelmill_${name} INTERFACE ${ARGN})
+  target_link_libraries(kernelmill INTERFACE kernelmill_${name})
+endfunction()
+
+find_package(Boost 1.81 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(Threads REQUIRED)
+kernelmill_add_component(core Boost::headers fmt::fmt Threads::Threads)
+target_include_directories(kernelmill_core INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(kernelmill_core INTERFACE cxx_std_20)
+
+if(KERNELMILL_WITH_LLVM)
+  find_package(LLVM 22.1 CONFIG QUIET HINTS /usr/lib/llvm-22)
+  find_package(LLD CONFIG QUIET HINTS ${LLVM_INSTALL_PREFIX})
+endif()
+if(KERNELMILL_WITH_LLVM AND LLVM_FOUND AND LLD_FOUND)
+  kernelmill_add_component(llvm kernelmill_core lldELF lldCommon LLVM)
+  target_include_directories(kernelmill_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+  target_compile_definitions(kernelmill_llvm INTERFACE KERNELMILL_HAS_LLVM)
+endif()

@@ -1,0 +1,23 @@
+# Each folder is one doctest program, test-<folder>, unless it has a CMakeLists.txt of its own.
+find_package(doctest REQUIRED)
+
+add_library(test_main STATIC main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest kernelmill_compiled)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+function(kernelmill_add_test name)
+  add_executable(test-${name} ${ARGN})
+  target_link_libraries(test-${name} PRIVATE test_main)
+  add_test(NAME ${name} COMMAND test-${name})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  elseif(sources)
+    kernelmill_add_test(${folder} ${sources})
+  endif()
+endforeach()
