@@ -1,0 +1,71 @@
+// A code object from any producer, loaded into the emulator, and the launch of its kernels.
+#pragma once
+
+#include <kernelmill/emulator/finding.hpp>
+#include <kernelmill/emulator/memory.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernelmill::emulator {
+namespace detail {
+struct loaded_object;
+} // namespace detail
+
+struct launch_shape {
+    std::array<std::uint32_t, 3> grid{1, 1, 1};      ///< in workgroups
+    std::array<std::uint32_t, 3> workgroup{1, 1, 1}; ///< in work-items
+    std::uint32_t dynamic_lds_bytes = 0;
+};
+
+struct launch_options {
+    /// Decides how the waves of a workgroup interleave.
+    std::uint64_t seed = 0;
+    /// The most instructions that one wave may run.
+    std::uint64_t instruction_budget = 100'000'000;
+    /// Workgroups run on this many host threads; 0 means one for each core.
+    unsigned threads = 0;
+    /// Follow the best supported reading of a disputed point and return a warning, in place of throwing.
+    bool tolerate_disputed = false;
+};
+
+struct launch_report {
+    /// Summed over all waves.
+    std::uint64_t instructions = 0;
+    /// At most one for each instruction.
+    std::vector<finding> warnings;
+};
+
+/// A handle: copies share one loaded object. Any number of threads may launch from it at once.
+class code_object {
+public:
+    /// Loads a linked ELF code object for gfx942 or gfx950 into `device_memory`, and keeps that memory alive.
+    /// Throws `error` if it is truncated, corrupt or for another processor.
+    KERNELMILL_INLINE code_object(memory const& device_memory, std::span<std::byte const> bytes);
+
+    /// "gfx942" or "gfx950".
+    KERNELMILL_INLINE std::string_view processor() const;
+    KERNELMILL_INLINE std::vector<std::string> kernels() const;
+
+    /// Runs the kernel to its end. `arguments` are its explicit arguments, laid out as its metadata says; hidden ones
+    /// are filled in. Throws `error` before anything runs if the launch does not suit the kernel, and `finding_error`
+    /// for the first finding of the first workgroup that has one.
+    KERNELMILL_INLINE launch_report launch(std::string_view kernel, launch_shape const& shape,
+                                           std::span<std::byte const> arguments,
+                                           launch_options const& options = {}) const;
+
+private:
+    std::shared_ptr<detail::loaded_object const> loaded_;
+};
+
+} // namespace kernelmill::emulator
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/code_object.ipp>
+#endif

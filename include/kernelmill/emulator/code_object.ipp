@@ -1,0 +1,2 @@
+// Loads a code object and launches its kernels.
+#include <kernelmill/emulator/code_object.hpp>

@@ -1,0 +1,21 @@
+// AMD assembly text to a loadable code object, in process, through LLVM MC and LLD.
+#pragma once
+
+#include <kernelmill/support/config.hpp>
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+namespace kernelmill::detail {
+
+/// `processor` is a name such as "gfx942". Thread-safe; prints nothing and leaves no file. Whatever the assembler or
+/// the linker objects to, warnings included, is thrown as an `error`. Labels that do not start with ".L" stay in the
+/// symbol table.
+KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std::string_view processor);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/toolchain/assemble.ipp>
+#endif

@@ -1,0 +1,147 @@
+// Runs LLVM's assembler into memory, then LLD on files that exist only in memory.
+#include <kernelmill/support/error.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/mc_target.ipp>
+
+#include <fcntl.h>
+#include <lld/Common/Driver.h>
+#include <llvm/MC/MCAsmBackend.h>
+#include <llvm/MC/MCCodeEmitter.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCObjectFileInfo.h>
+#include <llvm/MC/MCObjectWriter.h>
+#include <llvm/MC/MCParser/MCAsmParser.h>
+#include <llvm/MC/MCParser/MCTargetAsmParser.h>
+#include <llvm/MC/MCStreamer.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/raw_ostream.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <future>
+#include <mutex>
+#include <span>
+#include <system_error>
+
+LLD_HAS_DRIVER(elf)
+
+namespace kernelmill::detail {
+
+/// Keeps the first few diagnostics: later ones mostly follow from them.
+struct assembler_diagnostics {
+    static constexpr int most = 5;
+    std::string text;
+    int count = 0;
+
+    void add(llvm::SMDiagnostic const& diagnostic) {
+        if (count++ < most) {
+            llvm::raw_string_ostream stream(text);
+            diagnostic.print(nullptr, stream, false);
+        }
+    }
+};
+
+inline llvm::SmallString<0> assemble_object(std::string_view assembly, std::string_view processor) {
+    mc_target const& mc = mc_target::get();
+    auto const subtarget = mc.subtarget(processor);
+    assembler_diagnostics diagnostics;
+    llvm::SourceMgr source;
+    source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(assembly, "assembly"), {});
+    source.setDiagHandler(
+        [](llvm::SMDiagnostic const& found, void* kept) { static_cast<assembler_diagnostics*>(kept)->add(found); },
+        &diagnostics);
+    llvm::MCContext context(mc.triple, mc.syntax.get(), mc.registers.get(), subtarget.get(), &source, &mc.options);
+    context.setDiagnosticHandler([&](llvm::SMDiagnostic const& found, auto&&...) { diagnostics.add(found); });
+    std::unique_ptr<llvm::MCObjectFileInfo> const sections(mc.target->createMCObjectFileInfo(context, true));
+    context.setObjectFileInfo(sections.get());
+
+    llvm::SmallString<0> object;
+    llvm::raw_svector_ostream stream(object);
+    std::unique_ptr<llvm::MCAsmBackend> backend(mc.target->createMCAsmBackend(*subtarget, *mc.registers, mc.options));
+    auto writer = backend->createObjectWriter(stream);
+    std::unique_ptr<llvm::MCCodeEmitter> encoder(mc.target->createMCCodeEmitter(*mc.instructions, context));
+    std::unique_ptr<llvm::MCStreamer> const streamer(mc.target->createMCObjectStreamer(
+        mc.triple, context, std::move(backend), std::move(writer), std::move(encoder), *subtarget));
+    std::unique_ptr<llvm::MCAsmParser> const parser(llvm::createMCAsmParser(source, context, *streamer, *mc.syntax));
+    std::unique_ptr<llvm::MCTargetAsmParser> const instruction_parser(
+        mc.target->createMCAsmParser(*subtarget, *parser, *mc.instructions, mc.options));
+    parser->setTargetParser(*instruction_parser);
+    if (parser->Run(false) || context.hadError()) {
+        fail("cannot assemble for {}:\n{}", processor, diagnostics.text);
+    }
+    return object;
+}
+
+/// An open file, and a path to it: LLD reads and writes by path only.
+class linker_file {
+public:
+    explicit linker_file(int descriptor) : descriptor_(descriptor) {
+        if (descriptor < 0) {
+            fail("cannot make a file in memory for the linker: {}", std::generic_category().message(errno));
+        }
+    }
+    linker_file(linker_file const&) = delete;
+    linker_file& operator=(linker_file const&) = delete;
+    ~linker_file() { close(descriptor_); }
+
+    std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+
+    void write(llvm::StringRef bytes) const {
+        llvm::raw_fd_ostream stream(descriptor_, false, true);
+        stream << bytes;
+        if (std::error_code const problem = stream.error()) {
+            stream.clear_error(); // or its destructor ends the process
+            fail("cannot hand an object file to the linker: {}", problem.message());
+        }
+    }
+
+    std::vector<std::byte> read_to_end() const {
+        llvm::SmallString<0> text;
+        if (llvm::Error problem = llvm::sys::fs::readNativeFileToEOF(descriptor_, text)) {
+            fail("cannot read what the linker wrote: {}", llvm::toString(std::move(problem)));
+        }
+        auto const bytes = std::as_bytes(std::span(text.data(), text.size()));
+        return {bytes.begin(), bytes.end()};
+    }
+
+private:
+    int descriptor_;
+};
+
+/// LLD keeps its state in globals.
+inline std::mutex linker_mutex;
+
+inline void run_linker(std::string const& input, std::string const& output) {
+    char const* const arguments[] = {"ld.lld",      "-shared", "--no-undefined", "--fatal-warnings", "--threads=1",
+                                     input.c_str(), "-o",      output.c_str()};
+    std::string messages;
+    llvm::raw_string_ostream stream(messages);
+    std::scoped_lock const lock(linker_mutex);
+    if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+        fail("cannot link the code object:\n{}", messages);
+    }
+}
+
+/// The output is a pipe because LLD tries a temporary file beside any regular one, which /proc does not allow.
+inline std::vector<std::byte> link_code_object(llvm::StringRef object) {
+    linker_file const input(memfd_create("kernelmill", MFD_CLOEXEC));
+    input.write(object);
+    int ends[2] = {-1, -1};
+    linker_file const reading(pipe2(ends, O_CLOEXEC) == 0 ? ends[0] : -1);
+    std::future<std::vector<std::byte>> linked;
+    {
+        linker_file const writing(ends[1]);
+        linked = std::async(std::launch::async, [&] { return reading.read_to_end(); });
+        run_linker(input.path(), writing.path());
+    }
+    return linked.get();
+}
+
+KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std::string_view processor) {
+    return link_code_object(assemble_object(assembly, processor));
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,62 @@
+// The LLVM MC objects that describe one AMD processor, shared by the assembler and the decoder.
+#ifndef KERNELMILL_TOOLCHAIN_MC_TARGET_IPP // a guard, since this file is also compiled on its own
+#define KERNELMILL_TOOLCHAIN_MC_TARGET_IPP
+
+#include <kernelmill/support/error.hpp>
+
+#include <llvm-c/Target.h>
+#include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCInstrInfo.h>
+#include <llvm/MC/MCRegisterInfo.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/MCTargetOptions.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/TargetParser/TargetParser.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace kernelmill::detail {
+
+/// What all processors share. Immutable once made, so threads use it freely.
+struct mc_target {
+    llvm::Triple triple{"amdgcn-amd-amdhsa"};
+    llvm::Target const* target = nullptr;
+    llvm::MCTargetOptions options;
+    std::unique_ptr<llvm::MCRegisterInfo const> registers;
+    std::unique_ptr<llvm::MCInstrInfo const> instructions;
+    std::unique_ptr<llvm::MCAsmInfo const> syntax;
+
+    static mc_target const& get() {
+        static mc_target const instance;
+        return instance;
+    }
+
+    /// The name is checked first because LLVM answers an unknown one by printing a warning and carrying on.
+    std::unique_ptr<llvm::MCSubtargetInfo> subtarget(std::string_view processor) const {
+        if (!processor.starts_with("gfx") || llvm::AMDGPU::parseArchAMDGCN(processor) == llvm::AMDGPU::GK_NONE) {
+            fail("'{}' is not an AMD processor; names look like gfx942 or gfx950", processor);
+        }
+        return std::unique_ptr<llvm::MCSubtargetInfo>(target->createMCSubtargetInfo(triple, processor, ""));
+    }
+
+private:
+    mc_target() {
+        LLVMInitializeAMDGPUTargetInfo();
+        LLVMInitializeAMDGPUTargetMC();
+        LLVMInitializeAMDGPUAsmParser();
+        LLVMInitializeAMDGPUDisassembler();
+        std::string problem;
+        target = llvm::TargetRegistry::lookupTarget(triple, problem);
+        ensure(target != nullptr, "LLVM has no AMDGPU target: {}", problem);
+        options.MCFatalWarnings = true;
+        registers.reset(target->createMCRegInfo(triple));
+        instructions.reset(target->createMCInstrInfo());
+        syntax.reset(target->createMCAsmInfo(*registers, triple, options));
+    }
+};
+
+} // namespace kernelmill::detail
+
+#endif

@@ -1,0 +1,52 @@
+// The assembler and linker, through their one entry point.
+#include <kernelmill/support/error.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <span>
+#include <string>
+
+using doctest::Contains;
+using kernelmill::error;
+using kernelmill::detail::assemble;
+
+namespace {
+
+bool holds(std::vector<std::byte> const& object, std::string_view text) {
+    return !std::ranges::search(object, std::as_bytes(std::span(text))).empty();
+}
+
+} // namespace
+
+TEST_CASE("assembly becomes a shared object that keeps its code and its local labels") {
+    auto const object = assemble("entry:\nkm.op.7.store:\n s_movk_i32 s3, 0x1234\n s_endpgm\n", "gfx942");
+    CHECK(holds(object, "\177ELF"));
+    CHECK(object.at(16) == std::byte{3}); // ET_DYN
+    CHECK(holds(object, "\x34\x12\x03\xb0"));
+    CHECK(holds(object, "km.op.7.store"));
+}
+
+TEST_CASE("what the assembler or the linker objects to is thrown, and the next call works") {
+    CHECK_THROWS_WITH_AS(assemble("s_nop 0\nv_bogus v0", "gfx942"), Contains("assembly:2:1: error: invalid"), error);
+    CHECK_THROWS_WITH_AS(assemble("v_permlane32_swap_b32 v0, v1", "gfx942"), Contains("not supported"), error);
+    CHECK_THROWS_WITH_AS(assemble("s_branch nowhere", "gfx942"), Contains("nowhere"), error);
+    CHECK_THROWS_WITH_AS(assemble("s_branch far\n.fill 40000, 4, 0\nfar:", "gfx942"), Contains("branch size"), error);
+    CHECK_THROWS_WITH_AS(assemble(".data\n.quad missing", "gfx942"), Contains("undefined symbol: missing"), error);
+    CHECK_THROWS_WITH_AS(assemble("s_endpgm", "gfx999"), Contains("'gfx999' is not an AMD processor"), error);
+    CHECK(holds(assemble("v_permlane32_swap_b32 v0, v1", "gfx950"), "\177ELF"));
+}
+
+TEST_CASE("threads that assemble at once each get their own result") {
+    auto const source = [](std::size_t index) { return "s_movk_i32 s0, " + std::to_string(100 + index); };
+    std::array<std::future<std::vector<std::byte>>, 8> results;
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        results[index] = std::async(std::launch::async, [=] { return assemble(source(index), "gfx950"); });
+    }
+    for (std::size_t index = 0; index < results.size(); ++index) {
+        CHECK(results[index].get() == assemble(source(index), "gfx950"));
+    }
+}
