@@ -1,0 +1,211 @@
+// A schedule with nothing left out, and the rules that it must meet. The compiler and the generator both check
+// through `check_tiling`.
+#pragma once
+
+#include <kernelmill/define/outline.hpp>
+#include <kernelmill/define/schedule.hpp>
+#include <kernelmill/target/target.hpp>
+
+#include <array>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+namespace kernelmill::detail {
+
+inline constexpr int most_tile = 1 << 16;
+inline constexpr int most_stages = 8;
+/// Without a contraction: the elements of a tile for each work-item. Bounds the size of the code.
+inline constexpr int most_lane_elements = 256;
+/// Registers that a work-item needs beside its sums, at the least.
+inline constexpr int working_registers = 32;
+
+/// An operand with no dimension of its own, as in a matrix times a vector, gets one of these, of extent 1.
+inline constexpr int unit_m = most_dimensions;
+inline constexpr int unit_n = most_dimensions + 1;
+inline constexpr int dimension_slots = most_dimensions + 2;
+
+template <class T>
+using per_dimension = std::array<T, dimension_slots>;
+
+struct tiling {
+    per_dimension<int> tile{};
+    per_dimension<int> waves{};
+    int stages = 1;
+    /// With a contraction: the dimensions that lie along m and n of the matrix instruction.
+    int along_m = unit_m;
+    int along_n = unit_n;
+    scheduling_policy policy = scheduling_policy::latency;
+    std::uint32_t seed = 0;
+
+    constexpr int wave_count() const {
+        int count = 1;
+        for (int const along : waves) {
+            count *= along;
+        }
+        return count;
+    }
+    constexpr bool operator==(tiling const&) const = default;
+};
+
+/// Why a schedule cannot be used. The comments say what `need` and `limit` hold.
+struct refusal {
+    enum class cause : std::uint8_t {
+        none,
+        unknown_dimension,   // `dimension` is not in the kernel
+        tile_out_of_range,   // the tile, and the largest
+        waves_out_of_range,  // the waves along `dimension`, and the most
+        stages_out_of_range, // the stages, and the most
+        untileable,          // the tile or waves along a dimension that takes only 1, and 1
+        indivisible_tile,    // the tile, and what it must be a multiple of
+        too_many_waves,      // waves in all, and the most
+        too_much_lds,        // bytes, and the most
+        too_many_registers,  // registers of a work-item, and the most
+        too_many_elements,   // elements of a work-item, and the most
+        unlike_contractions, // the contractions do not all span `dimension`; whatever the schedule
+    };
+
+    cause why = cause::none;
+    /// Empty where no one dimension is at fault.
+    std::string_view dimension;
+    std::int64_t need = 0;
+    std::int64_t limit = 0;
+
+    constexpr explicit operator bool() const { return why != cause::none; }
+};
+
+constexpr std::int64_t ceil_divide(std::int64_t value, std::int64_t by) { return (value + by - 1) / by; }
+constexpr std::int64_t round_up(std::int64_t value, std::int64_t to) { return ceil_divide(value, to) * to; }
+
+constexpr std::string_view dimension_name(kernel_outline const& kernel, int dimension) {
+    return dimension < unit_m ? kernel.dimensions[dimension] : std::string_view{};
+}
+
+/// The fastest instruction that divides a tile of `depth`; failing that, the shallowest.
+constexpr matrix_instruction const& instruction_for(target_info const& gpu, element_type input, int depth) {
+    std::size_t chosen = 0;
+    for (std::size_t at = 0; at < gpu.matrix_instructions.size(); ++at) {
+        if (gpu.matrix_instructions[at].input == input) {
+            chosen = at;
+            if (depth % gpu.matrix_instructions[at].k == 0) {
+                break;
+            }
+        }
+    }
+    return gpu.matrix_instructions[chosen];
+}
+
+/// The LDS of a ring of `slots` tiles, with a barrier for "full" and one for "empty" on each.
+constexpr std::int64_t ring_bytes(target_info const& gpu, std::int64_t tile_bytes, int slots) {
+    return slots * (round_up(tile_bytes, gpu.lds_slot_alignment) + 2 * std::int64_t{gpu.arrival_barrier_bytes});
+}
+
+/// The dimension along which `operand` meets the result's tile.
+constexpr int free_dimension(kernel_outline const& kernel, product_outline product, int operand, tiling const& cut) {
+    auto const has = [&](int which, int dimension) {
+        return (kernel.operands[which].dimensions & only(dimension)) != 0;
+    };
+    bool const left_is_m = has(product.left, cut.along_m) || has(product.right, cut.along_n) ||
+                           (!has(product.left, cut.along_n) && !has(product.right, cut.along_m));
+    return (operand == product.left) == left_is_m ? cut.along_m : cut.along_n;
+}
+
+constexpr std::int64_t lds_needed(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
+    std::int64_t bytes = 0;
+    std::array<dimension_set, 2 * most_contractions> counted{};
+    for (product_outline const product : kernel.products) {
+        int const left = free_dimension(kernel, product, product.left, cut);
+        int const right = left == cut.along_m ? cut.along_n : cut.along_m;
+        for (auto const& [operand, along] : {std::pair{product.left, left}, std::pair{product.right, right}}) {
+            operand_outline const& input = kernel.operands[operand];
+            if ((counted.at(operand) & only(along)) == 0) {
+                counted.at(operand) |= only(along);
+                std::int64_t const elements = std::int64_t{cut.tile.at(along)} * cut.tile.at(input.reduced);
+                bytes += ring_bytes(gpu, elements * bytes_of(input.type), cut.stages);
+            }
+        }
+    }
+    return bytes;
+}
+
+constexpr refusal check_products(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
+    using enum refusal::cause;
+    for (product_outline const product : kernel.products) {
+        operand_outline const& left = kernel.operands[product.left];
+        operand_outline const& right = kernel.operands[product.right];
+        dimension_set const spanned = (only(cut.along_m) | only(cut.along_n)) & (only(unit_m) - 1);
+        for (int const along : {cut.along_m, cut.along_n}) {
+            bool const shared = (left.dimensions & right.dimensions & only(along)) != 0;
+            bool const crowded =
+                std::popcount(left.dimensions & spanned) > 1 || std::popcount(right.dimensions & spanned) > 1;
+            if (shared || crowded) {
+                return {unlike_contractions, dimension_name(kernel, along)};
+            }
+        }
+        matrix_instruction const& unit = instruction_for(gpu, left.type, cut.tile.at(left.reduced));
+        // Rows in LDS are whole 32-byte swizzle units.
+        int const depth = unit.k * bytes_of(left.type) < 32 ? 32 / bytes_of(left.type) : unit.k;
+        for (auto const& [along, step] :
+             {std::pair{cut.along_m, unit.m}, {cut.along_n, unit.n}, {left.reduced, depth}}) {
+            if (int const multiple = step * cut.waves.at(along); cut.tile.at(along) % multiple != 0) {
+                return {indivisible_tile, dimension_name(kernel, along), cut.tile.at(along), multiple};
+            }
+        }
+        if (!(unit.d == instruction_for(gpu, kernel.operands[0].type, 0).d)) {
+            return {unlike_contractions, dimension_name(kernel, left.reduced)};
+        }
+    }
+    return {};
+}
+
+constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
+    using enum refusal::cause;
+    if (std::int64_t const bytes = lds_needed(kernel, gpu, cut); bytes > gpu.lds_bytes) {
+        return {too_much_lds, {}, bytes, gpu.lds_bytes};
+    }
+    std::int64_t const sums = static_cast<std::int64_t>(kernel.products.size()) * cut.tile.at(cut.along_m) *
+                              cut.tile.at(cut.along_n) / (cut.wave_count() * gpu.wave_size);
+    // The fullest register file sets the limit, and registers are handed out in eights.
+    std::int64_t const work_items = round_up(cut.wave_count() + gpu.producer_waves, gpu.register_files) * gpu.wave_size;
+    std::int64_t const share = gpu.unit_registers / work_items / 8 * 8;
+    std::int64_t const available = share < gpu.lane_registers ? share : gpu.lane_registers;
+    if (sums > gpu.accumulator_registers) {
+        return {too_many_registers, {}, sums, gpu.accumulator_registers};
+    }
+    if (sums + working_registers > available) {
+        return {too_many_registers, {}, sums + working_registers, available};
+    }
+    return {};
+}
+
+/// Every number in `cut` is already in range.
+constexpr refusal check_tiling(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
+    using enum refusal::cause;
+    bool const multiplies = !kernel.products.empty();
+    std::int64_t const most_waves = gpu.most_work_items / gpu.wave_size - (multiplies ? gpu.producer_waves : 0);
+    std::int64_t waves = 1;
+    std::int64_t elements = 1;
+    for (int dimension = 0; dimension < dimension_slots; ++dimension) {
+        bool const in_matrix = dimension == cut.along_m || dimension == cut.along_n;
+        int const tile = cut.tile.at(dimension);
+        if (multiplies && !in_matrix && kernel.output.contains(dimension) && tile != 1) {
+            return {untileable, dimension_name(kernel, dimension), tile, 1};
+        }
+        if (multiplies && !in_matrix && cut.waves.at(dimension) != 1) {
+            return {waves_out_of_range, dimension_name(kernel, dimension), cut.waves.at(dimension), 1};
+        }
+        waves *= waves <= most_tile ? cut.waves.at(dimension) : 1;
+        elements *= elements <= most_extent ? tile : 1;
+    }
+    if (waves > most_waves) {
+        return {too_many_waves, {}, waves, most_waves};
+    }
+    if (!multiplies) {
+        std::int64_t const each = ceil_divide(elements, std::gcd(elements, waves * gpu.wave_size));
+        return each > most_lane_elements ? refusal{too_many_elements, {}, each, most_lane_elements} : refusal{};
+    }
+    refusal const shape = check_products(kernel, gpu, cut);
+    return shape ? shape : check_matrix_resources(kernel, gpu, cut);
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,127 @@
+// What the walk over a staged graph asks of a back end. Operations that only some kernels or targets have, such as
+// multiplies, are left out: a back end's visitor handles those, so that other kernels do not link their code.
+#pragma once
+
+#include <kernelmill/expr/kinds.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernelmill::detail {
+
+/// Part or all of something that a back end holds: a group of consecutive 32-bit registers, a constant, a mask or a
+/// window.
+struct value {
+    id<struct holder_tag> holder;
+    value_type type = value_type::u32;
+    /// The part, in bytes. A 16-bit value may lie in either half of a register, and says nothing of the other half.
+    int offset = 0;
+    int bytes = 4;
+
+    constexpr explicit operator bool() const { return static_cast<bool>(holder); }
+    constexpr value part(int at, int length) const { return {holder, type, offset + at, length}; }
+    constexpr bool operator==(value const&) const = default;
+};
+
+enum class memory_space : std::uint8_t { global, lds };
+
+/// Accesses to different regions need no order, but for one case: tensors may share memory, so a global store stays
+/// after every earlier global load.
+struct memory_region {
+    static constexpr int any_slot = -1;
+
+    memory_space space = memory_space::global;
+    /// The tensor, or the ring and its slot.
+    std::uint32_t object = 0;
+    int slot = any_slot;
+};
+
+/// 2, 4, 8 or 16 bytes for each lane, aligned to their size, at window + offset + constant.
+struct memory_access {
+    memory_region region;
+    /// None for LDS.
+    value window;
+    /// u32 for LDS and for a near window, else u64. It may be uniform or constant.
+    value offset;
+    /// Below the target's span for this space.
+    std::uint32_t constant = 0;
+    /// If there is one, a lane where it is false loads zero and stores nothing. It may be uniform. A near window has
+    /// none: there such a lane has `masked_offset`.
+    value guard;
+    /// The kernel does not store to this tensor.
+    bool read_only = false;
+};
+
+/// Instructions go to the end of the innermost open block. The kernel's own block has depth 0, and each loop opens one
+/// more. Where a function takes a depth, its instructions go to the end of that block, ahead of the loops open in it.
+class machine {
+public:
+    machine() = default;
+    machine(machine const&) = delete;
+    machine& operator=(machine const&) = delete;
+    virtual ~machine() = default;
+
+    /// Names the operation that the next instructions come from: letters and underscores, in static storage.
+    virtual void start_operation(std::string_view name) = 0;
+
+    /// `node` has one of `ex::machine_kinds`. Operands are any mix of constant, uniform and per-lane. The result is
+    /// never written again. An operand of a float operation may be part of an accumulator.
+    virtual value compute(expr_node const& node, std::span<value const> operands, int depth) = 0;
+    /// Loads a kernel argument, which is uniform. One of a 16-bit type has four bytes, and lies in the lower two.
+    virtual value load_argument(int index, int offset, value_type type, int depth) = 0;
+
+    /// Per-lane registers that may be written many times. Accumulators are multiplied into.
+    virtual value allocate(value_type type, int bytes, bool accumulator) = 0;
+    /// Copies one element to allocated registers. A 16-bit one has its register to itself.
+    virtual void move(value to, value from) = 0;
+    /// Elements of one type, side by side in consecutive per-lane registers.
+    virtual value gather(std::span<value const> elements) = 0;
+
+    /// A uniform u64 address that accesses are relative to. `near` only where the target masks by offset.
+    virtual value open_window(value address, bool near) = 0;
+    /// Moves a window, in place, by a uniform u64.
+    virtual void advance_window(value window, value bytes) = 0;
+    /// `to` is all of a group from `allocate`.
+    virtual void load(value to, memory_access const& from) = 0;
+    /// `from` comes from `gather` or is part of a group from `allocate`, aligned to its size.
+    virtual void store(value from, memory_access const& to) = 0;
+
+    /// Opens `for (counter = first; counter < end; counter += step)` over uniform u32s, and returns the counter.
+    virtual value begin_loop(value first, value end, int step) = 0;
+    virtual void end_loop() = 0;
+};
+
+/// What a back end must know of a kernel beside its instructions.
+struct kernel_frame {
+    struct argument {
+        enum class passed : std::uint8_t { by_value, as_buffer, as_tensor_map };
+
+        /// Letters, digits and underscores.
+        std::string name;
+        int offset = 0;
+        int size = 0;
+        passed how = passed::by_value;
+    };
+
+    /// Letters, digits and underscores, starting with "km_".
+    std::string symbol;
+    int work_items = 0;
+    int lds_bytes = 0;
+    std::vector<argument> arguments;
+};
+
+/// A back end's result.
+struct kernel_text {
+    std::string text;
+    /// Of one work-item and of one wave; 0 where a later compiler allocates them.
+    int vector_registers = 0;
+    int accumulator_registers = 0;
+    int scalar_registers = 0;
+    /// The part of the frame's LDS that the launch must ask for, as the text does not declare it.
+    int dynamic_lds_bytes = 0;
+};
+
+} // namespace kernelmill::detail

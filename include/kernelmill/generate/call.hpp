@@ -1,0 +1,50 @@
+// The values of one call, and the choice of the code that serves it.
+#pragma once
+
+#include <kernelmill/define/choose_tiling.hpp>
+#include <kernelmill/graph/access_class.hpp>
+
+#include <span>
+
+namespace kernelmill::detail {
+
+struct tensor_argument {
+    std::uint64_t address = 0;
+    bounded_vector<std::int64_t, most_axes> extents;
+    /// In elements.
+    bounded_vector<std::int64_t, most_axes> strides;
+};
+
+/// In the order of the definition's tensors and scalars.
+struct call {
+    std::span<tensor_argument const> tensors;
+    std::span<double const> scalars;
+};
+
+/// Throws for a wrong rank, extents that disagree or are out of range, a negative stride, a null or misaligned address,
+/// and an output that overlaps itself. It cannot know the size of a buffer.
+KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call const& values);
+
+/// Whether the outputs have no elements, so that there is nothing to generate or launch.
+KERNELMILL_INLINE bool is_empty(definition const& source, extents_by_dimension const& extents);
+
+/// All that generated code depends on, beside its definition and target.
+struct code_key {
+    tiling cut;
+    std::array<access_class, most_tensors> classes{};
+
+    bool operator==(code_key const&) const = default;
+};
+
+/// Allocates nothing unless it throws, which it does for an impossible schedule.
+KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target gpu,
+                                       schedule const& wanted, call const& values, extents_by_dimension const& extents);
+
+/// For code that is right for every size, stride and alignment.
+KERNELMILL_INLINE code_key choose_code(kernel_outline const& outline, target gpu, schedule const& wanted);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/generate/call.ipp>
+#endif

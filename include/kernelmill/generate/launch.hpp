@@ -1,0 +1,44 @@
+// One kernel launch with its values filled in: all that a driver needs. It holds no heap memory.
+#pragma once
+
+#include <kernelmill/numeric/element_type.hpp>
+#include <kernelmill/support/bounded_vector.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace kernelmill::detail {
+
+/// The arguments of cuTensorMapEncodeTiled, innermost axis first. The rest are fixed: element strides of 1, no
+/// interleave, zeros outside the tensor.
+struct tensor_map {
+    static constexpr int bytes = 128;
+
+    /// Where among the argument bytes the encoded map goes; a multiple of 64.
+    int offset = 0;
+    /// Index into the definition's tensors.
+    int tensor = 0;
+    element_type type{};
+    std::uint64_t address = 0;
+    bounded_vector<std::uint64_t, 5> extents;
+    /// Of every axis but the innermost.
+    bounded_vector<std::uint64_t, 4> byte_strides;
+    bounded_vector<std::uint32_t, 5> box;
+    /// 32, 64 or 128.
+    int swizzle_bytes = 0;
+};
+
+struct launch {
+    static constexpr int most_argument_bytes = 4096;
+
+    std::uint32_t workgroups = 0;
+    std::uint32_t work_items = 0;
+    std::uint32_t dynamic_lds_bytes = 0;
+    std::uint32_t argument_bytes = 0;
+    /// The maps' places are zero. The map of an empty tensor is never read, stays zero, and is not in `tensor_maps`.
+    alignas(64) std::array<std::byte, most_argument_bytes> arguments;
+    bounded_vector<tensor_map, 16> tensor_maps;
+};
+
+} // namespace kernelmill::detail

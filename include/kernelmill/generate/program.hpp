@@ -1,0 +1,69 @@
+// Generated code, with what it takes to launch it.
+#pragma once
+
+#include <kernelmill/emit/argument_list.hpp>
+#include <kernelmill/emit/machine.hpp>
+#include <kernelmill/generate/call.hpp>
+#include <kernelmill/generate/launch.hpp>
+
+#include <memory>
+#include <string>
+
+namespace kernelmill {
+namespace detail {
+
+struct program_data {
+    target gpu{};
+    schedule chosen;
+    kernel_frame frame;
+    kernel_text code;
+    /// Where each of `frame.arguments` comes from.
+    std::vector<argument_source> sources;
+    /// Computes the arguments and the grid.
+    launch_formulas formulas;
+};
+
+/// Allocates nothing unless it throws, which it does for a grid past the target's limit.
+KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values, extents_by_dimension const& extents,
+                                   launch& filled);
+
+} // namespace detail
+
+/// The registers are those of one work-item or, if scalar, one wave. They are 0 for PTX, where the driver allocates
+/// them.
+struct resources {
+    int vector_registers = 0;
+    int accumulator_registers = 0;
+    int scalar_registers = 0;
+    int lds_bytes = 0;
+    int work_items = 0;
+};
+
+/// Cheap to copy; never changes.
+class program {
+public:
+    explicit program(std::shared_ptr<detail::program_data const> data) : data_(std::move(data)) {}
+
+    /// AMD assembly or PTX.
+    std::string const& text() const& { return data_->code.text; }
+    std::string text() const&& { return data_->code.text; }
+    std::string const& symbol() const { return data_->frame.symbol; }
+    kernelmill::target target() const { return data_->gpu; }
+    /// With nothing left out.
+    kernelmill::schedule const& schedule() const { return data_->chosen; }
+    kernelmill::resources resources() const {
+        return {data_->code.vector_registers, data_->code.accumulator_registers, data_->code.scalar_registers,
+                data_->frame.lds_bytes, data_->frame.work_items};
+    }
+
+    friend detail::program_data const& data_of(program const& code) { return *code.data_; }
+
+private:
+    std::shared_ptr<detail::program_data const> data_;
+};
+
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/generate/program.ipp>
+#endif

@@ -1,0 +1,17 @@
+// What generated code may assume of where a tensor lies in memory. The default assumes nothing.
+#pragma once
+
+namespace kernelmill::detail {
+
+struct access_class {
+    /// Rows are contiguous, and start and end on the widest access.
+    bool wide = false;
+    /// The target masks by offset, and one tile spans less than `near_bytes`.
+    bool near = false;
+    /// The target's tensor mover can read it.
+    bool movable = false;
+
+    constexpr bool operator==(access_class const&) const = default;
+};
+
+} // namespace kernelmill::detail

@@ -1,0 +1,118 @@
+// The GPUs that code is generated for, and what each offers.
+#pragma once
+
+#include <kernelmill/support/error.hpp>
+#include <kernelmill/target/matrix_instruction.hpp>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace kernelmill {
+
+enum class target : std::uint8_t { gfx942, gfx950, sm_90 };
+
+namespace detail {
+
+enum class instruction_set : std::uint8_t { amdgpu, ptx };
+
+struct target_info {
+    target which{};
+    std::string_view name;
+    instruction_set isa{};
+    /// The lanes that issue one matrix instruction together: a wavefront on AMD, a warpgroup on NVIDIA.
+    int wave_size = 0;
+    int most_work_items = 0;
+    /// How many waves keep a compute unit's matrix units busy.
+    int usual_waves = 0;
+    /// Waves added to a workgroup only to fill its LDS. They meet the others at arrival barriers, which lie in LDS.
+    int producer_waves = 0;
+    int arrival_barrier_bytes = 0;
+    int compute_units = 0;
+    std::uint64_t most_workgroups = 0;
+    int lds_bytes = 0;
+    int lds_slot_alignment = 0;
+    /// 32-bit registers: of one work-item, of those the ones that can hold sums, and of a compute unit.
+    int lane_registers = 0;
+    int accumulator_registers = 0;
+    int unit_registers = 0;
+    /// Into how many files those are split, each of which holds whole waves.
+    int register_files = 1;
+    /// A tile within `near_bytes` is reached by 32-bit offsets, and an access at `masked_offset` is dropped.
+    bool masks_by_offset = false;
+    /// Powers of two: an instruction holds offsets below these.
+    std::uint32_t global_offset_span = 0;
+    std::uint32_t lds_offset_span = 0;
+    /// The most dimensions of a tensor that the tensor mover copies from; 0 without one.
+    int mover_rank = 0;
+    std::span<matrix_instruction const> matrix_instructions;
+};
+
+inline constexpr std::uint32_t masked_offset = 1U << 31U;
+inline constexpr std::uint32_t near_bytes = masked_offset - (1U << 16U);
+inline constexpr int widest_access_bytes = 16;
+
+constexpr target_info cdna(target which, std::string_view name, int compute_units, int lds_bytes,
+                           std::span<matrix_instruction const> matrix_instructions) {
+    return {.which = which,
+            .name = name,
+            .isa = instruction_set::amdgpu,
+            .wave_size = 64,
+            .most_work_items = 1024,
+            .usual_waves = 4,
+            .compute_units = compute_units,
+            // HSA counts a grid's work-items in 32 bits; `most_workgroups` is for workgroups of one wave.
+            .most_workgroups = (1ULL << 26U) - 1,
+            .lds_bytes = lds_bytes,
+            .lds_slot_alignment = 16,
+            .lane_registers = 512,
+            .accumulator_registers = 256,
+            .unit_registers = 4 * 512 * 64,
+            .register_files = 4,
+            .masks_by_offset = true,
+            .global_offset_span = 1U << 12U,
+            .lds_offset_span = 1U << 16U,
+            .matrix_instructions = matrix_instructions};
+}
+
+/// In the order of `target`. Compute units are those of the MI300X, the MI355X and the H100 SXM.
+inline constexpr std::array all_targets{
+    cdna(target::gfx942, "gfx942", 304, 64 * 1024, gfx942_matrix_instructions),
+    cdna(target::gfx950, "gfx950", 256, 160 * 1024, gfx950_matrix_instructions),
+    target_info{.which = target::sm_90,
+                .name = "sm_90",
+                .isa = instruction_set::ptx,
+                .wave_size = 128,
+                .most_work_items = 1024,
+                .usual_waves = 2,
+                .producer_waves = 1,
+                .arrival_barrier_bytes = 8,
+                .compute_units = 132,
+                .most_workgroups = (1ULL << 31U) - 1,
+                .lds_bytes = 227 * 1024,
+                // The 128-byte swizzle repeats every 1024 bytes of the address.
+                .lds_slot_alignment = 1024,
+                .lane_registers = 255,
+                .accumulator_registers = 255,
+                .unit_registers = 64 * 1024,
+                .global_offset_span = 1U << 23U,
+                .lds_offset_span = 1U << 23U,
+                .mover_rank = 5,
+                .matrix_instructions = sm_90_matrix_instructions},
+};
+
+constexpr target_info const& describe(target which) { return all_targets.at(static_cast<std::size_t>(which)); }
+
+} // namespace detail
+
+constexpr std::string_view name_of(target which) { return detail::describe(which).name; }
+
+/// Takes names as tools print them: in any case, "sm_90a" too, and with features as in "gfx942:sramecc+:xnack-".
+KERNELMILL_INLINE target parse_target(std::string_view name);
+
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/target/target.ipp>
+#endif
