@@ -1,0 +1,76 @@
+// The part of the CUDA driver API that the library calls, declared here so that building needs no CUDA toolkit.
+// The source is cuda.h, and a test compares the two.
+#pragma once
+
+#include <kernelmill/runtime/stream.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kernelmill::detail::cuda {
+
+using result = unsigned;
+using address = unsigned long long;
+using context = struct opaque_context*;
+using module_handle = struct opaque_module*;
+using function_handle = struct opaque_function*;
+using event = struct opaque_event*;
+using stream_handle = CUstream_st*;
+
+inline constexpr result success = 0;
+inline constexpr unsigned attribute_compute_capability_major = 75;
+inline constexpr unsigned attribute_compute_capability_minor = 76;
+inline constexpr unsigned function_max_dynamic_shared_size_bytes = 8;
+inline constexpr unsigned jit_error_log_buffer = 5;
+inline constexpr unsigned jit_error_log_buffer_size_bytes = 6;
+inline constexpr unsigned map_float16 = 6;
+inline constexpr unsigned map_float32 = 7;
+inline constexpr unsigned map_bfloat16 = 9;
+inline constexpr unsigned map_interleave_none = 0;
+inline constexpr unsigned map_swizzle_none = 0;
+inline constexpr unsigned map_swizzle_32 = 1;
+inline constexpr unsigned map_swizzle_64 = 2;
+inline constexpr unsigned map_swizzle_128 = 3;
+inline constexpr unsigned map_l2_promotion_128 = 2;
+/// Elements outside the tensor read as zero.
+inline constexpr unsigned map_fill_none = 0;
+
+/// X(member, exported symbol, parameter types...). Each returns a `result`.
+#define KERNELMILL_CUDA_FUNCTIONS(X)                                                                                   \
+    X(init, cuInit, unsigned)                                                                                          \
+    X(error_name, cuGetErrorName, result, char const**)                                                                \
+    X(error_string, cuGetErrorString, result, char const**)                                                            \
+    X(device_count, cuDeviceGetCount, int*)                                                                            \
+    X(device_get, cuDeviceGet, int*, int)                                                                              \
+    X(device_name, cuDeviceGetName, char*, int, int)                                                                   \
+    X(device_attribute, cuDeviceGetAttribute, int*, unsigned, int)                                                     \
+    X(retain_context, cuDevicePrimaryCtxRetain, context*, int)                                                         \
+    X(release_context, cuDevicePrimaryCtxRelease_v2, int)                                                              \
+    X(push_context, cuCtxPushCurrent_v2, context)                                                                      \
+    X(pop_context, cuCtxPopCurrent_v2, context*)                                                                       \
+    X(synchronize, cuCtxSynchronize)                                                                                   \
+    X(allocate, cuMemAlloc_v2, address*, std::size_t)                                                                  \
+    X(release, cuMemFree_v2, address)                                                                                  \
+    X(copy_to_device, cuMemcpyHtoD_v2, address, void const*, std::size_t)                                              \
+    X(copy_to_host, cuMemcpyDtoH_v2, void*, address, std::size_t)                                                      \
+    X(load_module, cuModuleLoadDataEx, module_handle*, void const*, unsigned, unsigned*, void**)                       \
+    X(unload_module, cuModuleUnload, module_handle)                                                                    \
+    X(find_function, cuModuleGetFunction, function_handle*, module_handle, char const*)                                \
+    X(set_function_attribute, cuFuncSetAttribute, function_handle, unsigned, int)                                      \
+    X(launch_kernel, cuLaunchKernel, function_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
+      unsigned, stream_handle, void**, void**)                                                                         \
+    X(encode_tensor_map, cuTensorMapEncodeTiled, void*, unsigned, std::uint32_t, void*, std::uint64_t const*,          \
+      std::uint64_t const*, std::uint32_t const*, std::uint32_t const*, unsigned, unsigned, unsigned, unsigned)        \
+    X(create_event, cuEventCreate, event*, unsigned)                                                                   \
+    X(destroy_event, cuEventDestroy_v2, event)                                                                         \
+    X(record_event, cuEventRecord, event, stream_handle)                                                               \
+    X(wait_for_event, cuEventSynchronize, event)                                                                       \
+    X(elapsed_time, cuEventElapsedTime, float*, event, event)
+
+struct api {
+#define KERNELMILL_DECLARE(member, symbol, ...) result (*member)(__VA_ARGS__) = nullptr; // NOLINT(*-macro-parentheses)
+    KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_DECLARE)
+#undef KERNELMILL_DECLARE
+};
+
+} // namespace kernelmill::detail::cuda

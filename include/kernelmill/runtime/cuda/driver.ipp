@@ -1,0 +1,302 @@
+// Works in each device's primary context, the one that the CUDA runtime uses, so memory and streams can be shared.
+#include <kernelmill/runtime/cuda/api.hpp>
+#include <kernelmill/runtime/cuda/driver.hpp>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <cstring>
+
+namespace kernelmill::detail {
+namespace cuda {
+
+inline std::string explain(api const& calls, result status) {
+    char const* name = nullptr;
+    char const* meaning = nullptr;
+    if (calls.error_name(status, &name) != success || calls.error_string(status, &meaning) != success) {
+        return fmt::format("error {}", status);
+    }
+    return fmt::format("{} ({})", name, meaning);
+}
+
+inline api open_library() {
+    // Never closed: the driver's threads outlive every context.
+    void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) {
+        fail("the NVIDIA driver is not installed ({})", dlerror());
+    }
+    api calls;
+    auto const find = [&]<class Function>(Function*& slot, char const* symbol) {
+        slot = reinterpret_cast<Function*>(dlsym(library, symbol));
+        if (slot == nullptr) {
+            fail("the NVIDIA driver lacks {}; one for CUDA 12 or later is needed", symbol);
+        }
+    };
+#define KERNELMILL_FIND(member, symbol, ...) find(calls.member, #symbol);
+    KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_FIND)
+#undef KERNELMILL_FIND
+    if (result const status = calls.init(0); status != success) {
+        fail("cuInit answered {}", explain(calls, status));
+    }
+    return calls;
+}
+
+inline api const& library() {
+    static api const calls = open_library();
+    return calls;
+}
+
+inline void check(result status, std::string_view call) {
+    if (status != success) {
+        fail("{} answered {}", call, explain(library(), status));
+    }
+}
+
+inline stream_handle handle_of(stream queue) {
+    if (queue.hip() != nullptr) {
+        fail("a CUDA device was given a HIP stream");
+    }
+    return queue.cuda();
+}
+
+/// One reference to a device's primary context.
+class primary_context {
+public:
+    explicit primary_context(int device) : device_(device) {
+        check(library().retain_context(&handle_, device), "cuDevicePrimaryCtxRetain");
+    }
+    primary_context(primary_context const&) = delete;
+    primary_context& operator=(primary_context const&) = delete;
+    ~primary_context() { library().release_context(device_); }
+
+    context handle() const { return handle_; }
+
+private:
+    int device_;
+    context handle_ = nullptr;
+};
+
+/// Makes a context this thread's current one, and puts the caller's back.
+class scope {
+public:
+    scope(primary_context const& wanted, std::nothrow_t) noexcept : status_(library().push_context(wanted.handle())) {}
+    explicit scope(primary_context const& wanted) : scope(wanted, std::nothrow) { check(status_, "cuCtxPushCurrent"); }
+    scope(scope const&) = delete;
+    scope& operator=(scope const&) = delete;
+    ~scope() {
+        if (context popped = nullptr; status_ == success) {
+            library().pop_context(&popped);
+        }
+    }
+
+private:
+    result status_;
+};
+
+constexpr unsigned map_type(element_type type) {
+    switch (type) {
+    case element_type::f16: return map_float16;
+    case element_type::bf16: return map_bfloat16;
+    case element_type::f32: break;
+    }
+    return map_float32;
+}
+
+constexpr unsigned map_swizzle(int bytes) {
+    switch (bytes) {
+    case 32: return map_swizzle_32;
+    case 64: return map_swizzle_64;
+    case 128: return map_swizzle_128;
+    default: return map_swizzle_none;
+    }
+}
+
+inline void encode_map(tensor_map const& map, std::byte* destination) {
+    constexpr std::array<std::uint32_t, 5> element_strides{1, 1, 1, 1, 1};
+    // The alignment of CUtensorMap in CUDA 13.
+    alignas(128) std::array<std::byte, tensor_map::bytes> encoded{};
+    result const status = library().encode_tensor_map(
+        encoded.data(), map_type(map.type), static_cast<std::uint32_t>(map.extents.size()),
+        reinterpret_cast<void*>(map.address), // NOLINT(performance-no-int-to-ptr)
+        map.extents.begin(), map.byte_strides.begin(), map.box.begin(), element_strides.data(), map_interleave_none,
+        map_swizzle(map.swizzle_bytes), map_l2_promotion_128, map_fill_none);
+    if (status != success) {
+        check(status, fmt::format("cuTensorMapEncodeTiled for {} at {:#x}, extents {}, byte strides {}, box {} and "
+                                  "swizzle {}",
+                                  name_of(map.type), map.address, fmt::join(map.extents, "x"),
+                                  fmt::join(map.byte_strides, ","), fmt::join(map.box, "x"), map.swizzle_bytes));
+    }
+    std::memcpy(destination, encoded.data(), encoded.size());
+}
+
+class kernel final : public loaded_kernel {
+public:
+    static constexpr std::size_t most_parameters = launch::most_argument_bytes / 4;
+
+    kernel(int device, kernel_source const& source) : context_(device), offsets_(source.argument_offsets) {
+        ensure(offsets_.size() <= most_parameters, "a kernel has {} parameters", offsets_.size());
+        scope const current(context_);
+        std::string log(16384, '\0');
+        std::array options{jit_error_log_buffer, jit_error_log_buffer_size_bytes};
+        // An option that is a number is passed in place of its pointer.
+        std::array<void*, 2> values{log.data(),
+                                    reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
+        result const status =
+            library().load_module(&module_, source.text.c_str(), options.size(), options.data(), values.data());
+        if (status != success) {
+            fail("the NVIDIA driver cannot compile {}: {}\n{}", source.symbol, explain(library(), status), log.c_str());
+        }
+    }
+
+    ~kernel() override {
+        scope const current(context_, std::nothrow);
+        // A launch may still be running this code.
+        library().synchronize();
+        library().unload_module(module_);
+    }
+
+    void find(kernel_source const& source) {
+        scope const current(context_);
+        check(library().find_function(&function_, module_, source.symbol.c_str()), "cuModuleGetFunction");
+        check(library().set_function_attribute(function_, function_max_dynamic_shared_size_bytes,
+                                               source.dynamic_lds_bytes),
+              fmt::format("cuFuncSetAttribute for {} bytes of shared memory", source.dynamic_lds_bytes));
+    }
+
+    void start(launch& filled, stream queue) const override {
+        scope const current(context_);
+        for (tensor_map const& map : filled.tensor_maps) {
+            encode_map(map, &filled.arguments.at(map.offset));
+        }
+        // One pointer for each parameter leaves their layout to the driver. ptxas aligns a tensor map within the
+        // constant bank, not within the parameters, so a packed buffer would depend on where in the bank those start.
+        std::array<void*, most_parameters> parameters;
+        for (std::size_t at = 0; at < offsets_.size(); ++at) {
+            parameters[at] = &filled.arguments.at(offsets_[at]);
+        }
+        check(library().launch_kernel(function_, filled.workgroups, 1, 1, filled.work_items, 1, 1,
+                                      filled.dynamic_lds_bytes, handle_of(queue), parameters.data(), nullptr),
+              "cuLaunchKernel");
+    }
+
+private:
+    primary_context context_;
+    std::vector<int> offsets_;
+    module_handle module_ = nullptr;
+    function_handle function_ = nullptr;
+};
+
+class event_stopwatch final : public stopwatch {
+public:
+    event_stopwatch(int device, stream_handle queue) : context_(device), queue_(queue) {
+        scope const current(context_);
+        end_ = make_event();
+        start_ = make_event();
+        check(library().record_event(start_.get(), queue_), "cuEventRecord");
+    }
+
+    double stop() override {
+        scope const current(context_);
+        float milliseconds = 0;
+        check(library().record_event(end_.get(), queue_), "cuEventRecord");
+        check(library().wait_for_event(end_.get()), "cuEventSynchronize");
+        check(library().elapsed_time(&milliseconds, start_.get(), end_.get()), "cuEventElapsedTime");
+        return milliseconds;
+    }
+
+private:
+    struct destroy_event {
+        void operator()(event handle) const { library().destroy_event(handle); }
+    };
+    using owned_event = std::unique_ptr<opaque_event, destroy_event>;
+
+    static owned_event make_event() {
+        event handle = nullptr;
+        check(library().create_event(&handle, 0), "cuEventCreate");
+        return owned_event(handle);
+    }
+
+    primary_context context_;
+    stream_handle queue_;
+    owned_event start_;
+    owned_event end_;
+};
+
+class gpu final : public driver {
+public:
+    gpu(int device, device_identity identity) : driver(std::move(identity)), device_(device), context_(device) {}
+
+    std::uint64_t allocate(std::size_t bytes) override {
+        scope const current(context_);
+        address made = 0;
+        check(library().allocate(&made, bytes), fmt::format("cuMemAlloc of {} bytes", bytes));
+        return made;
+    }
+
+    void release(std::uint64_t first) noexcept override {
+        scope const current(context_, std::nothrow);
+        library().release(first);
+    }
+
+    void write(std::uint64_t first, std::span<std::byte const> source) override {
+        scope const current(context_);
+        synchronize();
+        check(library().copy_to_device(first, source.data(), source.size()), "cuMemcpyHtoD");
+        // From pageable memory, the copy may return before its transfer has ended.
+        synchronize();
+    }
+
+    void read(std::uint64_t first, std::span<std::byte> destination) override {
+        scope const current(context_);
+        synchronize();
+        check(library().copy_to_host(destination.data(), first, destination.size()), "cuMemcpyDtoH");
+    }
+
+    void synchronize() override {
+        scope const current(context_);
+        check(library().synchronize(), "cuCtxSynchronize");
+    }
+
+    std::unique_ptr<stopwatch> start_stopwatch(stream queue) override {
+        return std::make_unique<event_stopwatch>(device_, handle_of(queue));
+    }
+
+private:
+    std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
+        auto made = std::make_unique<kernel>(device_, source);
+        made->find(source);
+        return made;
+    }
+
+    int device_;
+    primary_context context_;
+};
+
+} // namespace cuda
+
+KERNELMILL_INLINE int count_cuda_devices() {
+    int count = 0;
+    cuda::check(cuda::library().device_count(&count), "cuDeviceGetCount");
+    return count;
+}
+
+KERNELMILL_INLINE std::shared_ptr<driver> open_cuda(int index) {
+    cuda::api const& calls = cuda::library();
+    int device = 0;
+    int major = 0;
+    int minor = 0;
+    std::array<char, 256> product{};
+    cuda::check(calls.device_get(&device, index), "cuDeviceGet");
+    cuda::check(calls.device_name(product.data(), product.size() - 1, device), "cuDeviceGetName");
+    cuda::check(calls.device_attribute(&major, cuda::attribute_compute_capability_major, device),
+                "cuDeviceGetAttribute");
+    cuda::check(calls.device_attribute(&minor, cuda::attribute_compute_capability_minor, device),
+                "cuDeviceGetAttribute");
+    if (major != 9 || minor != 0) {
+        fail("{} has compute capability {}.{}; only 9.0 (Hopper) is supported", product.data(), major, minor);
+    }
+    return std::make_shared<cuda::gpu>(device,
+                                       device_identity{fmt::format("cuda:{}", index), product.data(), target::sm_90});
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,99 @@
+// A GPU or an emulator of one: opening it, and moving data to and from it.
+#pragma once
+
+#include <kernelmill/runtime/buffer.hpp>
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace kernelmill {
+namespace detail {
+
+struct device_cache;
+
+template <class Range>
+using range_element = typename decltype(std::span(std::declval<Range const&>()))::value_type;
+
+} // namespace detail
+
+/// A handle: copies share one device. Every member may be called from any thread.
+class device {
+public:
+    /// Not for users, who call `open_device`. The new device has nothing cached.
+    KERNELMILL_INLINE explicit device(std::shared_ptr<detail::driver> driver);
+
+    /// As `open_device` takes it, such as "hip:0".
+    std::string const& name() const { return driver_->identity().name; }
+    /// The product, such as "NVIDIA H100 80GB HBM3".
+    std::string const& description() const { return driver_->identity().description; }
+    kernelmill::target target() const { return driver_->identity().gpu; }
+    bool is_emulated() const { return driver_->identity().emulated; }
+
+    /// The elements have no defined value.
+    template <class T>
+    buffer<T> allocate(std::size_t count) const {
+        return buffer<T>(detail::device_memory(driver_, count, sizeof(T)));
+    }
+
+    /// Copies wait for earlier work on every stream, and are complete when they return.
+    template <class Range, class T = detail::range_element<Range>>
+    buffer<T> upload(Range const& values) const {
+        buffer<T> made = allocate<T>(std::span(values).size());
+        write(made, 0, values);
+        return made;
+    }
+
+    template <class T>
+    std::vector<T> download(buffer<T> const& source) const {
+        return read(source, 0, source.size());
+    }
+
+    /// Copies `values` to the elements from `first` on.
+    template <class Range>
+    void write(buffer<detail::range_element<Range>>& destination, std::size_t first, Range const& values) const {
+        std::span const source(values);
+        std::uint64_t const address = destination.memory_.locate(*driver_, first, source.size(), sizeof(source[0]));
+        if (!source.empty()) {
+            driver_->write(address, std::as_bytes(source));
+        }
+    }
+
+    template <class T>
+    std::vector<T> read(buffer<T> const& source, std::size_t first, std::size_t count) const {
+        std::uint64_t const address = source.memory_.locate(*driver_, first, count, sizeof(T));
+        std::vector<T> values(count);
+        if (count != 0) {
+            driver_->read(address, std::as_writable_bytes(std::span(values)));
+        }
+        return values;
+    }
+
+    /// Waits for the work on every stream, and throws if any of it failed.
+    void synchronize() const { driver_->synchronize(); }
+
+    friend detail::driver& driver_of(device const& opened) { return *opened.driver_; }
+    friend detail::device_cache& cache_of(device const& opened) { return *opened.cache_; }
+
+private:
+    std::shared_ptr<detail::driver> driver_;
+    std::shared_ptr<detail::device_cache> cache_;
+};
+
+struct allow_emulator_t {
+    explicit allow_emulator_t() = default;
+};
+inline constexpr allow_emulator_t allow_emulator{};
+
+/// The first GPU that code can be generated for. The error says why each runtime offered none.
+KERNELMILL_INLINE device open_device();
+/// The same, or else an emulated gfx942.
+KERNELMILL_INLINE device open_device(allow_emulator_t);
+/// "hip:0", "cuda:0" or "emulator:gfx942". Without the colon: GPU 0, or gfx942.
+KERNELMILL_INLINE device open_device(std::string_view name);
+
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/device.ipp>
+#endif

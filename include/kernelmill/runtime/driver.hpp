@@ -1,0 +1,109 @@
+// What the library asks of HIP, CUDA and the emulator. Every member may be called from any thread.
+#pragma once
+
+#include <kernelmill/generate/launch.hpp>
+#include <kernelmill/runtime/stream.hpp>
+#include <kernelmill/target/target.hpp>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kernelmill {
+
+class program;
+
+namespace detail {
+
+/// As much of a program as a driver needs.
+struct kernel_source {
+    /// AMD assembly or PTX.
+    std::string text;
+    std::string symbol;
+    /// Where each of the kernel's parameters starts among a launch's argument bytes.
+    std::vector<int> argument_offsets;
+    int dynamic_lds_bytes = 0;
+};
+
+/// It may outlive its driver.
+class loaded_kernel {
+public:
+    loaded_kernel() = default;
+    loaded_kernel(loaded_kernel const&) = delete;
+    loaded_kernel& operator=(loaded_kernel const&) = delete;
+    virtual ~loaded_kernel() = default;
+
+    /// On a GPU this neither allocates nor waits. Tensor maps are encoded into `filled`.
+    virtual void start(launch& filled, stream queue) const = 0;
+
+    /// What it took to assemble or compile the text, and to load the result.
+    double load_milliseconds = 0;
+};
+
+/// Measures the device's time between its making and `stop`, by events on a stream.
+class stopwatch {
+public:
+    stopwatch() = default;
+    stopwatch(stopwatch const&) = delete;
+    stopwatch& operator=(stopwatch const&) = delete;
+    virtual ~stopwatch() = default;
+
+    /// Waits for the work in between, and returns milliseconds.
+    virtual double stop() = 0;
+};
+
+struct device_identity {
+    /// As `open_device` takes it.
+    std::string name;
+    /// The product, for people.
+    std::string description;
+    target gpu{};
+    bool emulated = false;
+};
+
+class driver : public std::enable_shared_from_this<driver> {
+public:
+    explicit driver(device_identity identity) : identity_(std::move(identity)) {}
+    driver(driver const&) = delete;
+    driver& operator=(driver const&) = delete;
+    virtual ~driver() = default;
+
+    device_identity const& identity() const { return identity_; }
+    /// A GPU that is opened twice has one memory; each emulator has its own.
+    bool shares_memory_with(driver const& other) const {
+        return this == &other || (!identity_.emulated && identity_.name == other.identity_.name);
+    }
+
+    /// `bytes` is not zero.
+    virtual std::uint64_t allocate(std::size_t bytes) = 0;
+    virtual void release(std::uint64_t address) noexcept = 0;
+    /// These two wait for earlier work on every stream, and are complete when they return.
+    virtual void write(std::uint64_t address, std::span<std::byte const> source) = 0;
+    virtual void read(std::uint64_t address, std::span<std::byte> destination) = 0;
+    virtual void synchronize() = 0;
+    virtual std::unique_ptr<stopwatch> start_stopwatch(stream queue) = 0;
+
+    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(kernel_source const& source);
+
+    std::unique_ptr<loaded_kernel const> load(std::same_as<program> auto const& code) {
+        ensure(code.target() == identity_.gpu, "code for {} cannot run on {}", name_of(code.target()), identity_.name);
+        kernel_source source{code.text(), code.symbol(), {}, data_of(code).code.dynamic_lds_bytes};
+        for (auto const& argument : data_of(code).frame.arguments) {
+            source.argument_offsets.push_back(argument.offset);
+        }
+        return load(source);
+    }
+
+private:
+    virtual std::unique_ptr<loaded_kernel> build(kernel_source const& source) = 0;
+
+    device_identity identity_;
+};
+
+} // namespace detail
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/driver.ipp>
+#endif

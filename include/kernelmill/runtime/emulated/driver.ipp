@@ -1,0 +1,72 @@
+#include <kernelmill/runtime/emulated/driver.hpp>
+#include <kernelmill/support/wall_clock.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+
+namespace kernelmill::detail {
+
+inline void refuse_stream_on_emulator(stream queue) {
+    if (queue.hip() != nullptr || queue.cuda() != nullptr) {
+        fail("the emulator was given a {} stream; it has only its default stream", queue.hip() ? "HIP" : "CUDA");
+    }
+}
+
+class emulated_kernel final : public loaded_kernel {
+public:
+    emulated_kernel(emulator::code_object object, std::string symbol, emulator::launch_options const& options)
+        : object_(std::move(object)), symbol_(std::move(symbol)), options_(options) {}
+
+    void start(launch& filled, stream queue) const override {
+        refuse_stream_on_emulator(queue);
+        object_.launch(symbol_, {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
+                       std::span(filled.arguments).first(filled.argument_bytes), options_);
+    }
+
+private:
+    emulator::code_object object_;
+    std::string symbol_;
+    emulator::launch_options options_;
+};
+
+class emulated_stopwatch final : public stopwatch {
+public:
+    double stop() override { return clock_.milliseconds(); }
+
+private:
+    wall_clock clock_;
+};
+
+class emulated_driver final : public driver {
+public:
+    emulated_driver(target gpu, emulator::launch_options const& options)
+        : driver({fmt::format("emulator:{}", name_of(gpu)), fmt::format("emulated {}", name_of(gpu)), gpu, true}),
+          options_(options) {}
+
+    std::uint64_t allocate(std::size_t bytes) override { return memory_.allocate(bytes); }
+    void release(std::uint64_t address) noexcept override { memory_.free(address); }
+    void write(std::uint64_t address, std::span<std::byte const> source) override { memory_.write(address, source); }
+    void read(std::uint64_t address, std::span<std::byte> destination) override { memory_.read(address, destination); }
+    void synchronize() override {}
+
+    std::unique_ptr<stopwatch> start_stopwatch(stream queue) override {
+        refuse_stream_on_emulator(queue);
+        return std::make_unique<emulated_stopwatch>();
+    }
+
+private:
+    std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
+        emulator::code_object object(memory_, assemble(source.text, name_of(identity().gpu)));
+        return std::make_unique<emulated_kernel>(std::move(object), source.symbol, options_);
+    }
+
+    emulator::memory memory_;
+    emulator::launch_options options_;
+};
+
+KERNELMILL_INLINE std::shared_ptr<driver> open_emulator(target gpu, emulator::launch_options const& options) {
+    if (describe(gpu).isa != instruction_set::amdgpu) {
+        fail("the emulator runs AMD targets only, not {}", name_of(gpu));
+    }
+    return std::make_shared<emulated_driver>(gpu, options);
+}
+
+} // namespace kernelmill::detail

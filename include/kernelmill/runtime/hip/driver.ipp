@@ -1,0 +1,196 @@
+// Uses only calls that HIP 5.2, 6 and 7 share. HIP 6 changed hipDeviceProp_t and renamed hipGetDeviceProperties by a
+// macro, so this is compiled against the header of the runtime that it links, and declares nothing of HIP itself.
+#include <kernelmill/runtime/hip/driver.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+
+#include <hip/hip_runtime_api.h>
+
+#include <tuple>
+
+namespace kernelmill::detail {
+
+inline void check_hip(hipError_t status, std::string_view call) {
+    if (status != hipSuccess) {
+        fail("{} answered {}", call, hipGetErrorName(status));
+    }
+}
+
+inline void* hip_pointer(std::uint64_t address) {
+    return reinterpret_cast<void*>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+inline hipStream_t hip_stream(stream queue) {
+    if (queue.cuda() != nullptr) {
+        fail("a HIP device was given a CUDA stream");
+    }
+    return queue.hip();
+}
+
+/// Makes a device this thread's current one, and puts the caller's back.
+class hip_scope {
+public:
+    hip_scope(int index, std::nothrow_t) noexcept {
+        status_ = hipGetDevice(&previous_);
+        if (status_ == hipSuccess && previous_ != index) {
+            status_ = hipSetDevice(index);
+            changed_ = status_ == hipSuccess;
+        }
+    }
+    explicit hip_scope(int index) : hip_scope(index, std::nothrow) { check_hip(status_, "hipSetDevice"); }
+    hip_scope(hip_scope const&) = delete;
+    hip_scope& operator=(hip_scope const&) = delete;
+    ~hip_scope() {
+        if (changed_) {
+            std::ignore = hipSetDevice(previous_);
+        }
+    }
+
+private:
+    hipError_t status_ = hipSuccess;
+    int previous_ = 0;
+    bool changed_ = false;
+};
+
+class hip_kernel final : public loaded_kernel {
+public:
+    hip_kernel(int index, std::vector<std::byte> image) : index_(index), image_(std::move(image)) {
+        hip_scope const scope(index_);
+        check_hip(hipModuleLoadData(&module_, image_.data()), "hipModuleLoadData");
+    }
+
+    ~hip_kernel() override {
+        hip_scope const scope(index_, std::nothrow);
+        // A launch may still be running this code.
+        std::ignore = hipDeviceSynchronize();
+        std::ignore = hipModuleUnload(module_);
+    }
+
+    void find(std::string const& symbol) {
+        hip_scope const scope(index_);
+        check_hip(hipModuleGetFunction(&function_, module_, symbol.c_str()), "hipModuleGetFunction");
+    }
+
+    void start(launch& filled, stream queue) const override {
+        hip_scope const scope(index_);
+        std::size_t bytes = filled.argument_bytes;
+        // The runtime takes these five in this order only.
+        std::array<void*, 5> extra{HIP_LAUNCH_PARAM_BUFFER_POINTER, filled.arguments.data(),
+                                   HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
+        check_hip(hipModuleLaunchKernel(function_, filled.workgroups, 1, 1, filled.work_items, 1, 1,
+                                        filled.dynamic_lds_bytes, hip_stream(queue), nullptr, extra.data()),
+                  "hipModuleLaunchKernel");
+    }
+
+private:
+    int index_;
+    /// HIP does not promise to copy it.
+    std::vector<std::byte> image_;
+    hipModule_t module_ = nullptr;
+    hipFunction_t function_ = nullptr;
+};
+
+class hip_stopwatch final : public stopwatch {
+public:
+    hip_stopwatch(int index, hipStream_t queue) : index_(index), queue_(queue) {
+        hip_scope const scope(index_);
+        end_ = make_event();
+        start_ = make_event();
+        check_hip(hipEventRecord(start_.get(), queue_), "hipEventRecord");
+    }
+
+    double stop() override {
+        hip_scope const scope(index_);
+        float milliseconds = 0;
+        check_hip(hipEventRecord(end_.get(), queue_), "hipEventRecord");
+        check_hip(hipEventSynchronize(end_.get()), "hipEventSynchronize");
+        check_hip(hipEventElapsedTime(&milliseconds, start_.get(), end_.get()), "hipEventElapsedTime");
+        return milliseconds;
+    }
+
+private:
+    struct destroy_event {
+        void operator()(hipEvent_t handle) const { std::ignore = hipEventDestroy(handle); }
+    };
+    using event = std::unique_ptr<std::remove_pointer_t<hipEvent_t>, destroy_event>;
+
+    static event make_event() {
+        hipEvent_t handle = nullptr;
+        check_hip(hipEventCreate(&handle), "hipEventCreate");
+        return event(handle);
+    }
+
+    int index_;
+    hipStream_t queue_;
+    event start_;
+    event end_;
+};
+
+class hip_driver final : public driver {
+public:
+    hip_driver(int index, device_identity identity) : driver(std::move(identity)), index_(index) {}
+
+    std::uint64_t allocate(std::size_t bytes) override {
+        hip_scope const scope(index_);
+        void* pointer = nullptr;
+        check_hip(hipMalloc(&pointer, bytes), fmt::format("hipMalloc of {} bytes", bytes));
+        return reinterpret_cast<std::uint64_t>(pointer);
+    }
+
+    void release(std::uint64_t address) noexcept override {
+        hip_scope const scope(index_, std::nothrow);
+        std::ignore = hipFree(hip_pointer(address));
+    }
+
+    void write(std::uint64_t address, std::span<std::byte const> source) override {
+        copy(hip_pointer(address), source.data(), source.size(), hipMemcpyHostToDevice);
+    }
+
+    void read(std::uint64_t address, std::span<std::byte> destination) override {
+        copy(destination.data(), hip_pointer(address), destination.size(), hipMemcpyDeviceToHost);
+    }
+
+    void synchronize() override {
+        hip_scope const scope(index_);
+        check_hip(hipDeviceSynchronize(), "hipDeviceSynchronize");
+    }
+
+    std::unique_ptr<stopwatch> start_stopwatch(stream queue) override {
+        return std::make_unique<hip_stopwatch>(index_, hip_stream(queue));
+    }
+
+private:
+    /// hipMemcpy is not ordered with non-blocking streams, before it or after.
+    void copy(void* destination, void const* source, std::size_t bytes, hipMemcpyKind direction) {
+        hip_scope const scope(index_);
+        synchronize();
+        check_hip(hipMemcpy(destination, source, bytes, direction), "hipMemcpy");
+        synchronize();
+    }
+
+    std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
+        auto kernel = std::make_unique<hip_kernel>(index_, assemble(source.text, name_of(identity().gpu)));
+        kernel->find(source.symbol);
+        return kernel;
+    }
+
+    int index_;
+};
+
+KERNELMILL_INLINE int count_hip_devices() {
+    int count = 0;
+    hipError_t const status = hipGetDeviceCount(&count);
+    if (status == hipErrorNoDevice) {
+        fail("the HIP runtime finds no AMD GPU (hipErrorNoDevice)");
+    }
+    check_hip(status, "hipGetDeviceCount");
+    return count;
+}
+
+KERNELMILL_INLINE std::shared_ptr<driver> open_hip(int index) {
+    hipDeviceProp_t properties{};
+    check_hip(hipGetDeviceProperties(&properties, index), "hipGetDeviceProperties");
+    return std::make_shared<hip_driver>(
+        index, device_identity{fmt::format("hip:{}", index), properties.name, parse_target(properties.gcnArchName)});
+}
+
+} // namespace kernelmill::detail

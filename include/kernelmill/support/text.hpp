@@ -1,0 +1,31 @@
+// Reading short pieces of text as people type them.
+#pragma once
+
+#include <cctype>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kernelmill::detail {
+
+/// In lower case, without white space at either end.
+inline std::string normalized(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n";
+    text = text.substr(0, text.find_last_not_of(blanks) + 1);
+    std::string result(text.substr(text.empty() ? 0 : text.find_first_not_of(blanks)));
+    for (char& letter : result) {
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+    return result;
+}
+
+/// Nothing unless all of `text` is one decimal number that fits.
+template <class Integer>
+std::optional<Integer> whole_number(std::string_view text) {
+    Integer number{};
+    auto const [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return problem == std::errc{} && end == text.data() + text.size() ? std::optional{number} : std::nullopt;
+}
+
+} // namespace kernelmill::detail
