@@ -1,0 +1,74 @@
+// The arguments of a call, matched by name to a definition's tensors and scalars, and checked.
+#pragma once
+
+#include <kernelmill/define/dynamic.hpp>
+#include <kernelmill/define/prune.hpp>
+#include <kernelmill/generate/call.hpp>
+#include <kernelmill/runtime/view.hpp>
+
+namespace kernelmill {
+namespace detail {
+class bound_call;
+}
+
+/// A view or a number for the tensor or scalar of that name. It owns neither the name nor the view's memory.
+class argument {
+public:
+    argument() = default;
+
+    template <class T>
+    argument(std::string_view name, view<T> const& tensor) : name_(name), is_view_(true), view_(data_of(tensor)) {}
+    argument(std::string_view name, detail::plain_number auto scalar)
+        : name_(name), number_(static_cast<double>(scalar)) {}
+
+private:
+    friend class detail::bound_call;
+
+    std::string_view name_;
+    bool is_view_ = false;
+    detail::view_data view_;
+    double number_ = 0;
+};
+
+namespace detail {
+
+/// A definition, with what every call needs to know of it. The outline points into it, so it stays where it is made.
+struct signature {
+    KERNELMILL_INLINE explicit signature(definition defined);
+    signature(signature const&) = delete;
+    signature& operator=(signature const&) = delete;
+
+    definition source;
+    kernel_outline outline;
+    tensor_set stored = 0;
+    tensor_set contracted = 0;
+};
+
+/// Making one runs every check of a call, and allocates nothing unless it throws.
+class bound_call {
+public:
+    /// `user` is null where there is no device.
+    KERNELMILL_INLINE bound_call(signature const& kernel, std::span<argument const> arguments, driver const* user);
+
+    call values() const {
+        return {{tensors_.data(), kernel_.source.tensors.size()}, {scalars_.data(), kernel_.source.scalars.size()}};
+    }
+    extents_by_dimension const& extents() const { return extents_; }
+
+private:
+    KERNELMILL_INLINE void bind_tensor(int tensor, argument const& given);
+    KERNELMILL_INLINE void check_buffer(int tensor, view_data const& seen, driver const* user) const;
+    KERNELMILL_INLINE void check_apart(int output, int other) const;
+
+    signature const& kernel_;
+    std::array<tensor_argument, most_tensors> tensors_;
+    std::array<double, most_scalars> scalars_{};
+    extents_by_dimension extents_{};
+};
+
+} // namespace detail
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/arguments.ipp>
+#endif

@@ -1,0 +1,152 @@
+#include <kernelmill/runtime/arguments.hpp>
+#include <kernelmill/runtime/overlap.hpp>
+
+#include <fmt/format.h>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE signature::signature(definition defined)
+    : source(std::move(defined)), outline(outline_of(source)), contracted(contracted_tensors(source)) {
+    for (store_declaration const& store : source.stores) {
+        stored |= tensor_set{1} << store.tensor;
+    }
+}
+
+/// Parameters are numbered with the tensors first, then the scalars.
+inline std::string const& parameter_name(definition const& source, std::size_t parameter) {
+    return parameter < source.tensors.size() ? source.tensors[parameter].name
+                                             : source.scalars[parameter - source.tensors.size()].name;
+}
+
+inline std::size_t find_parameter(definition const& source, std::string_view name) {
+    std::size_t const count = source.tensors.size() + source.scalars.size();
+    for (std::size_t parameter = 0; parameter < count; ++parameter) {
+        if (parameter_name(source, parameter) == name) {
+            return parameter;
+        }
+    }
+    std::string known;
+    for (std::size_t parameter = 0; parameter < count; ++parameter) {
+        known += (known.empty() ? "\"" : ", \"") + parameter_name(source, parameter) + '"';
+    }
+    fail("kernel \"{}\" has no argument \"{}\"; it takes {}", source.name, name, known);
+}
+
+/// An extent that is out of range is left for `check_call` to report.
+inline bounded_vector<std::int64_t, most_axes> dense_strides(std::string_view name,
+                                                             bounded_vector<std::int64_t, most_axes> const& extents) {
+    bounded_vector<std::int64_t, most_axes> strides = extents;
+    std::int64_t stride = 1;
+    for (std::size_t axis = extents.size(); axis-- > 0;) {
+        strides[axis] = stride;
+        bool const counts = extents[axis] > 0 && extents[axis] <= most_extent;
+        if (counts && __builtin_mul_overflow(strides[axis], extents[axis], &stride)) {
+            fail("the view of \"{}\" has more than 2^63 elements; check its extents", name);
+        }
+    }
+    return strides;
+}
+
+/// 0 along a dimension that the tensor lacks, or that has one element.
+inline extents_by_dimension strides_by_dimension(tensor_declaration const& declared, tensor_argument const& tensor) {
+    extents_by_dimension strides{};
+    for (std::size_t axis = 0; axis < declared.dimensions.size(); ++axis) {
+        strides.at(declared.dimensions[axis]) = tensor.extents[axis] > 1 ? tensor.strides[axis] : 0;
+    }
+    return strides;
+}
+
+KERNELMILL_INLINE bound_call::bound_call(signature const& kernel, std::span<argument const> arguments,
+                                         driver const* user)
+    : kernel_(kernel) {
+    definition const& source = kernel.source;
+    std::array<argument const*, most_tensors + most_scalars> given{};
+    for (argument const& next : arguments) {
+        if (std::exchange(given.at(find_parameter(source, next.name_)), &next) != nullptr) {
+            fail("argument \"{}\" is given twice; remove one", next.name_);
+        }
+    }
+    int const tensors = static_cast<int>(source.tensors.size());
+    for (int parameter = 0; parameter < tensors + std::ssize(source.scalars); ++parameter) {
+        if (given.at(parameter) == nullptr) {
+            fail("the call of kernel \"{}\" lacks argument \"{}\"", source.name, parameter_name(source, parameter));
+        }
+        if (parameter < tensors) {
+            bind_tensor(parameter, *given.at(parameter));
+        } else if (given.at(parameter)->is_view_) {
+            fail("\"{}\" is a scalar; give it a number, not a view", parameter_name(source, parameter));
+        } else {
+            scalars_.at(parameter - tensors) = given.at(parameter)->number_;
+        }
+    }
+    extents_ = check_call(source, values());
+    for (int tensor = 0; tensor < tensors; ++tensor) {
+        check_buffer(tensor, given.at(tensor)->view_, user);
+    }
+    for (store_declaration const& store : source.stores) {
+        for (int other = 0; other < tensors; ++other) {
+            if (other != store.tensor) {
+                check_apart(store.tensor, other);
+            }
+        }
+    }
+}
+
+KERNELMILL_INLINE void bound_call::bind_tensor(int tensor, argument const& given) {
+    tensor_declaration const& declared = kernel_.source.tensors[tensor];
+    view_data const& seen = given.view_;
+    if (!given.is_view_) {
+        fail("\"{}\" is a tensor; give it a km::view, not a number", declared.name);
+    }
+    if (seen.type != declared.type) {
+        fail("tensor \"{}\" is {}, but its view is of {}", declared.name, name_of(declared.type), name_of(seen.type));
+    }
+    if (!seen.writable && (kernel_.stored >> tensor & 1U) != 0) {
+        fail("the kernel stores to \"{}\", but its view is of const elements", declared.name);
+    }
+    if (!seen.strides.empty() && seen.strides.size() != seen.extents.size()) {
+        fail("the view of \"{}\" has {} extents but {} strides; give one stride for each extent, or none",
+             declared.name, seen.extents.size(), seen.strides.size());
+    }
+    tensors_.at(tensor) = {seen.address, seen.extents,
+                           seen.strides.empty() ? dense_strides(declared.name, seen.extents) : seen.strides};
+}
+
+KERNELMILL_INLINE void bound_call::check_buffer(int tensor, view_data const& seen, driver const* user) const {
+    tensor_declaration const& declared = kernel_.source.tensors[tensor];
+    tensor_argument const& bound = tensors_.at(tensor);
+    if (user != nullptr && seen.owner != nullptr && !seen.owner->shares_memory_with(*user)) {
+        fail("the buffer of \"{}\" belongs to another device ({}) than the kernel's ({}); allocate it there",
+             declared.name, seen.owner->identity().name, user->identity().name);
+    }
+    int const bytes = bytes_of(declared.type);
+    std::int64_t const needed = spanned_bytes(declared.name, bound, bytes);
+    if (seen.of_buffer && std::cmp_greater(needed, seen.buffer_bytes)) {
+        fail("the view of \"{}\", with extents {{{}}} and strides {{{}}}, spans {} elements, but its buffer has {}",
+             declared.name, fmt::format("{}", fmt::join(bound.extents, ", ")),
+             fmt::format("{}", fmt::join(bound.strides, ", ")), needed / bytes, seen.buffer_bytes / bytes);
+    }
+}
+
+KERNELMILL_INLINE void bound_call::check_apart(int output, int other) const {
+    tensor_declaration const& written = kernel_.source.tensors[output];
+    tensor_declaration const& beside = kernel_.source.tensors[other];
+    tensor_argument const& first = tensors_.at(output);
+    tensor_argument const& second = tensors_.at(other);
+    if (first.extents.contains(0) || second.extents.contains(0)) {
+        return;
+    }
+    bool const element_wise = ((kernel_.stored | kernel_.contracted) >> other & 1U) == 0;
+    if (element_wise && first.address == second.address && bytes_of(written.type) == bytes_of(beside.type) &&
+        strides_by_dimension(written, first) == strides_by_dimension(beside, second)) {
+        return;
+    }
+    if (overlap const found = find_overlap(first, bytes_of(written.type), second, bytes_of(beside.type));
+        found != overlap::none) {
+        fail("the output \"{}\" {} \"{}\" in memory; give it memory of its own{}", written.name,
+             found == overlap::certain ? "overlaps" : "may overlap", beside.name,
+             element_wise ? ", or exactly the same view" : "");
+    }
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,81 @@
+// A kernel on a device: it checks each call, generates the code for it on first use, and launches that.
+#pragma once
+
+#include <kernelmill/generate/program.hpp>
+#include <kernelmill/runtime/arguments.hpp>
+#include <kernelmill/runtime/device.hpp>
+
+namespace kernelmill {
+
+/// The stream of a call: `run(km::on(stream), ...)`.
+struct on {
+    constexpr explicit on(stream chosen) : queue(chosen) {}
+
+    stream queue;
+};
+
+/// Times are the host's. Assembling includes loading the code.
+struct generation_statistics {
+    int kernels = 0;
+    double last_generate_ms = 0;
+    double last_assemble_ms = 0;
+    double total_generate_ms = 0;
+    double total_assemble_ms = 0;
+};
+
+namespace detail {
+
+class code_cache;
+
+/// An instantiation of `generate_program`.
+using program_generator = program (*)(definition const&, target, code_key const&);
+
+/// In braces, or any contiguous range of arguments.
+struct argument_span {
+    std::span<argument const> all;
+
+    argument_span(std::initializer_list<argument> const& arguments) : all(arguments.begin(), arguments.size()) {}
+    template <std::convertible_to<std::span<argument const>> Range>
+    argument_span(Range const& arguments) : all(arguments) {}
+};
+
+/// The code and the launch that would serve a call. The views' addresses matter only for their alignment and overlap.
+struct launch_plan {
+    program code;
+    /// It has no workgroups if the outputs are empty.
+    launch filled;
+};
+
+KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator generator, target gpu,
+                                          schedule const& wanted, argument_span arguments);
+
+} // namespace detail
+
+/// What `compile` makes of a `dynamic` kernel. A handle: copies share their code. Every member may be called from any
+/// thread.
+class executable {
+public:
+    /// Not for users, who call `compile`.
+    KERNELMILL_INLINE executable(detail::definition source, detail::program_generator generator, device const& where,
+                                 schedule const& wanted);
+    executable(executable const&) = default;
+    executable& operator=(executable const&) = default;
+
+    /// Every error comes before the launch. Once its code is generated, a call neither allocates nor waits.
+    KERNELMILL_INLINE void operator()(on where, detail::argument_span arguments) const;
+    void operator()(detail::argument_span arguments) const { (*this)(on(stream{}), arguments); }
+
+    /// Generates and loads the code that serves this call, and launches nothing.
+    KERNELMILL_INLINE program prepare(detail::argument_span arguments) const;
+
+    KERNELMILL_INLINE generation_statistics statistics() const;
+
+private:
+    std::shared_ptr<detail::code_cache> cache_;
+};
+
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/executable.ipp>
+#endif
