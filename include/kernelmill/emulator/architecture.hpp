@@ -1,0 +1,33 @@
+// How the emulated processors differ, as data.
+#pragma once
+
+#include <kernelmill/emulator/number.hpp>
+
+#include <string_view>
+
+namespace kernelmill::emulator::detail {
+
+struct architecture {
+    std::string_view name;
+    std::uint32_t lds_bytes;
+    float_format const* fp8;
+    float_format const* bf8;
+    /// Passes of v_mfma_f64_16x16x4_f64.
+    int double_matrix_passes;
+    /// What gfx950 adds to most waits for a matrix core's result.
+    int matrix_result_delay;
+    /// The most that each counter holds. A wave stalls rather than go past it.
+    int most_vmcnt = 63;
+    int most_lgkmcnt = 15;
+};
+
+inline constexpr architecture architectures[] = {
+    {"gfx942", 64 * 1024, &e4m3_fnuz_format, &e5m2_fnuz_format, 8, 0},
+    {"gfx950", 160 * 1024, &e4m3_format, &e5m2_format, 16, 1},
+};
+
+/// The upper halves of the flat addresses that mean LDS and scratch. They lie above every allocation.
+inline constexpr std::uint64_t lds_aperture = 0x10000;
+inline constexpr std::uint64_t scratch_aperture = 0x20000;
+
+} // namespace kernelmill::emulator::detail

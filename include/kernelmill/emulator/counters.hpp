@@ -1,0 +1,107 @@
+// Which memory instructions a wave knows to have finished, and which registers they are still to write.
+//
+// vmcnt counts buffer, global and scratch instructions, which finish in order. lgkmcnt counts LDS instructions, which
+// finish in order, and scalar memory ones, which do not. Flat instructions count on both, in no order. (CDNA3 ISA
+// guide, "Data Dependency Resolution".)
+#pragma once
+
+#include <kernelmill/emulator/architecture.hpp>
+#include <kernelmill/emulator/instruction.hpp>
+
+namespace kernelmill::emulator::detail {
+
+class counters {
+public:
+    struct conflict {
+        int register_index;
+        instruction const* load;
+        bool overwrites;
+        /// Instructions of its queue that were issued after the load.
+        std::uint64_t younger;
+    };
+
+    void reset(architecture const& machine, std::size_t registers) {
+        machine_ = &machine;
+        issued_ = finished_ = {};
+        flat_before_vmcnt_ = flat_before_lgkmcnt_ = 0;
+        loads_.assign(registers, {});
+    }
+
+    std::optional<conflict> check(instruction const& next) const {
+        if (issued_ == finished_) {
+            return std::nullopt;
+        }
+        for (register_use const& use : next.reads) {
+            for (int index = use.first; index < use.end(); ++index) {
+                if (in_flight(loads_[index])) {
+                    return conflict_at(index, false);
+                }
+            }
+        }
+        // A later load of an ordered queue lands later, so it may reuse the register.
+        bool const ordered = next.waits_in == queue::vector_memory || next.waits_in == queue::lds;
+        for (register_use const& use : next.writes) {
+            for (int index = use.first; index < use.end(); ++index) {
+                if (in_flight(loads_[index]) && !(ordered && loads_[index].stream == next.waits_in)) {
+                    return conflict_at(index, true);
+                }
+            }
+        }
+        return std::nullopt;
+    }
+
+    void issue(instruction const& next) {
+        std::uint64_t const ticket = ++issued_[at(next.waits_in)];
+        for (register_use const& use : next.writes) {
+            std::fill_n(&loads_[use.first], use.count, load{ticket, &next, next.waits_in});
+        }
+        wait(machine_->most_vmcnt, machine_->most_lgkmcnt);
+    }
+
+    void wait(int vmcnt, int lgkmcnt) {
+        finish_all_but(queue::vector_memory, vmcnt);
+        finish_all_but(queue::lds, lgkmcnt);
+        if (vmcnt == 0) {
+            flat_before_vmcnt_ = issued(queue::flat);
+        }
+        if (lgkmcnt == 0) {
+            flat_before_lgkmcnt_ = issued(queue::flat);
+            finish_all_but(queue::scalar_memory, 0);
+        }
+        finished_[at(queue::flat)] = std::min(flat_before_vmcnt_, flat_before_lgkmcnt_);
+    }
+
+    /// The ticket of the queue's latest instruction. They count from 1.
+    std::uint64_t issued(queue stream) const { return issued_[at(stream)]; }
+    std::uint64_t finished(queue stream) const { return finished_[at(stream)]; }
+    /// Flat instructions up to this ticket have finished with LDS.
+    std::uint64_t flat_finished_with_lds() const { return flat_before_lgkmcnt_; }
+
+private:
+    struct load {
+        std::uint64_t ticket = 0;
+        instruction const* by = nullptr;
+        queue stream = queue::none;
+    };
+
+    static std::size_t at(queue stream) { return static_cast<std::size_t>(stream); }
+    bool in_flight(load const& last) const { return last.ticket > finished(last.stream); }
+
+    conflict conflict_at(int index, bool overwrites) const {
+        load const& last = loads_[index];
+        return {index, last.by, overwrites, issued(last.stream) - last.ticket};
+    }
+
+    void finish_all_but(queue stream, std::uint64_t left) {
+        finished_[at(stream)] = std::max(finished(stream), issued(stream) - std::min(left, issued(stream)));
+    }
+
+    architecture const* machine_ = nullptr;
+    std::array<std::uint64_t, queue_count> issued_{};
+    std::array<std::uint64_t, queue_count> finished_{};
+    std::uint64_t flat_before_vmcnt_ = 0;
+    std::uint64_t flat_before_lgkmcnt_ = 0;
+    std::vector<load> loads_;
+};
+
+} // namespace kernelmill::emulator::detail

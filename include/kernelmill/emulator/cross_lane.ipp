@@ -1,0 +1,83 @@
+// Vector ALU instructions that move values between lanes, or between whole registers.
+#include <kernelmill/emulator/families.hpp>
+
+namespace kernelmill::emulator::detail {
+
+inline std::uint32_t lane_value(register_file const& file, operand const& source, std::uint64_t lane) {
+    return static_cast<std::uint32_t>(file.value(source, static_cast<int>(lane % lane_count)));
+}
+
+/// All three ignore EXEC, but for the choice of the first lane.
+inline void bind_lane_access(binding const& bound, std::string_view name) {
+    operand const result = bound.write(0);
+    operand const source = bound.read(1);
+    bound.made.special = trait::lane_access;
+    if (name == "readfirstlane_b32") {
+        bound.made.compute = [=](register_file& file) {
+            file.set(result, lane_value(file, source, std::countr_zero(file.exec())));
+        };
+    } else if (operand const lane = bound.read(2, role::lane_select); name == "readlane_b32") {
+        bound.made.compute = [=](register_file& file) { file.set(result, lane_value(file, source, file.value(lane))); };
+    } else {
+        bound.read(result, role::kept);
+        bound.made.compute = [=](register_file& file) {
+            file.row(result.first)[file.value(lane) % lane_count] = lane_value(file, source, 0);
+        };
+    }
+}
+
+/// Lane l of the second operand trades with lane l + `distance` of the first, for each l in `lanes`.
+inline void bind_swap(binding const& bound, int distance, lane_mask lanes) {
+    operand const first = bound.write(bound.read(0));
+    operand const second = bound.write(bound.read(1));
+    bound.made.compute = [=](register_file& file) {
+        if (distance != 0 && file.exec() != all_lanes && file.exec() != 0) {
+            raise_fault({finding_kind::disputed, "no source says what this does when some lanes are inactive"});
+        }
+        for_each_lane(lanes & file.exec(), [&](int lane) {
+            std::swap(file.row(second.first)[lane], file.row(first.first)[lane + distance]);
+        });
+    };
+    bound.made.special = distance != 0 ? trait::lane_swap : trait::plain;
+}
+
+/// op_sel picks a register of each source, one for each register of the result.
+inline void bind_packed_move(binding const& bound) {
+    std::array<operand, 2> sources;
+    for (unsigned half = 0; half < 2; ++half) {
+        operand const pair = bound.resolve(1 + half);
+        int const chosen = static_cast<int>(bound.decoded.list("op_sel") >> half & 1U);
+        sources[half] = bound.read(pair.is_constant() ? operand{.constant = pair.constant >> (32 * chosen)}
+                                                      : operand{pair.first + chosen, 1});
+    }
+    bound.made.compute = [sources, result = bound.write(0)](register_file& file) {
+        for_each_lane(file.exec(), [&](int lane) {
+            std::uint32_t const high = lane_value(file, sources[1], lane);
+            file.row(result.first)[lane] = lane_value(file, sources[0], lane);
+            file.row(result.first + 1)[lane] = high;
+        });
+    };
+}
+
+KERNELMILL_INLINE bool bind_cross_lane(binding const& bound) {
+    std::string_view const name = bound.after("v_").value_or("");
+    if (name == "readfirstlane_b32" || name == "readlane_b32" || name == "writelane_b32") {
+        bind_lane_access(bound, name);
+    } else if (name == "swap_b32") {
+        bind_swap(bound, 0, all_lanes);
+    } else if (name == "permlane16_swap_b32") {
+        bind_swap(bound, 16, 0x0000ffff0000ffffU);
+    } else if (name == "permlane32_swap_b32") {
+        bind_swap(bound, 32, 0xffffffffU);
+    } else if (name == "pk_mov_b32") {
+        bind_packed_move(bound);
+    } else if (name == "nop") {
+        bound.made.compute = [](register_file&) {};
+    } else {
+        return false;
+    }
+    bound.made.runs_on = unit::vector;
+    return true;
+}
+
+} // namespace kernelmill::emulator::detail

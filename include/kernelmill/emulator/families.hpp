@@ -1,0 +1,28 @@
+// The families of instructions. Each function binds the instruction and returns true if it is one of its own.
+#pragma once
+
+#include <kernelmill/emulator/binding.hpp>
+
+namespace kernelmill::emulator::detail {
+
+KERNELMILL_INLINE bool bind_control(binding const& bound);
+KERNELMILL_INLINE bool bind_scalar_memory(binding const& bound);
+KERNELMILL_INLINE bool bind_scalar_alu(binding const& bound);
+KERNELMILL_INLINE bool bind_cross_lane(binding const& bound);
+KERNELMILL_INLINE bool bind_matrix(binding const& bound);
+KERNELMILL_INLINE bool bind_vector_alu(binding const& bound);
+KERNELMILL_INLINE bool bind_vector_memory(binding const& bound);
+KERNELMILL_INLINE bool bind_data_share(binding const& bound);
+
+} // namespace kernelmill::emulator::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/control.ipp>
+#include <kernelmill/emulator/cross_lane.ipp>
+#include <kernelmill/emulator/data_share.ipp>
+#include <kernelmill/emulator/matrix.ipp>
+#include <kernelmill/emulator/scalar_alu.ipp>
+#include <kernelmill/emulator/scalar_memory.ipp>
+#include <kernelmill/emulator/vector_alu.ipp>
+#include <kernelmill/emulator/vector_memory.ipp>
+#endif

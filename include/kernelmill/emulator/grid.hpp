@@ -1,0 +1,14 @@
+// Runs a launch: workgroups on host threads, and the waves of each in an order drawn from the seed.
+#pragma once
+
+#include <kernelmill/emulator/dispatch.hpp>
+
+namespace kernelmill::emulator::detail {
+
+KERNELMILL_INLINE launch_report run_grid(dispatch const& launch, launch_options const& options);
+
+} // namespace kernelmill::emulator::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/grid.ipp>
+#endif

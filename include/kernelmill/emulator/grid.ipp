@@ -1,0 +1,197 @@
+// Threads take workgroups in order. A failure stops only later workgroups, so the finding does not depend on timing.
+#include <kernelmill/emulator/grid.hpp>
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <cfenv>
+#include <random>
+#include <thread>
+
+namespace kernelmill::emulator::detail {
+
+class grid_progress {
+public:
+    explicit grid_progress(std::uint64_t workgroups) : end_(workgroups) {}
+
+    std::uint64_t take() { return next_.fetch_add(1, std::memory_order_relaxed); }
+    bool wanted(std::uint64_t workgroup) const { return workgroup < end_.load(std::memory_order_relaxed); }
+    void count(std::uint64_t instructions) { instructions_.fetch_add(instructions, std::memory_order_relaxed); }
+
+    void fail_at(std::uint64_t workgroup, std::exception_ptr failure) {
+        std::scoped_lock const lock(mutex_);
+        if (wanted(workgroup)) {
+            end_ = workgroup;
+            failure_ = std::move(failure);
+        }
+    }
+
+    void warn(std::uint64_t workgroup, finding const& warning) {
+        std::scoped_lock const lock(mutex_);
+        auto const [place, is_new] = warnings_.try_emplace(warning.offset, workgroup, warning);
+        if (!is_new && workgroup < place->second.first) {
+            place->second = {workgroup, warning};
+        }
+    }
+
+    /// Once every thread has ended.
+    launch_report result() const {
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+        launch_report report{instructions_, {}};
+        for (auto const& [offset, earliest] : warnings_) {
+            report.warnings.push_back(earliest.second);
+        }
+        return report;
+    }
+
+private:
+    std::atomic<std::uint64_t> next_{0};
+    std::atomic<std::uint64_t> end_;
+    std::atomic<std::uint64_t> instructions_{0};
+    std::mutex mutex_;
+    std::exception_ptr failure_;
+    std::map<std::int64_t, std::pair<std::uint64_t, finding>> warnings_;
+};
+
+/// One thread's state, used again for each workgroup that it takes.
+class workgroup_runner {
+public:
+    workgroup_runner(dispatch const& launch, launch_options const& options, grid_progress& progress)
+        : launch_(launch), options_(options), progress_(progress),
+          around_{launch.code,
+                  launch.global,
+                  launch.load_address,
+                  launch.scratch_bytes(),
+                  options.tolerate_disputed,
+                  [this](wave const& one, fault const& found) { progress_.warn(index_, locate(one, found)); },
+                  {},
+                  {}} {
+        waves_.reserve(launch.waves());
+        for (int number = 0; number < launch.waves(); ++number) {
+            waves_.emplace_back(around_, number);
+        }
+    }
+
+    void run(std::uint64_t index) {
+        index_ = index;
+        std::seed_seq seed{options_.seed, options_.seed >> 32U, index};
+        random_.seed(seed);
+        around_.shared.reset(launch_.lds_bytes(), launch_.waves());
+        for (wave& one : waves_) {
+            launch_.start(one, launch_.workgroup(index));
+        }
+        do {
+            run_until_all_stop();
+        } while (progress_.wanted(index_) && pass_barrier());
+        for (wave const& one : waves_) {
+            progress_.count(one.executed());
+        }
+    }
+
+private:
+    void run_until_all_stop() {
+        running_.clear();
+        for (wave& one : waves_) {
+            running_.push_back(&one);
+        }
+        while (!running_.empty() && progress_.wanted(index_)) {
+            auto const chosen = running_.begin() + static_cast<std::ptrdiff_t>(random_() % running_.size());
+            run_turn(**chosen, std::uint64_t{1} << random_() % 10);
+            if ((*chosen)->state != wave::status::running) {
+                running_.erase(chosen);
+            }
+        }
+    }
+
+    void run_turn(wave& one, std::uint64_t steps) const {
+        try {
+            for (; steps > 0 && one.state == wave::status::running; --steps) {
+                if (one.executed() == options_.instruction_budget) {
+                    raise_fault({finding_kind::budget_exceeded,
+                                 fmt::format("the wave has run its budget of {} instructions", one.executed())});
+                }
+                one.step();
+            }
+        } catch (fault const& found) {
+            throw finding_error(locate(one, found));
+        }
+    }
+
+    /// False if every wave has ended.
+    bool pass_barrier() {
+        auto const waiting = std::ranges::find(waves_, wave::status::at_barrier, &wave::state);
+        if (waiting == waves_.end()) {
+            return false;
+        }
+        for (wave& one : waves_) {
+            if (one.state == wave::status::ended) {
+                throw finding_error(
+                    locate(*waiting, {finding_kind::barrier_not_reached,
+                                      fmt::format("wave {} ended, with {}, without reaching this barrier", one.number(),
+                                                  launch_.code.cite(one.current()))}));
+            }
+            one.state = wave::status::running;
+        }
+        around_.shared.pass_barrier();
+        return true;
+    }
+
+    finding locate(wave const& one, fault const& found) const {
+        program const& code = launch_.code;
+        return {.kind = found.kind,
+                .message = found.message,
+                .kernel = code.kernel().name,
+                .instruction = one.current().text,
+                .offset = code.offset_of(one.current()),
+                .operation = code.operation_of(one.current()),
+                .workgroup = launch_.workgroup(index_),
+                .wave = one.number(),
+                .lane = found.lane,
+                .address = found.address};
+    }
+
+    dispatch const& launch_;
+    launch_options const& options_;
+    grid_progress& progress_;
+    wave_surroundings around_;
+    std::vector<wave> waves_;
+    std::vector<wave*> running_;
+    std::uint64_t index_ = 0;
+    std::minstd_rand random_{static_cast<std::uint32_t>(options_.seed)};
+};
+
+inline void run_workgroups(dispatch const& launch, launch_options const& options, grid_progress& progress) {
+    // A thread inherits the caller's rounding mode, and whether it flushes subnormals.
+    std::fesetenv(FE_DFL_ENV);
+    std::uint64_t index = progress.take();
+    try {
+        for (workgroup_runner runner(launch, options, progress); progress.wanted(index); index = progress.take()) {
+            runner.run(index);
+        }
+    } catch (...) {
+        progress.fail_at(index, std::current_exception());
+    }
+}
+
+inline unsigned usable_cores() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                           : std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+KERNELMILL_INLINE launch_report run_grid(dispatch const& launch, launch_options const& options) {
+    constexpr unsigned most_threads = 1024;
+    grid_progress progress(launch.workgroups());
+    {
+        std::vector<std::jthread> threads(std::min<std::uint64_t>(
+            {options.threads != 0 ? options.threads : usable_cores(), most_threads, launch.workgroups()}));
+        for (std::jthread& thread : threads) {
+            thread = std::jthread([&] { run_workgroups(launch, options, progress); });
+        }
+    }
+    return progress.result();
+}
+
+} // namespace kernelmill::emulator::detail

@@ -1,0 +1,196 @@
+// The table of wait states for gfx942 and gfx950. Sources: the CDNA3 and CDNA4 ISA guides ("Manually Inserted Wait
+// States", "Dependency Resolution: Required Independent Instructions") and LLVM's GCNHazardRecognizer.
+#include <kernelmill/emulator/hazards.hpp>
+
+namespace kernelmill::emulator::detail {
+
+/// No rule asks for more.
+inline constexpr std::uint64_t longest_hazard = 20;
+
+struct wait_rule {
+    int states = 0;
+    bool disputed = false;
+};
+
+/// Until a matrix instruction's result can be read or overwritten by anything but an accumulation.
+inline int matrix_result_states(instruction const& matrix, architecture const& machine) {
+    switch (matrix.special) {
+    case trait::core_matrix: return matrix.passes + 3 + (matrix.passes == 2 ? 0 : machine.matrix_result_delay);
+    case trait::single_matrix: return matrix.passes + 2;
+    default: return matrix.passes == 4 ? 6 : matrix.passes + 3;
+    }
+}
+
+inline int accumulation_states(instruction const& first, instruction const& second, register_use const& use,
+                               architecture const& machine) {
+    if (first.writes[0].first == use.first && first.writes[0].count == use.count) {
+        bool const small_doubles =
+            first.special == trait::double_matrix && second.special == trait::double_matrix && first.passes == 4;
+        return small_doubles ? 4 : first.passes == 2 ? 2 : 0;
+    }
+    if (first.special == trait::core_matrix) {
+        bool const undelayed = first.passes == 2 && second.special != trait::core_matrix;
+        return first.passes + 1 + (undelayed ? 0 : machine.matrix_result_delay);
+    }
+    if (second.special == trait::core_matrix) {
+        return 0;
+    }
+    return first.special == trait::double_matrix && first.passes != 4 ? first.passes + 1 : first.passes;
+}
+
+inline int states_after_matrix(instruction const& first, instruction const& second, register_use const& use,
+                               architecture const& machine) {
+    if (second.runs_on == unit::matrix && use.purpose == role::accumulator) {
+        return accumulation_states(first, second, use, machine);
+    }
+    if (first.special == trait::double_matrix && !second.is_vector_alu()) {
+        return first.passes == 4 ? 9 : 18;
+    }
+    return matrix_result_states(first, machine);
+}
+
+inline int states_to_read_vector(instruction const& first, instruction const& second, register_use const& use,
+                                 architecture const& machine) {
+    if (first.runs_on == unit::matrix) {
+        return use.purpose == role::kept ? 0 : states_after_matrix(first, second, use, machine);
+    }
+    if (first.runs_on != unit::vector) {
+        return 0;
+    }
+    if (first.special == trait::dot && second.runs_on != unit::matrix) {
+        return first.mnemonic == second.mnemonic && use.purpose == role::accumulator ? 0 : 3;
+    }
+    if (second.shifts_lanes || second.special == trait::lane_swap ||
+        (second.runs_on == unit::matrix && first.special != trait::dot)) {
+        return 2;
+    }
+    bool const after_transcendental = first.special == trait::transcendental && second.special != trait::transcendental;
+    bool const read_by_lane = second.special == trait::lane_access && use.purpose != role::kept;
+    return second.is_vector_alu() && (after_transcendental || first.writes_part || read_by_lane) ? 1 : 0;
+}
+
+inline wait_rule states_to_read_scalar(instruction const& first, instruction const& second, register_use const& use) {
+    if (use.first == reg::mode) {
+        return {first.mnemonic.starts_with("s_setreg") && second.mnemonic.ends_with("reg_b32") ? 2 : 0};
+    }
+    if (first.runs_on == unit::scalar && use.first == reg::m0 && use.purpose == role::steering) {
+        // AITER ships loads to LDS that follow the write of M0 at once.
+        return {1, second.runs_on == unit::vector_memory};
+    }
+    if (first.runs_on != unit::vector) {
+        return {};
+    }
+    if (second.runs_on == unit::vector_memory) {
+        return {5};
+    }
+    if (!second.is_vector_alu()) {
+        return {};
+    }
+    if (use.purpose == role::lane_select || (second.special == trait::divide_fmas && use.first == reg::vcc)) {
+        return {4};
+    }
+    // The ISA guide exempts a carry; LLVM does not.
+    return {2, use.purpose == role::lane_bits};
+}
+
+/// After a vector instruction writes EXEC.
+inline wait_rule states_to_use_exec(instruction const& second) {
+    if (second.shifts_lanes) {
+        return {5};
+    }
+    if (second.runs_on == unit::vector_memory) {
+        return {5, true}; // only LLVM counts EXEC among the SGPRs that these read
+    }
+    return {second.special == trait::lane_access || second.special == trait::lane_swap || second.runs_on == unit::matrix
+                ? 4
+                : 0};
+}
+
+inline wait_rule states_to_overwrite(instruction const& first, instruction const& second, architecture const& machine) {
+    if (second.runs_on == unit::matrix) {
+        return {};
+    }
+    if (first.runs_on == unit::matrix) {
+        return {first.special == trait::double_matrix && first.passes != 4 ? 11 : matrix_result_states(first, machine)};
+    }
+    if (first.special == trait::dot) {
+        return {first.mnemonic == second.mnemonic ? 0 : 3};
+    }
+    return {first.writes_part && second.runs_on == unit::vector ? 1 : 0, true}; // LLVM alone
+}
+
+KERNELMILL_INLINE void hazards::reset(architecture const& machine, std::size_t registers) {
+    machine_ = &machine;
+    clock_ = longest_hazard;
+    written_.assign(registers, {});
+    held_.assign(registers, {});
+    double_matrix_ = {};
+}
+
+KERNELMILL_INLINE bool hazards::recent(event const& earlier) const { return clock_ - earlier.time < longest_hazard; }
+
+KERNELMILL_INLINE void hazards::require(event const& earlier, int register_index, int needed, bool disputed) {
+    int const found = static_cast<int>(clock_ - earlier.time);
+    if (found < needed && (!worst_ || std::pair(!disputed, needed - found) >
+                                          std::pair(!worst_->disputed, worst_->needed - worst_->found))) {
+        worst_ = {earlier.by, register_index, needed, found, disputed};
+    }
+}
+
+KERNELMILL_INLINE void hazards::check(instruction const& next) {
+    for (register_use const& use : next.reads) {
+        for (int index = use.first; index < use.end(); ++index) {
+            if (event const& write = written_[index]; recent(write)) {
+                wait_rule const rule = index >= reg::first_vector
+                                           ? wait_rule{states_to_read_vector(*write.by, next, use, *machine_)}
+                                           : states_to_read_scalar(*write.by, next, use);
+                require(write, index, rule.states, rule.disputed);
+            }
+        }
+    }
+    for (register_use const& use : next.writes) {
+        for (int index = std::max(use.first, reg::first_vector); index < use.end(); ++index) {
+            if (event const& write = written_[index]; recent(write)) {
+                wait_rule const rule = states_to_overwrite(*write.by, next, *machine_);
+                require(write, index, rule.states, rule.disputed);
+            }
+            event const& hold = held_[index];
+            if (recent(hold) &&
+                (hold.by->runs_on == unit::matrix ? next.runs_on != unit::matrix : next.is_vector_alu())) {
+                require(hold, index, hold.by->holds_for, hold.by->hold_is_disputed);
+            }
+        }
+    }
+    if (event const& write = written_[reg::exec]; recent(write) && write.by->runs_on == unit::vector) {
+        wait_rule const rule = states_to_use_exec(next);
+        require(write, reg::exec, rule.states, rule.disputed);
+    }
+    if (next.special == trait::double_fma && recent(double_matrix_)) {
+        require(double_matrix_, -1, 2, false);
+    }
+}
+
+KERNELMILL_INLINE void hazards::record(instruction const& next) {
+    clock_ += next.wait_states;
+    event const now{clock_, &next};
+    for (register_use const& use : next.writes) {
+        std::fill_n(&written_[use.first], use.count, now);
+    }
+    for (register_use const& use : next.reads) {
+        if (next.holds_for > 0 && (use.purpose == role::accumulator || use.purpose == role::store_data)) {
+            std::fill_n(&held_[use.first], use.count, now);
+        }
+    }
+    if (next.special == trait::double_matrix) {
+        double_matrix_ = now;
+    }
+}
+
+KERNELMILL_INLINE std::optional<hazards::shortfall> hazards::issue(instruction const& next) {
+    worst_.reset();
+    check(next);
+    record(next);
+    return worst_;
+}
+
+} // namespace kernelmill::emulator::detail

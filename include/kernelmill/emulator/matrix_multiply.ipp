@@ -1,0 +1,210 @@
+// Two ways to multiply: a vectorised one in floats for what GEMMs spend their time in, and a plain one in doubles.
+#include <kernelmill/emulator/matrix_multiply.hpp>
+
+#include <cstring>
+
+namespace kernelmill::emulator::detail {
+
+/// By element, then by lane. With one block, row k of B is then `size` neighbouring values.
+template <class Number, int Elements>
+using unpacked_operand = std::array<std::array<Number, lane_count>, Elements>;
+
+inline constexpr int most_fast_elements = 8;
+
+/// Without branches, so that it vectorises. The multiplication rebiases normals and subnormals alike.
+[[gnu::always_inline]] inline float half_to_float(std::uint32_t upper_bits) {
+    std::uint32_t const magnitude = (upper_bits & 0x7fff0000U) >> 3U;
+    std::uint32_t const special = -static_cast<std::uint32_t>(magnitude >= 0x0f800000U) & 0x7f800000U;
+    auto const scaled = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
+    return std::bit_cast<float>(scaled | special | (upper_bits & 0x80000000U));
+}
+
+[[gnu::always_inline]] inline void unpack_floats(unpacked_operand<float, most_fast_elements>& values,
+                                                 register_file const& file, matrix_operand const& source) {
+    for (int word = 0; word < source.from.count; ++word) {
+        lane_row const& bits = file.row(source.from.first + word);
+        if (source.type.format == &half_format) {
+            for (int lane = 0; lane < lane_count; ++lane) {
+                values[2 * word][lane] = half_to_float(bits[lane] << 16U);
+                values[2 * word + 1][lane] = half_to_float(bits[lane]);
+            }
+        } else if (source.type.format == &brain_format) {
+            for (int lane = 0; lane < lane_count; ++lane) {
+                values[2 * word][lane] = std::bit_cast<float>(bits[lane] << 16U);
+                values[2 * word + 1][lane] = std::bit_cast<float>(bits[lane] & 0xffff0000U);
+            }
+        } else {
+            std::memcpy(values[word].data(), bits.data(), sizeof bits);
+        }
+    }
+}
+
+/// One register of D holds 64 / Size of its rows, which lie four apart.
+template <int Size>
+[[gnu::always_inline]] inline void multiply_floats(register_file& file, matrix_plan const& plan) {
+    constexpr int groups = lane_count / Size;
+    unpacked_operand<float, most_fast_elements> a;
+    unpacked_operand<float, most_fast_elements> b;
+    unpack_floats(a, file, plan.a);
+    unpack_floats(b, file, plan.b);
+    int const elements = plan.elements();
+    std::array<std::array<float, lane_count>, Size / groups> results;
+    for (int word = 0; word < Size / groups; ++word) {
+        std::array<float, lane_count> sums;
+        if (plan.c.from.is_vector()) {
+            std::memcpy(sums.data(), file.row(plan.c.from.first + word).data(), sizeof sums);
+        } else {
+            sums.fill(std::bit_cast<float>(static_cast<std::uint32_t>(file.value(plan.c.from))));
+        }
+        for (int first_lane = 0; first_lane < lane_count; first_lane += Size) {
+            for (int element = 0; element < elements; ++element) {
+                float const* const rows = &a[element][first_lane + word / 4 * 4 * groups + word % 4];
+                float const* const columns = &b[element][first_lane];
+#pragma GCC unroll 4
+                for (int group = 0; group < groups; ++group) {
+                    float const factor = rows[4 * group];
+                    for (int column = 0; column < Size; ++column) {
+                        sums[group * Size + column] =
+                            __builtin_fmaf(factor, columns[column], sums[group * Size + column]);
+                    }
+                }
+            }
+        }
+        results[word] = sums;
+    }
+    std::memcpy(&file.row(plan.result.first), results.data(), sizeof results);
+}
+
+#ifdef __x86_64__
+/// The same code, where the processor has wider vectors than the baseline that the library is built for.
+template <int Size>
+[[gnu::target("avx2,fma")]] void multiply_floats_avx2(register_file& file, matrix_plan const& plan) {
+    multiply_floats<Size>(file, plan);
+}
+#endif
+
+template <int Size>
+void multiply_floats_fastest(register_file& file, matrix_plan const& plan) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        return multiply_floats_avx2<Size>(file, plan);
+    }
+#endif
+    multiply_floats<Size>(file, plan);
+}
+
+/// A lane's registers are one string of bits; a constant fills each element that is as wide as a register.
+inline std::uint64_t matrix_element_bits(register_file const& file, matrix_operand const& source, int lane,
+                                         int element) {
+    int const bits = source.type.bits;
+    if (!source.from.is_vector()) {
+        return file.value(source.from) >> (element * bits % 32);
+    }
+    int const word = element * bits / 32;
+    return file.value({source.from.first + word, std::min(source.from.count - word, 2)}, lane) >> (element * bits % 32);
+}
+
+inline double matrix_element(register_file const& file, matrix_operand const& source, int lane, int element,
+                             std::uint32_t single_mask = ~0U) {
+    std::uint64_t const bits = matrix_element_bits(file, source, lane, element);
+    double const value = source.type.format != nullptr ? decode_float(*source.type.format, bits)
+                         : source.type.is_signed()
+                             ? static_cast<double>(static_cast<std::int64_t>(sign_extended(bits, source.type.bits)))
+                         : source.type.bits == 64
+                             ? std::bit_cast<double>(bits)
+                             : std::bit_cast<float>(static_cast<std::uint32_t>(bits) & single_mask);
+    return source.negate ? -value : value;
+}
+
+inline int lane_of_b(int pattern, int lane) {
+    return pattern == 0   ? lane
+           : pattern < 3  ? lane % 32 + 32 * (pattern - 1)
+           : pattern == 3 ? (lane + 16) % 64
+                          : lane % 16 + 16 * (pattern - 4);
+}
+
+/// By block and row (or column), then by k.
+using plain_operand = std::array<double, 32 * lane_count>;
+
+inline void unpack_doubles(plain_operand& values, register_file const& file, matrix_plan const& plan,
+                           matrix_operand const& source) {
+    int const elements = plan.elements();
+    int const lines = plan.size * plan.blocks;
+    bool const flushes = source.type.bits == 32 && float_mode{file.scalars[reg::mode]}.flushes_sources(source.type);
+    // 32 elements of 8 bits are two runs of 16, half of the depth apart (CDNA4 ISA guide; Composable Kernel's tests).
+    int const run = source.type.bits == 8 ? std::min(elements, 16) : elements;
+    for (int lane = 0; lane < lane_count; ++lane) {
+        int const from = &source == &plan.b ? lane_of_b(plan.lane_pattern, lane) : lane;
+        for (int element = 0; element < elements; ++element) {
+            int const k = element / run * (plan.depth / 2) + lane / lines * run + element % run;
+            double value = matrix_element(file, source, from, element, plan.truncates ? ~0U << 13U : ~0U);
+            if (source.scale) {
+                auto const scale = static_cast<int>(
+                    file.value(*source.scale, lane % lines + lines * (k / 32)) >> source.scale_shift & 0xffU);
+                value *= scale == 0xff ? std::numeric_limits<double>::quiet_NaN() : power_of_two(scale - 127);
+            }
+            values[lane % lines * plan.depth + k] =
+                flushes && std::abs(value) < 0x1p-126 ? std::copysign(0.0, value) : value;
+        }
+    }
+}
+
+struct matrix_place {
+    int block;
+    int row;
+};
+
+/// Of element `element` of a lane of C or D. Its column is the lane's number modulo the size.
+inline matrix_place result_place(matrix_plan const& plan, int lane, int element) {
+    int const group = lane / plan.size;
+    int const groups = lane_count / plan.size;
+    if (plan.c.type.bits == 64) {
+        return {group % plan.blocks, group / plan.blocks + 4 * element};
+    }
+    int const line = element / 4 * 4 * groups + 4 * group + element % 4;
+    return {line / plan.size, line % plan.size};
+}
+
+inline void multiply_doubles(register_file& file, matrix_plan const& plan) {
+    plain_operand a;
+    plain_operand b;
+    unpack_doubles(a, file, plan, plan.a);
+    unpack_doubles(b, file, plan, plan.b);
+    int const words = plan.c.type.bits / 32;
+    std::array<lane_row, 32> results;
+    for (int element = 0; element < plan.result.count / words; ++element) {
+        for (int lane = 0; lane < lane_count; ++lane) {
+            auto const [block, row] = result_place(plan, lane, element);
+            int const block_of_a = (block >> plan.broadcast_size << plan.broadcast_size) + plan.broadcast_block;
+            double const* const left = &a[(block_of_a * plan.size + row) * plan.depth];
+            double const* const right = &b[(block * plan.size + lane % plan.size) * plan.depth];
+            double sum = matrix_element(file, plan.c, lane, element);
+            for (int k = 0; k < plan.depth; ++k) {
+                sum = words == 2 ? std::fma(left[k], right[k], sum) : sum + left[k] * right[k];
+            }
+            std::uint64_t const bits = words == 2 ? std::bit_cast<std::uint64_t>(sum)
+                                       : plan.c.type.is_real()
+                                           ? std::bit_cast<std::uint32_t>(static_cast<float>(sum))
+                                           : static_cast<std::uint64_t>(static_cast<std::int64_t>(sum));
+            for (int word = 0; word < words; ++word) {
+                results[element * words + word][lane] = static_cast<std::uint32_t>(bits >> (32 * word));
+            }
+        }
+    }
+    std::copy_n(results.begin(), plan.result.count, &file.row(plan.result.first));
+}
+
+KERNELMILL_INLINE void matrix_plan::operator()(register_file& file) const {
+    bool const plain_singles =
+        a.type.bits == 32 && !truncates && !float_mode{file.scalars[reg::mode]}.flushes_sources(a.type);
+    if (blocks > 1 || lane_pattern != 0 || !a.from.is_vector() || !b.from.is_vector() ||
+        !(a.type.bits == 16 || plain_singles)) {
+        multiply_doubles(file, *this);
+    } else if (size == 16) {
+        multiply_floats_fastest<16>(file, *this);
+    } else {
+        multiply_floats_fastest<32>(file, *this);
+    }
+}
+
+} // namespace kernelmill::emulator::detail

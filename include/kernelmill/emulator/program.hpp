@@ -1,0 +1,64 @@
+// A kernel's instructions, each decoded and bound when a wave first reaches it. Shared by all threads.
+#pragma once
+
+#include <kernelmill/emulator/binding.hpp>
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+namespace kernelmill::emulator::detail {
+
+using kernelmill::detail::object_file;
+using kernelmill::detail::object_kernel;
+
+class program {
+public:
+    program(object_file const& object, object_kernel const& kernel, architecture const& machine)
+        : object_(object), kernel_(kernel), machine_(machine) {}
+
+    object_file const& object() const { return object_; }
+    object_kernel const& kernel() const { return kernel_; }
+    architecture const& machine() const { return machine_; }
+
+    /// What cannot be decoded or run becomes an instruction that says so when it is reached.
+    instruction const& at(std::uint64_t address) const { return variant(address, std::nullopt); }
+
+    /// As `at`, with the registers that M0 picks under s_set_gpr_idx_on, or for s_movrel.
+    instruction const& indexed(std::uint64_t address, std::uint32_t m0) const { return variant(address, m0 & 0xf0ffU); }
+
+    /// As `at`, but takes no lock if `cache` already holds the answer.
+    instruction const& at(std::uint64_t address, std::atomic<instruction const*>& cache) const {
+        instruction const* known = cache.load(std::memory_order_acquire);
+        if (known == nullptr || known->address != address) {
+            known = &at(address);
+            cache.store(known, std::memory_order_release);
+        }
+        return *known;
+    }
+
+    /// For messages about an instruction other than the one that they are reported at.
+    KERNELMILL_INLINE std::string cite(instruction const& other) const;
+    std::string name_of(int register_index) const { return register_name(register_index, kernel_.descriptor); }
+    std::int64_t offset_of(instruction const& one) const {
+        return static_cast<std::int64_t>(one.address - kernel_.descriptor.entry);
+    }
+    KERNELMILL_INLINE std::string operation_of(instruction const& one) const;
+
+private:
+    KERNELMILL_INLINE instruction const& variant(std::uint64_t address, std::optional<std::uint32_t> m0) const;
+    KERNELMILL_INLINE void bind(instruction& made, std::optional<std::uint32_t> m0) const;
+
+    object_file const& object_;
+    object_kernel const& kernel_;
+    architecture const& machine_;
+    mutable std::mutex mutex_;
+    mutable std::optional<kernelmill::detail::decoder> decoder_;
+    mutable std::map<std::pair<std::uint64_t, std::optional<std::uint32_t>>, instruction> instructions_;
+};
+
+} // namespace kernelmill::emulator::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/program.ipp>
+#endif

@@ -1,0 +1,235 @@
+// MUBUF, GLOBAL, FLAT and SCRATCH: loads, stores, atomics, and loads straight to LDS.
+#include <kernelmill/emulator/addressing.hpp>
+#include <kernelmill/emulator/families.hpp>
+#include <kernelmill/emulator/memory_access.hpp>
+
+namespace kernelmill::emulator::detail {
+
+struct vector_memory_plan {
+    enum class action : std::uint8_t { load, load_to_lds, store, atomic };
+
+    action does = action::load;
+    addressing where;
+    data_format format;
+    atomic_operation atomic;
+    operand source;
+    operand result;
+    /// sc1: other workgroups may watch these bytes, from other threads.
+    bool coherent = false;
+
+    void operator()(wave& one) const {
+        lane_targets targets =
+            where.resolve(one, format.bytes, does == action::atomic ? format.bytes : std::min(format.bytes, 4));
+        transfer data = one.gather(source);
+        if (does == action::store) {
+            format.before_store(data);
+            store(one, targets, data);
+        } else if (does == action::atomic) {
+            update(one, targets, data);
+        } else {
+            load(one, targets, data);
+            format.after_load(data);
+        }
+        if (does == action::load_to_lds) {
+            write_to_lds(one, data);
+        }
+        one.scatter(result, data, one.registers.exec());
+    }
+
+    /// Calls `copy(host bytes, lane, size)` for what is in range of each lane that goes to global memory.
+    void for_each_global(wave& one, lane_targets const& targets, auto const& copy) const {
+        with_constant_size(format.bytes, [&](auto size) {
+            for_each_lane(targets.global, [&](int lane) {
+                if (int const bytes = targets.in_range[lane]; bytes == size) {
+                    copy(one.global_bytes(targets.addresses[lane], size, lane), lane, size);
+                } else if (bytes > 0) {
+                    copy(one.global_bytes(targets.addresses[lane], bytes, lane), lane, bytes);
+                }
+            });
+        });
+    }
+
+    bool by_atomic_words(std::byte const* host, int bytes) const {
+        return coherent && (reinterpret_cast<std::uintptr_t>(host) | bytes) % 4 == 0;
+    }
+    static std::atomic_ref<std::uint32_t> atomic_word(std::byte* host, int word) {
+        return std::atomic_ref(reinterpret_cast<std::uint32_t*>(host)[word]);
+    }
+
+    void load(wave& one, lane_targets& targets, transfer& data) const {
+        for_each_global(one, targets, [&](std::byte* host, int lane, auto bytes) {
+            if (!by_atomic_words(host, bytes)) {
+                std::memcpy(data.values[lane].data(), host, bytes);
+                return;
+            }
+            for (int word = 0; word < bytes / 4; ++word) {
+                data.values[lane][word] = atomic_word(host, word).load();
+            }
+        });
+        lane_row& local = targets.local_addresses;
+        if ((targets.lds | targets.scratch) != 0) {
+            one.access_lds(lds_access::kind::read, local, targets.lds, format.bytes)
+                .read(local, targets.lds, format.bytes, data);
+            one.access_scratch(local, targets.scratch, format.bytes).read(local, targets.scratch, format.bytes, data);
+        }
+    }
+
+    void store(wave& one, lane_targets& targets, transfer const& data) const {
+        require_defined(one, targets, data, format.bytes);
+        for_each_global(one, targets, [&](std::byte* host, int lane, auto bytes) {
+            if (!by_atomic_words(host, bytes)) {
+                std::memcpy(host, data.values[lane].data(), bytes);
+                return;
+            }
+            for (int word = 0; word < bytes / 4; ++word) {
+                atomic_word(host, word).store(data.values[lane][word]);
+            }
+        });
+        lane_row& local = targets.local_addresses;
+        if ((targets.lds | targets.scratch) != 0) {
+            one.access_lds(lds_access::kind::write, local, targets.lds, format.bytes, &data)
+                .write(local, targets.lds, format.bytes, data);
+            one.access_scratch(local, targets.scratch, format.bytes).write(local, targets.scratch, format.bytes, data);
+        }
+    }
+
+    void update(wave& one, lane_targets& targets, transfer& data) const {
+        require_defined(one, targets, data, 4 * source.count);
+        for_each_lane(one.registers.exec(), [&](int lane) {
+            if (targets.in_range[lane] == 0) {
+                data.values[lane] = data.doubts[lane] = {};
+            } else {
+                require_aligned(targets.addresses[lane], atomic.bytes, lane);
+            }
+        });
+        for_each_global(one, targets, [&](std::byte* host, int lane, int) { atomic.apply(host, data.values[lane]); });
+        lane_row& local = targets.local_addresses;
+        atomic.apply(one.access_lds(lds_access::kind::atomic, local, targets.lds, atomic.bytes), local, targets.lds,
+                     data);
+        atomic.apply(one.access_scratch(local, targets.scratch, atomic.bytes), local, targets.scratch, data);
+    }
+
+    void require_defined(wave const& one, lane_targets const& targets, transfer const& data, int bytes) const {
+        for_each_lane(data.doubted ? targets.global : 0, [&](int lane) {
+            one.require_defined(source, data, lane,
+                                targets.in_range[lane] == format.bytes ? bytes : targets.in_range[lane]);
+        });
+    }
+
+    /// Lanes are 4 bytes apart, or 16 for three or four dwords; the immediate moves this address too, and lanes out of
+    /// range write zeros (CDNA4 ISA guide, "Memory Buffer Load to LDS").
+    void write_to_lds(wave& one, transfer const& data) const {
+        int const bytes = std::max(format.bytes, 4);
+        lane_mask const lanes = one.registers.exec();
+        if (bytes == 12 && lanes != 0) {
+            one.dispute({finding_kind::disputed,
+                         "sources disagree on whether lanes of three dwords are 12 or 16 bytes apart in LDS"});
+        }
+        lane_row addresses;
+        for (int lane = 0; lane < lane_count; ++lane) {
+            addresses[lane] =
+                (one.registers.scalars[reg::m0] & low_bits(18)) + where.immediate + (bytes == 4 ? 4 : 16) * lane;
+        }
+        if (lanes != 0 && addresses.front() > addresses.back()) {
+            raise_fault({finding_kind::out_of_bounds, "M0 and the offset give a negative LDS address"});
+        }
+        one.access_lds(lds_access::kind::write, addresses, lanes, bytes, &data).write(addresses, lanes, bytes, data);
+    }
+};
+
+/// Operands: [data,] address or "off", descriptor, soffset. An atomic returns into its data.
+inline void bind_buffer_operands(binding const& bound, vector_memory_plan& plan) {
+    using action = vector_memory_plan::action;
+    std::size_t const first = plan.does == action::load_to_lds ? 0 : 1;
+    operand const address = bound.read(first, role::steering);
+    bool const indexed = bound.decoded.has("idxen");
+    plan.where.index = indexed ? operand{address.first, 1} : operand{};
+    plan.where.vector_offset = bound.decoded.has("offen") ? operand{address.first + (indexed ? 1 : 0), 1} : operand{};
+    plan.where.descriptor = bound.read(first + 1, role::steering);
+    plan.where.scalar_offset = bound.read(first + 2, role::steering);
+    if (plan.does == action::load) {
+        plan.result = bound.write(0);
+    } else if (plan.does != action::load_to_lds) {
+        plan.source = bound.read(0, role::store_data);
+    }
+    if (plan.does == action::atomic && bound.decoded.has("sc0")) {
+        plan.result = bound.write(operand{plan.source.first, plan.atomic.bytes / 4});
+    }
+}
+
+/// Operands: [result,] address, [data,] and but for flat instructions a scalar base or "off".
+inline void bind_flat_operands(binding const& bound, vector_memory_plan& plan) {
+    using action = vector_memory_plan::action;
+    std::size_t position = 0;
+    if (plan.does == action::load || (plan.does == action::atomic && bound.decoded.has("sc0"))) {
+        plan.result = bound.write(position++);
+    }
+    plan.where.vector_offset = bound.read(position++, role::steering);
+    if (plan.does == action::store || plan.does == action::atomic) {
+        plan.source = bound.read(position++, role::store_data);
+    }
+    if (plan.where.kind != addressing::space::flat) {
+        plan.where.scalar_offset = bound.read(position, role::steering);
+    }
+}
+
+inline bool read_memory_action(binding const& bound, vector_memory_plan& plan, std::string_view name) {
+    using action = vector_memory_plan::action;
+    if (strip_prefix(name, "atomic_")) {
+        auto const atomic = atomic_operation::named(bound, name);
+        plan.does = action::atomic;
+        plan.atomic = atomic.value_or(atomic_operation{});
+        plan.format.bytes = plan.atomic.bytes;
+        return atomic.has_value();
+    }
+    bool const loads = strip_prefix(name, "load_");
+    auto const to_lds = strip_prefix(name, "lds_") || bound.decoded.has("lds");
+    auto const format = loads || strip_prefix(name, "store_") ? data_format::named(name) : std::nullopt;
+    plan.does = !loads ? action::store : to_lds ? action::load_to_lds : action::load;
+    plan.format = format.value_or(data_format{});
+    return format.has_value();
+}
+
+/// Caches are not modelled. Of the instructions that maintain them, only the write-back counts on vmcnt.
+inline bool bind_cache_control(binding const& bound) {
+    std::string_view const name = bound.decoded.mnemonic;
+    if (name != "buffer_inv" && name != "buffer_wbl2") {
+        return false;
+    }
+    bound.made.waits_in = name == "buffer_wbl2" ? queue::vector_memory : queue::none;
+    bound.made.perform = [](wave&) {};
+    return true;
+}
+
+KERNELMILL_INLINE bool bind_vector_memory(binding const& bound) {
+    using space = addressing::space;
+    struct family {
+        std::string_view name;
+        space kind;
+    };
+    constexpr family families[] = {
+        {"buffer", space::buffer}, {"global", space::global}, {"flat", space::flat}, {"scratch", space::scratch}};
+    std::string_view const name = bound.decoded.mnemonic;
+    family const* const found = row_named(families, name.substr(0, name.find('_')));
+    vector_memory_plan plan{.coherent = bound.decoded.has("sc1")};
+    if (found == nullptr || !read_memory_action(bound, plan, name.substr(found->name.size() + 1))) {
+        return bind_cache_control(bound);
+    }
+    plan.where.kind = found->kind;
+    plan.where.immediate = bound.decoded.number("offset");
+    (found->kind == space::buffer ? bind_buffer_operands : bind_flat_operands)(bound, plan);
+    if (plan.does == vector_memory_plan::action::load_to_lds) {
+        bound.read(operand{reg::m0, 1}, role::steering);
+    }
+    instruction& made = bound.made;
+    made.runs_on = unit::vector_memory;
+    made.waits_in = found->kind == space::flat ? queue::flat : queue::vector_memory;
+    // Data wider than 64 bits is read late. With soffset in a register, LLVM 22 sees no hazard, and llvm-project
+    // PR 197267 one wait state.
+    made.hold_is_disputed = found->kind == space::buffer && !plan.where.scalar_offset.is_constant();
+    made.holds_for = plan.source.count <= 2 ? 0 : made.hold_is_disputed ? 1 : 2;
+    made.perform = plan;
+    return true;
+}
+
+} // namespace kernelmill::emulator::detail

@@ -1,0 +1,107 @@
+// One wave: its registers, its checks, and what instructions ask of it.
+#pragma once
+
+#include <kernelmill/emulator/address_space.hpp>
+#include <kernelmill/emulator/architecture.hpp>
+#include <kernelmill/emulator/counters.hpp>
+#include <kernelmill/emulator/definedness.hpp>
+#include <kernelmill/emulator/hazards.hpp>
+#include <kernelmill/emulator/lds.hpp>
+
+#include <set>
+
+namespace kernelmill::emulator::detail {
+
+class program;
+
+/// What the waves of a workgroup share.
+struct wave_surroundings {
+    program const& code;
+    memory_map const& global;
+    /// Where the object is loaded.
+    std::uint64_t load_address;
+    std::uint32_t scratch_bytes;
+    bool tolerate_disputed;
+    std::function<void(wave const&, fault const&)> warn;
+    lds shared;
+    std::set<std::uint64_t> warned_at;
+};
+
+class wave {
+public:
+    enum class status : std::uint8_t { running, at_barrier, ended };
+
+    wave(wave_surroundings& surroundings, int number) : around_(surroundings), number_(number) {}
+
+    /// Leaves every register undefined.
+    KERNELMILL_INLINE void start(std::uint64_t entry);
+    KERNELMILL_INLINE void preset(int index, std::uint32_t value);
+    KERNELMILL_INLINE void preset(int index, lane_row const& values);
+    KERNELMILL_INLINE void step();
+
+    int number() const { return number_; }
+    std::uint64_t executed() const { return executed_; }
+    /// The instruction that is running, or that ran last.
+    instruction const& current() const { return *current_; }
+
+    register_file registers;
+    status state = status::running;
+
+    // For instructions.
+
+    std::uint64_t load_address() const { return around_.load_address; }
+    /// `address` counts from the start of the object.
+    KERNELMILL_INLINE void jump(std::uint64_t address);
+    KERNELMILL_INLINE void wait(int vmcnt, int lgkmcnt);
+    KERNELMILL_INLINE void dispute(fault const& found);
+
+    KERNELMILL_INLINE transfer gather(operand const& source) const;
+    KERNELMILL_INLINE void scatter(operand const& destination, transfer const& data, lane_mask lanes);
+    /// `doubt` marks the bits that came from no allocation.
+    KERNELMILL_INLINE void load_scalar(int index, std::uint32_t value, std::uint32_t doubt = 0);
+    /// Throws if the first `bytes` of what was gathered from `source` are in doubt for this lane.
+    KERNELMILL_INLINE void require_defined(operand const& source, transfer const& data, int lane, int bytes) const;
+
+    /// Throws unless one allocation holds the range.
+    std::byte* global_bytes(std::uint64_t address, std::uint64_t bytes, std::optional<int> lane) {
+        if (last_allocation_ == nullptr || !last_allocation_->holds(address, bytes)) [[unlikely]] {
+            find_allocation(address, bytes, lane);
+        }
+        return last_allocation_->at(address);
+    }
+    bool is_allocated(std::uint64_t address) const { return around_.global.find(address, 1) != nullptr; }
+
+    /// These check the access, and return the memory that `addresses` then index.
+    KERNELMILL_INLINE tracked_bytes& access_lds(lds_access::kind use, lane_row const& addresses, lane_mask lanes,
+                                                int bytes, transfer const* written = nullptr);
+    KERNELMILL_INLINE tracked_bytes& access_scratch(lane_row& addresses, lane_mask lanes, int bytes);
+
+private:
+    KERNELMILL_INLINE void check_counters();
+    KERNELMILL_INLINE void check_hazards();
+    KERNELMILL_INLINE void require_defined(int index, lane_mask lanes, std::string_view purpose) const;
+    [[noreturn]] KERNELMILL_INLINE void raise_undefined(int index, std::optional<int> lane,
+                                                        std::string_view purpose) const;
+    KERNELMILL_INLINE void find_allocation(std::uint64_t address, std::uint64_t bytes, std::optional<int> lane);
+    KERNELMILL_INLINE void finish_lds_accesses();
+    bool first_warning() { return around_.warned_at.insert(current_->address).second; }
+
+    wave_surroundings& around_;
+    int number_;
+    instruction const* current_ = nullptr;
+    instruction const* next_ = nullptr;
+    std::uint64_t executed_ = 0;
+    counters counters_;
+    hazards hazards_;
+    definedness definedness_;
+    tracked_bytes scratch_;
+    allocation const* last_allocation_ = nullptr;
+};
+
+KERNELMILL_INLINE void require_aligned(std::uint64_t address, int alignment, std::optional<int> lane);
+
+} // namespace kernelmill::emulator::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/wave.ipp>
+#endif

@@ -1,0 +1,89 @@
+// The frame around a snippet, and files.
+#include "harness.hpp"
+
+#include <kernelmill/toolchain/assemble.hpp>
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <fstream>
+
+namespace harness {
+
+std::vector<std::byte> read_file(std::filesystem::path const& path) {
+    std::vector<std::byte> bytes(std::filesystem::file_size(path));
+    std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+    return bytes;
+}
+
+std::vector<std::byte> snippet::assemble() const {
+    constexpr char const* frame = R"(
+.amdhsa_code_object_version 5
+.text
+.globl test
+.p2align 8
+test:
+s_load_dwordx2 s[4:5], s[0:1], 0
+s_mov_b32 s6, {data_bytes}
+s_mov_b32 s7, 0x20000
+v_lshlrev_b32 v1, 2, v0
+s_waitcnt lgkmcnt(0)
+s_nop 4
+{body}
+s_endpgm
+.rodata
+.p2align 6
+.amdhsa_kernel test
+.amdhsa_user_sgpr_kernarg_segment_ptr 1
+.amdhsa_group_segment_fixed_size {lds_bytes}
+.amdhsa_next_free_vgpr 128
+.amdhsa_next_free_sgpr 32
+.amdhsa_accum_offset 64
+{descriptor}
+.end_amdhsa_kernel
+.amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - {{.name: test, .symbol: test.kd, .kernarg_segment_size: 8, .kernarg_segment_align: 8, .wavefront_size: 64,
+     .group_segment_fixed_size: {lds_bytes}, .private_segment_fixed_size: 0, .sgpr_count: 32, .vgpr_count: 128,
+     .max_flat_workgroup_size: 1024, .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}}]}}
+.end_amdgpu_metadata
+)";
+    return kernelmill::detail::assemble(fmt::format(fmt::runtime(frame), fmt::arg("data_bytes", 4 * data.size()),
+                                                    fmt::arg("body", body), fmt::arg("lds_bytes", lds_bytes),
+                                                    fmt::arg("descriptor", descriptor)),
+                                        processor);
+}
+
+snippet::outcome snippet::run() const {
+    device gpu;
+    outcome result{.address = gpu.upload(data)};
+    try {
+        result.report = emulator::code_object(gpu.memory, assemble())
+                            .launch("test", {{workgroups, 1, 1}, {work_items, 1, 1}}, pack(result.address), options);
+    } catch (emulator::finding_error const& failure) {
+        result.finding = failure.details();
+    }
+    result.data = gpu.download<std::uint32_t>(result.address, data.size());
+    return result;
+}
+
+std::vector<std::uint32_t> snippet::run_clean() const {
+    outcome const result = run();
+    INFO(processor, ": ", body);
+    if (result.finding || !result.report.warnings.empty()) {
+        FAIL_CHECK(to_string(result.finding ? *result.finding : result.report.warnings.front()));
+    }
+    return result.data;
+}
+
+std::optional<std::filesystem::path> optional_path(char const* variable, char const* skipped) {
+    char const* const value = std::getenv(variable);
+    if (value == nullptr || *value == '\0') {
+        fmt::print("skipped: {}, because {} is not set\n", skipped, variable);
+        return std::nullopt;
+    }
+    return value;
+}
+
+} // namespace harness
