@@ -1,0 +1,63 @@
+// Appends instructions to machine code, and moves their operands to where the encodings can reach them.
+#pragma once
+
+#include <kernelmill/amdgpu/code.hpp>
+
+#include <span>
+#include <unordered_map>
+
+namespace kernelmill::detail::amdgpu {
+
+class builder {
+public:
+    KERNELMILL_INLINE explicit builder(generation isa);
+
+    bool has(opcode const& op) const { return !op.name(code_.isa).empty(); }
+    KERNELMILL_INLINE void start_operation(std::string_view name);
+
+    /// Instructions go to the end of the current block.
+    std::size_t current_block() const { return current_; }
+    void go_to(std::size_t block_index) { current_ = block_index; }
+    KERNELMILL_INLINE std::size_t add_block();
+    KERNELMILL_INLINE void branch(opcode const& op, std::size_t target);
+
+    KERNELMILL_INLINE operand fresh(storage file, int count = 1, bool rewritten = false);
+    KERNELMILL_INLINE operand delivered_in(storage file, int first_register, int count);
+    KERNELMILL_INLINE bool is_rewritten(operand run) const;
+
+    /// Takes the operands as they are. The reference lasts until the next instruction.
+    KERNELMILL_INLINE instruction& append(opcode const& op, operand result, std::array<operand, 3> sources = {});
+    /// These take any operands, and return the result.
+    KERNELMILL_INLINE operand scalar_into(operand result, opcode const& op, operand first, operand second = {});
+    KERNELMILL_INLINE operand vector_into(operand result, opcode const& op, std::array<operand, 3> sources);
+    KERNELMILL_INLINE operand scalar(opcode const& op, operand first, operand second = {});
+    KERNELMILL_INLINE operand vector(opcode const& op, operand first, operand second = {}, operand third = {});
+
+    /// These take one word. What goes to an SGPR must be uniform.
+    KERNELMILL_INLINE void copy(operand to, operand from);
+    KERNELMILL_INLINE operand in_vector(operand word);
+
+    /// The words in consecutive registers of `file`. One that has a group to itself is renamed, not copied.
+    KERNELMILL_INLINE operand join(storage file, std::span<operand const> words);
+
+    /// Ends the program.
+    KERNELMILL_INLINE machine_code finish();
+
+private:
+    KERNELMILL_INLINE operand renamed(operand run) const;
+    KERNELMILL_INLINE operand as_tuple(std::span<operand const> words) const;
+    KERNELMILL_INLINE void limit_constant_bus(std::array<operand, 3>& sources);
+
+    machine_code code_;
+    std::size_t current_ = 0;
+    /// By cell: the cell that stands for it.
+    std::vector<std::uint32_t> new_names_{0, 1};
+    /// By block and uniform word: its copy in a VGPR.
+    std::unordered_map<std::uint64_t, operand> broadcasts_;
+};
+
+} // namespace kernelmill::detail::amdgpu
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/builder.ipp>
+#endif

@@ -1,0 +1,118 @@
+#include <kernelmill/amdgpu/dependences.hpp>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace kernelmill::detail::amdgpu {
+
+class dependence_finder {
+public:
+    dependence_finder(std::span<instruction const> instructions, std::size_t cell_count)
+        : instructions_(instructions), resources_(cell_count + 2), lds_order_(cell_count),
+          global_order_(cell_count + 1) {
+        for (instruction const& next : instructions) {
+            if (next.op->accesses_memory()) {
+                regions_.emplace(region{next.op->runs_on, next.object, next.slot}, 0);
+            }
+        }
+        for (auto& entry : regions_) {
+            entry.second = resources_.size();
+            resources_.emplace_back();
+        }
+    }
+
+    dependence_graph run() {
+        for (instruction const& next : instructions_) {
+            next.for_each_cell_read([&](std::uint32_t cell) { read(cell, true); });
+            next.for_each_cell_written([&](std::uint32_t cell) { write(cell, false); });
+            order_memory(next);
+            graph_.starts.push_back(static_cast<std::uint32_t>(graph_.edges.size()));
+            ++node_;
+        }
+        return std::move(graph_);
+    }
+
+private:
+    using region = std::tuple<unit, std::uint32_t, int>;
+
+    struct resource {
+        int writer = -1;
+        /// In `readings_`: the latest since that write.
+        int last_reading = -1;
+    };
+    struct reading {
+        int node;
+        int previous;
+    };
+
+    void depend(int on, bool awaits) {
+        if (on < 0 || on == node_) {
+            return;
+        }
+        dependence const edge{static_cast<std::uint32_t>(on), awaits ? instructions_[on].op->latency : 0};
+        if (graph_.edges.size() > graph_.starts.back() && graph_.edges.back().on == edge.on) {
+            graph_.edges.back().latency = std::max(graph_.edges.back().latency, edge.latency);
+        } else {
+            graph_.edges.push_back(edge);
+        }
+    }
+
+    void hold_back_writers(std::size_t of) {
+        readings_.push_back({node_, resources_[of].last_reading});
+        resources_[of].last_reading = static_cast<int>(readings_.size()) - 1;
+    }
+
+    void read(std::size_t of, bool awaits) {
+        depend(resources_[of].writer, awaits);
+        hold_back_writers(of);
+    }
+
+    void write(std::size_t of, bool awaits) {
+        depend(resources_[of].writer, false);
+        for (int at = resources_[of].last_reading; at >= 0; at = readings_[at].previous) {
+            depend(readings_[at].node, awaits);
+        }
+        resources_[of] = {node_, -1};
+    }
+
+    void order_memory(instruction const& next) {
+        unit const space = next.op->runs_on;
+        bool const stores = next.op->has(trait::stores);
+        if (next.op == &op::s_barrier) {
+            write(lds_order_, true);
+            return;
+        }
+        if (space == unit::lds) {
+            read(lds_order_, false);
+        } else if (space != unit::vector_memory) {
+            return;
+        } else if (stores) {
+            write(global_order_, false);
+        } else {
+            hold_back_writers(global_order_);
+        }
+        auto const last = regions_.lower_bound({space, next.object + 1, -1});
+        for (auto at = regions_.lower_bound({space, next.object, -1}); at != last; ++at) {
+            if (next.slot < 0 || next.slot == std::get<int>(at->first)) {
+                stores ? write(at->second, false) : read(at->second, false);
+            }
+        }
+    }
+
+    std::span<instruction const> instructions_;
+    std::vector<resource> resources_;
+    std::vector<reading> readings_;
+    std::map<region, std::size_t> regions_;
+    /// A barrier writes the first, which every LDS access reads. The second keeps stores after earlier loads.
+    std::size_t lds_order_;
+    std::size_t global_order_;
+    dependence_graph graph_;
+    int node_ = 0;
+};
+
+KERNELMILL_INLINE dependence_graph find_dependences(std::span<instruction const> instructions, std::size_t cell_count) {
+    return dependence_finder{instructions, cell_count}.run();
+}
+
+} // namespace kernelmill::detail::amdgpu

@@ -1,0 +1,94 @@
+#include <kernelmill/amdgpu/allocator.hpp>
+#include <kernelmill/amdgpu/fit.hpp>
+#include <kernelmill/amdgpu/scheduler.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail::amdgpu {
+
+/// How workgroups share a compute unit. A SIMD holds up to 8 waves, and hands out its registers in eights.
+class occupancy {
+public:
+    occupancy(target_info const& target, workgroup_needs needs)
+        : target_(target), needs_(needs), waves_(needs.work_items / target.wave_size) {}
+
+    /// What each wave may have, if so many workgroups run at once.
+    int lane_registers(int workgroups) const {
+        int const sharing = (workgroups * waves_ + target_.register_files - 1) / target_.register_files;
+        return target_.lane_registers / sharing / granule * granule;
+    }
+
+    /// 0 if the kernel does not fit.
+    int workgroups(register_counts const& used) const {
+        if (std::ranges::any_of(register_files,
+                                [&](storage file) { return used[file] > addressable_registers[file]; })) {
+            return 0;
+        }
+        int count =
+            std::min(most_waves * target_.register_files / waves_, target_.lds_bytes / std::max(needs_.lds_bytes, 1));
+        while (count > 0 && unified_registers(used) > lane_registers(count)) {
+            --count;
+        }
+        return count;
+    }
+
+    /// The most registers with which as many workgroups run as with `least`.
+    register_counts budget(register_counts const& least) const {
+        register_counts most = addressable_registers;
+        int const left = (lane_registers(workgroups(least)) - least[storage::accumulator]) / 4 * 4;
+        most[storage::vector] = std::min(most[storage::vector], left);
+        most[storage::accumulator] = least[storage::accumulator];
+        return most;
+    }
+
+    [[noreturn]] void refuse(register_counts const& used) const {
+        constexpr std::array kinds{"scalar", "vector", "accumulator"};
+        for (storage const file : register_files) {
+            if (used[file] > addressable_registers[file]) {
+                fail("the kernel needs {} {} registers, and a wave on {} has {}: use a smaller tile, or more waves",
+                     used[file], kinds.at(static_cast<std::size_t>(file)), target_.name, addressable_registers[file]);
+            }
+        }
+        fail(
+            "the kernel needs {} registers for each work-item ({} of them for sums), and a workgroup of {} waves on {} "
+            "has {}: use a smaller tile, or fewer waves",
+            unified_registers(used), used[storage::accumulator], waves_, target_.name, lane_registers(1));
+    }
+
+private:
+    static constexpr int granule = 8;
+    static constexpr int most_waves = 8;
+
+    target_info const& target_;
+    workgroup_needs needs_;
+    int waves_;
+};
+
+KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_info const& target, workgroup_needs needs,
+                                                   scheduling_policy policy, std::uint32_t seed) {
+    occupancy const unit_of{target, needs};
+    liveness const live = remove_dead_code(code);
+    if (register_counts const least = peak_pressure(code, live); unit_of.workgroups(least) == 0) {
+        unit_of.refuse(least);
+    }
+    allocation emitted = allocate_registers(code, live);
+    if (unit_of.workgroups(emitted.used) == 0) {
+        unit_of.refuse(emitted.used);
+    }
+    // Alignment leaves gaps that pressure does not count, so the scheduler is given less than there is.
+    for (int const margin : {4, 12, 32}) {
+        register_counts budget = unit_of.budget(emitted.used);
+        budget[storage::vector] -= margin;
+        budget[storage::scalar] -= 8 + margin;
+        machine_code reordered = code;
+        schedule_blocks(reordered, live, budget, policy, seed);
+        allocation chosen = allocate_registers(reordered, live);
+        if (unit_of.workgroups(chosen.used) >= unit_of.workgroups(emitted.used)) {
+            code = std::move(reordered);
+            return chosen;
+        }
+    }
+    return emitted;
+}
+
+} // namespace kernelmill::detail::amdgpu

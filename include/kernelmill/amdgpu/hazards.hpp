@@ -1,0 +1,16 @@
+// Inserts `s_nop` where the hardware does not itself keep dependent instructions apart. Sources: "Manually Inserted
+// Wait States" and "Dependency Resolution" in the CDNA3 and CDNA4 ISA guides, and LLVM's GCNHazardRecognizer.
+#pragma once
+
+#include <kernelmill/amdgpu/code.hpp>
+
+namespace kernelmill::detail::amdgpu {
+
+/// The last step, since every instruction counts as a wait state.
+KERNELMILL_INLINE void insert_wait_states(machine_code& code);
+
+} // namespace kernelmill::detail::amdgpu
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/hazards.ipp>
+#endif

@@ -1,0 +1,160 @@
+#include <kernelmill/amdgpu/hazards.hpp>
+
+#include <algorithm>
+#include <bitset>
+#include <span>
+
+namespace kernelmill::detail::amdgpu {
+
+inline bool reads_register(instruction const& reader, operand run) {
+    return std::ranges::any_of(reader.sources, [&](operand source) { return source.overlaps(run); });
+}
+
+// Sums are updated in place, so the rule for overwriting a result also covers overwriting the third source.
+inline int states_after_accumulation(instruction const& first, instruction const& second, generation isa) {
+    if (!reads_register(second, first.result) && !second.result.overlaps(first.result)) {
+        return 0;
+    }
+    int const passes = first.op->cycles / slot_cycles;
+    bool const xdl = first.op->hazard == hazard_class::xdl;
+    int const until_written = passes + (!xdl ? 2 : isa == generation::cdna4 ? 4 : 3);
+    if (second.op->runs_on != unit::matrix || second.sources[0].overlaps(first.result) ||
+        second.sources[1].overlaps(first.result)) {
+        return until_written;
+    }
+    // The guides promise forwarding only between instructions of one kind on the very same sums.
+    return second.op == first.op && second.result == first.result ? 0 : until_written - 2;
+}
+
+inline int states_after_vector_alu(instruction const& first, instruction const& second) {
+    if (!reads_register(second, first.result)) {
+        return 0;
+    }
+    if (first.result.in == storage::scalar) {
+        return second.op->runs_on == unit::vector_memory ? 5 : second.op->is_vector_alu() ? 2 : 0;
+    }
+    if (second.op->runs_on == unit::matrix) {
+        return 2;
+    }
+    bool const forwards_late = first.op->hazard == hazard_class::transcendental && second.op->is_vector_alu() &&
+                               second.op->hazard != hazard_class::transcendental;
+    return forwards_late || second.op->hazard == hazard_class::lane_read ? 1 : 0;
+}
+
+/// A store of more than 64 bits reads its data late.
+inline int states_after_store(instruction const& first, instruction const& second) {
+    auto const is_overwritten_data = [&](operand source) {
+        return source.is_per_lane() && source.count > 2 && source.overlaps(second.result);
+    };
+    return second.op->is_vector_alu() && std::ranges::any_of(first.sources, is_overwritten_data) ? 2 : 0;
+}
+
+inline int states_between(instruction const& first, instruction const& second, generation isa) {
+    switch (first.op->runs_on) {
+    case unit::matrix: return states_after_accumulation(first, second, isa);
+    case unit::vector: return states_after_vector_alu(first, second);
+    case unit::vector_memory: return states_after_store(first, second);
+    default: return 0;
+    }
+}
+
+/// With XNACK, a run of scalar or of vector memory instructions may be replayed from its start. So none of them may
+/// write what one of them reads, and no store may follow a load.
+class replay_clause {
+public:
+    bool must_end_before(instruction const& next) const {
+        if (next.op->runs_on != unit_ || !has_load_) {
+            return false;
+        }
+        bool clash = next.op->has(trait::stores) || any_marked(read_, next.result);
+        next.for_each_read([&](operand run) { clash = clash || any_marked(written_, run); });
+        return clash || clashes_;
+    }
+
+    void pass(instruction const& next) {
+        if (next.op->runs_on != unit_ && unit_ != unit::control) {
+            *this = {};
+        }
+        if (next.op->runs_on == unit::scalar_memory || next.op->runs_on == unit::vector_memory) {
+            unit_ = next.op->runs_on;
+            has_load_ = has_load_ || next.op->loads();
+            next.for_each_read([&](operand run) { mark(read_, run); });
+            mark(written_, next.result);
+            clashes_ = any_marked(read_, next.result);
+        }
+    }
+
+private:
+    using marks = std::array<std::bitset<256>, 3>;
+
+    static std::bitset<256> bits_of(operand run) { return std::bitset<256>{(1ULL << run.count) - 1} << run.index; }
+    static bool any_marked(marks const& in, operand run) {
+        return run.is_allocated() && (in.at(static_cast<std::size_t>(run.in)) & bits_of(run)).any();
+    }
+    static void mark(marks& in, operand run) {
+        if (run.is_allocated()) {
+            in.at(static_cast<std::size_t>(run.in)) |= bits_of(run);
+        }
+    }
+
+    unit unit_ = unit::control;
+    bool has_load_ = false;
+    bool clashes_ = false;
+    marks read_;
+    marks written_;
+};
+
+class hazard_resolver {
+public:
+    explicit hazard_resolver(machine_code& code) : code_(code), predecessors_(code.blocks.size()) {
+        for (std::size_t at = 0; at < code.blocks.size(); ++at) {
+            for (std::size_t const next : code.successors(at)) {
+                predecessors_[next].push_back(at);
+            }
+        }
+    }
+
+    void run() {
+        replay_clause clause;
+        for (std::size_t at = 0; at < code_.blocks.size(); ++at) {
+            std::vector<instruction> result;
+            for (instruction const& next : code_.blocks[at].instructions) {
+                int const missing = std::max(missing_states(next, result, at, 0), clause.must_end_before(next) ? 1 : 0);
+                if (missing > 0) {
+                    auto const count = static_cast<std::uint32_t>(missing - 1);
+                    result.push_back({.op = &op::s_nop, .immediate = count, .operation = next.operation});
+                    clause.pass(result.back());
+                }
+                result.push_back(next);
+                clause.pass(next);
+            }
+            code_.blocks[at].instructions = std::move(result);
+        }
+    }
+
+private:
+    /// No rule above asks for more, and one `s_nop` gives up to 16.
+    static constexpr int most_states = 12;
+
+    /// Looks back from the end of `before`, which starts block `at`, and on into each block that leads there.
+    int missing_states(instruction const& next, std::span<instruction const> before, std::size_t at, int passed) const {
+        int missing = 0;
+        for (auto earlier = before.rbegin(); earlier != before.rend() && passed < most_states; ++earlier) {
+            missing = std::max(missing, states_between(*earlier, next, code_.isa) - passed);
+            passed += earlier->op == &op::s_nop ? static_cast<int>(earlier->immediate) + 1 : 1;
+        }
+        for (std::size_t const from : predecessors_[at]) {
+            if (passed < most_states) {
+                missing = std::max(missing, missing_states(next, code_.blocks[from].instructions, from, passed));
+            }
+        }
+        return missing;
+    }
+
+    machine_code& code_;
+    std::vector<std::vector<std::size_t>> predecessors_;
+};
+
+KERNELMILL_INLINE void insert_wait_states(machine_code& code) { hazard_resolver{code}.run(); }
+
+} // namespace kernelmill::detail::amdgpu

@@ -1,0 +1,16 @@
+// The emitter of matrix instructions. It is a free function, so that a kernel with no contraction does not link it.
+#pragma once
+
+#include <kernelmill/amdgpu/backend.hpp>
+
+namespace kernelmill::detail::amdgpu {
+
+/// sums += a b, in place. `sums` is a whole group of accumulators; `a` and `b` are parts of allocated groups.
+KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, value sums, value a,
+                                            value b);
+
+} // namespace kernelmill::detail::amdgpu
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/multiply.ipp>
+#endif

@@ -1,0 +1,24 @@
+// Writes a kernel as assembly, with its descriptor and metadata for code object version 5 (LLVM's AMDGPU guide).
+#pragma once
+
+#include <kernelmill/amdgpu/code.hpp>
+#include <kernelmill/emit/machine.hpp>
+
+namespace kernelmill::detail::amdgpu {
+
+/// Where the descriptor has the hardware put a wave's inputs.
+inline constexpr int arguments_sgpr = 0;
+inline constexpr int workgroup_sgpr = 2;
+inline constexpr int work_item_vgpr = 0;
+
+KERNELMILL_INLINE int argument_bytes(kernel_frame const& frame);
+
+/// Throws `error` if a loop is too long for a branch.
+KERNELMILL_INLINE kernel_text print_kernel(machine_code const& code, register_counts used, kernel_frame const& frame,
+                                           std::string_view processor);
+
+} // namespace kernelmill::detail::amdgpu
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/printer.ipp>
+#endif

@@ -1,0 +1,204 @@
+#include <kernelmill/amdgpu/fit.hpp>
+#include <kernelmill/amdgpu/printer.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iterator>
+#include <utility>
+
+namespace kernelmill::detail::amdgpu {
+
+KERNELMILL_INLINE int argument_bytes(kernel_frame const& frame) {
+    int bytes = 0;
+    for (kernel_frame::argument const& each : frame.arguments) {
+        bytes = std::max(bytes, each.offset + each.size);
+    }
+    return bytes;
+}
+
+inline int encoded_bytes(instruction const& next) {
+    bool const literal = std::ranges::any_of(next.sources, is_literal);
+    bool const short_vector = next.op->has(trait::short_form) && (!next.sources[1] || next.sources[1].is_per_lane());
+    return (next.op->runs_on <= unit::scalar || short_vector) && !literal ? 4 : 8;
+}
+
+/// A branch holds its distance in words, in 16 bits with a sign.
+inline void check_branch_distances(machine_code const& code) {
+    constexpr int reach = 4 * 0x7fff;
+    std::vector<int> starts{0};
+    for (block const& each : code.blocks) {
+        starts.push_back(starts.back());
+        for (instruction const& next : each.instructions) {
+            starts.back() += encoded_bytes(next);
+        }
+    }
+    for (std::size_t at = 0; at < code.blocks.size(); ++at) {
+        int const target = code.blocks[at].target;
+        if (int const distance = target < 0 ? 0 : std::abs(starts[target] - starts[at + 1]); distance > reach) {
+            fail(
+                "a loop of the kernel has {} bytes of code, and a branch reaches {}: use a smaller tile, more waves or "
+                "fewer stages",
+                distance, reach);
+        }
+    }
+}
+
+class assembly_printer {
+public:
+    assembly_printer(machine_code const& code, register_counts const& used, kernel_frame const& frame,
+                     std::string_view processor)
+        : code_(code), used_(used), frame_(frame), processor_(processor) {}
+
+    std::string run() {
+        write("\t.amdgcn_target \"amdgcn-amd-amdhsa--{1}\"\n\t.amdhsa_code_object_version 5\n\t.text\n"
+              "\t.protected {0}\n\t.globl {0}\n\t.p2align 8\n\t.type {0},@function\n{0}:\n",
+              frame_.symbol, processor_);
+        for (std::size_t at = 0; at < code_.blocks.size(); ++at) {
+            write(".Lblock{}:\n", at);
+            for (instruction const& next : code_.blocks[at].instructions) {
+                mark_operation(next.operation);
+                write_instruction(next, code_.blocks[at].target);
+            }
+        }
+        // Instructions are prefetched past the end, so s_nop follows it, as much as LLVM puts there.
+        write(".Lend:\n\t.size {0}, .Lend-{0}\n\t.p2alignl 6, 0xbf800000\n\t.fill 256, 4, 0xbf800000\n", frame_.symbol);
+        write_descriptor();
+        write_metadata();
+        return std::move(text_);
+    }
+
+private:
+    template <class... Arguments>
+    void write(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+        fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(arguments...));
+    }
+
+    /// The emulator names the nearest such label in its findings.
+    void mark_operation(std::uint32_t operation) {
+        if (labels_ == 0 || operation != operation_) {
+            write("km.op.{}.{}:\n", labels_++, code_.operations[operation]);
+            operation_ = operation;
+        }
+    }
+
+    void write_operand(operand value) {
+        if (value == exec) {
+            text_ += "exec";
+        } else if (value.in == storage::constant && is_small_integer(value.index)) {
+            text_ += std::to_string(static_cast<std::int32_t>(value.index));
+        } else if (value.in == storage::constant) {
+            write("{:#x}", value.index);
+        } else {
+            text_ += "sva"[static_cast<std::size_t>(value.in)];
+            if (value.count == 1) {
+                text_ += std::to_string(value.index);
+            } else {
+                write("[{}:{}]", value.index, value.end() - 1);
+            }
+        }
+    }
+
+    void write_instruction(instruction const& next, int target) {
+        text_ += '\t';
+        text_ += next.op->name(code_.isa);
+        char const* separator = " ";
+        for (operand const value : {next.result, next.sources[0], next.sources[1], next.sources[2]}) {
+            if (value) {
+                text_ += std::exchange(separator, ", ");
+                write_operand(value);
+            }
+        }
+        text_ += next.op->suffix;
+        if (next.op == &op::s_nop) {
+            write(" {}", next.immediate);
+        } else if (next.immediate != 0) {
+            write(" offset:{}", next.immediate);
+        } else if (next.op->has(trait::branches) && target >= 0) {
+            write(" .Lblock{}", target);
+        }
+        constexpr std::array counter_names{"vmcnt", "lgkmcnt"};
+        for (std::size_t which = 0; which < counter_names.size(); ++which) {
+            if (next.counts[which] != no_wait) {
+                write(" {}({})", counter_names[which], int{next.counts[which]});
+            }
+        }
+        text_ += '\n';
+    }
+
+    // A denormal mode of 3 keeps subnormals. What is left out has the assembler's default.
+    void write_descriptor() {
+        write(R"(	.section .rodata,"a",@progbits
+	.p2align 6
+	.amdhsa_kernel {}
+		.amdhsa_group_segment_fixed_size {}
+		.amdhsa_kernarg_size {}
+		.amdhsa_user_sgpr_kernarg_segment_ptr 1
+		.amdhsa_system_sgpr_workgroup_id_x 1
+		.amdhsa_next_free_vgpr {}
+		.amdhsa_next_free_sgpr {}
+		.amdhsa_accum_offset {}
+		.amdhsa_reserve_vcc 0
+		.amdhsa_float_denorm_mode_32 3
+		.amdhsa_float_denorm_mode_16_64 3
+	.end_amdhsa_kernel
+)",
+              frame_.symbol, frame_.lds_bytes, argument_bytes(frame_), unified_registers(used_), used_[storage::scalar],
+              accumulator_offset(used_));
+    }
+
+    // Without the tag, YAML would read a name such as "n" as a boolean.
+    void write_metadata() {
+        write(
+            "\t.amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.target: amdgcn-amd-amdhsa--{1}\namdhsa.kernels:\n"
+            "  - .name: {0}\n    .symbol: {0}.kd\n    .args:{2}\n",
+            frame_.symbol, processor_, frame_.arguments.empty() ? " []" : "");
+        int alignment = 4;
+        for (kernel_frame::argument const& each : frame_.arguments) {
+            bool const buffer = each.how == kernel_frame::argument::passed::as_buffer;
+            write("      - {{.name: !str {}, .offset: {}, .size: {}, .value_kind: {}}}\n", each.name, each.offset,
+                  each.size, buffer ? "global_buffer, .address_space: global" : "by_value");
+            alignment = std::max(alignment, each.size);
+        }
+        constexpr int special_sgprs = 6; // VCC, FLAT_SCRATCH and XNACK_MASK
+        write(R"(    .kernarg_segment_size: {0}
+    .kernarg_segment_align: {1}
+    .group_segment_fixed_size: {2}
+    .private_segment_fixed_size: 0
+    .uses_dynamic_stack: false
+    .wavefront_size: 64
+    .max_flat_workgroup_size: {3}
+    .reqd_workgroup_size: [{3}, 1, 1]
+    .sgpr_count: {4}
+    .vgpr_count: {5}
+    .agpr_count: {6}
+    .sgpr_spill_count: 0
+    .vgpr_spill_count: 0
+...
+	.end_amdgpu_metadata
+)",
+              argument_bytes(frame_), alignment, frame_.lds_bytes, frame_.work_items,
+              used_[storage::scalar] + special_sgprs, unified_registers(used_), used_[storage::accumulator]);
+    }
+
+    machine_code const& code_;
+    register_counts used_;
+    kernel_frame const& frame_;
+    std::string_view processor_;
+    std::string text_;
+    int labels_ = 0;
+    std::uint32_t operation_ = 0;
+};
+
+KERNELMILL_INLINE kernel_text print_kernel(machine_code const& code, register_counts used, kernel_frame const& frame,
+                                           std::string_view processor) {
+    check_branch_distances(code);
+    // The hardware writes a wave's inputs whether or not they are read.
+    used[storage::scalar] = std::max(used[storage::scalar], workgroup_sgpr + 1);
+    used[storage::vector] = std::max(used[storage::vector], work_item_vgpr + 1);
+    return {.text = assembly_printer{code, used, frame, processor}.run(),
+            .vector_registers = used[storage::vector],
+            .accumulator_registers = used[storage::accumulator],
+            .scalar_registers = used[storage::scalar]};
+}
+
+} // namespace kernelmill::detail::amdgpu

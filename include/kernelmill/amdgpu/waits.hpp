@@ -1,0 +1,17 @@
+// Inserts `s_waitcnt`, after registers are allocated.
+//
+// The instructions of one counter finish in order, but for scalar loads. So a load has finished once the counter is
+// down to its age: the number issued after it. A data-flow analysis finds each pending load's least age over all paths.
+#pragma once
+
+#include <kernelmill/amdgpu/code.hpp>
+
+namespace kernelmill::detail::amdgpu {
+
+KERNELMILL_INLINE void insert_waits(machine_code& code);
+
+} // namespace kernelmill::detail::amdgpu
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/waits.ipp>
+#endif
