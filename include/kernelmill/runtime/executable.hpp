@@ -1,7 +1,7 @@
 // A kernel on a device: it checks each call, generates the code for it on first use, and launches that.
 #pragma once
 
-#include <kernelmill/generate/program.hpp>
+#include <kernelmill/generate/generator.hpp>
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/device.hpp>
 
@@ -26,9 +26,6 @@ struct generation_statistics {
 namespace detail {
 
 class code_cache;
-
-/// An instantiation of `generate_program`.
-using program_generator = program (*)(definition const&, target, code_key const&);
 
 /// In braces, or any contiguous range of arguments.
 struct argument_span {

@@ -1,0 +1,156 @@
+// Stores, and the typed kernel that they make up.
+#pragma once
+
+#include <kernelmill/define/values.hpp>
+
+namespace kernelmill {
+namespace detail::typed {
+
+template <class Tensor, class Value>
+struct stored {
+    using tensor = Tensor;
+    using known = typename Value::known;
+    static constexpr store_recipe steps{&Tensor::steps, &Value::steps};
+    static constexpr std::size_t number_count = Value::number_count;
+
+    numbers<number_count> written;
+};
+
+template <class T>
+inline constexpr bool is_store = false;
+template <class Tensor, class Value>
+inline constexpr bool is_store<stored<Tensor, Value>> = true;
+
+template <class Tensor, class Value>
+auto check_store() {
+    using target = typename Tensor::known;
+    using source = typename Value::known;
+    if constexpr (!requires { requires Tensor::is_tensor; }) {
+        return found<mistake::store_to_other_than_tensor<first_input<Tensor>>>{};
+    } else if constexpr (!source::dimensions::template within<typename target::dimensions>) {
+        using left_over = first_of<kinds_minus<typename source::dimensions, typename target::dimensions>>;
+        return found<mistake::output_lacks_dimension<Tensor::name, left_over::name>>{};
+    } else if constexpr (!agreeing<typename target::element, typename source::element>) {
+        return found<
+            mistake::stored_value_has_wrong_type<Tensor::name, typename target::element, typename source::element>>{};
+    } else {
+        return no_mistake{};
+    }
+}
+
+template <class... Parameters>
+union_of<typename Parameters::axes...> dimensions_of(kind_set<Parameters...>);
+
+template <fixed_string Name, class... Stores>
+struct kernel {
+    /// These are in the order of the expanded definition.
+    using parameters = union_of<union_of<typename Stores::known::parameters, kind_set<typename Stores::tensor>>...>;
+    using dimensions = decltype(typed::dimensions_of(parameters{}));
+    using contractions = union_of<typename Stores::known::contractions...>;
+    using outputs = kind_set<typename Stores::tensor...>;
+    /// The same type for all kernels with the same kinds of terms.
+    using kinds = kinds_in<term::all_kinds, union_of<typename Stores::known::kinds...>>;
+
+    definition expand(std::initializer_list<chosen_type> types = {}) const {
+        return expand_recipes(Name.view(), {Stores::steps...}, written.data(), types);
+    }
+
+    numbers<(Stores::number_count + ...)> written;
+};
+
+template <class T>
+inline constexpr bool is_kernel = false;
+template <fixed_string Name, class... Stores>
+inline constexpr bool is_kernel<kernel<Name, Stores...>> = true;
+
+template <bool Wrong, class Mistake>
+using mistake_if = std::conditional_t<Wrong, found<Mistake>, no_mistake>;
+
+/// How many of `Named` have this name.
+template <fixed_string Name, class... Named>
+inline constexpr int uses_of = (0 + ... + int{std::is_same_v<dim<Name>, dim<Named::name>>});
+
+template <fixed_string Kernel, class... Parameters>
+auto check_parameters(kind_set<Parameters...> /*parameters*/) {
+    constexpr std::size_t tensors = (std::size_t{Parameters::is_tensor} + ...);
+    constexpr std::size_t scalars = sizeof...(Parameters) - tensors;
+    return first_mistake<
+        mistake_if<(uses_of<Parameters::name, Parameters...> > 1), mistake::name_declared_twice<Parameters::name>>...,
+        mistake_if<(tensors > most_tensors), mistake::too_many<Kernel, "tensors", tensors, most_tensors>>,
+        mistake_if<(scalars > most_scalars), mistake::too_many<Kernel, "scalars", scalars, most_scalars>>>{};
+}
+
+template <class Output, class AllDimensions>
+auto check_output_dimensions() {
+    if constexpr (!AllDimensions::template within<typename Output::axes>) {
+        return found<mistake::other_output_has_dimension<
+            Output::name, first_of<kinds_minus<AllDimensions, typename Output::axes>>::name>>{};
+    } else {
+        return no_mistake{};
+    }
+}
+
+template <class Contraction, class... Outputs>
+using check_against_outputs =
+    first_mistake<mistake_if<(Outputs::axes::template has<typename Contraction::summed> || ...),
+                             mistake::dimension_contracted_and_stored<Contraction::summed::name>>,
+                  mistake_if<Contraction::known::parameters::template has<Outputs>,
+                             mistake::output_read_by_contraction<Outputs::name>>...>;
+
+template <class... Outputs, class... Contractions>
+auto check_outputs(kind_set<Outputs...> /*outputs*/, kind_set<Contractions...> /*contractions*/) {
+    using all_dimensions = union_of<typename Outputs::axes...>;
+    return first_mistake<
+        mistake_if<(uses_of<Outputs::name, Outputs...> > 1), mistake::tensor_stored_twice<Outputs::name>>...,
+        decltype(check_output_dimensions<Outputs, all_dimensions>())...,
+        check_against_outputs<Contractions, Outputs...>...>{};
+}
+
+template <fixed_string Name, class... Stores>
+auto check_kernel() {
+    if constexpr (!is_usable_name(Name.view())) {
+        return found<mistake::unusable_name<Name>>{};
+    } else if constexpr (sizeof...(Stores) == 0 || !(is_store<Stores> && ...)) {
+        return found<mistake::kernel_needs_stores<Name>>{};
+    } else {
+        using made = kernel<Name, Stores...>;
+        constexpr std::size_t dimensions = count_of<typename made::dimensions>;
+        constexpr std::size_t contractions = count_of<typename made::contractions>;
+        return first_mistake<decltype(typed::check_parameters<Name>(typename made::parameters{})),
+                             decltype(typed::check_outputs(typename made::outputs{}, typename made::contractions{})),
+                             mistake_if<(dimensions > most_dimensions),
+                                        mistake::too_many<Name, "dimensions", dimensions, most_dimensions>>,
+                             mistake_if<(contractions > most_contractions),
+                                        mistake::too_many<Name, "contractions", contractions, most_contractions>>>{};
+    }
+}
+
+} // namespace detail::typed
+
+/// `value` is repeated along the dimensions that it lacks. Values read what the tensors held before the launch.
+template <detail::typed::value Tensor, class Value>
+    requires detail::typed::value<Value> || detail::plain_number<Value>
+constexpr auto store(Tensor const& /*tensor*/, Value const& value) {
+    namespace typed = detail::typed;
+    if constexpr (detail::any_reported<Tensor, Value>) {
+        return detail::reported{};
+    } else if constexpr (decltype(typed::check_store<Tensor, typed::node_of<Value>>()) finding; finding.wrong) {
+        return detail::report<decltype(finding)>();
+    } else {
+        return typed::stored<Tensor, typed::node_of<Value>>{typed::numbers_of(value)};
+    }
+}
+
+template <fixed_string Name, class... Stores>
+constexpr auto kernel(Stores const&... stores) {
+    namespace typed = detail::typed;
+    if constexpr (detail::any_reported<Stores...>) {
+        return detail::reported{};
+    } else if constexpr (decltype(typed::check_kernel<Name, Stores...>()) finding; finding.wrong) {
+        return detail::report<decltype(finding)>();
+    } else {
+        return typed::kernel<Name, Stores...>{typed::join_numbers(stores.written...)};
+    }
+}
+
+} // namespace kernelmill

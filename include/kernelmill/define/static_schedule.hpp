@@ -1,0 +1,92 @@
+// Checks a schedule against a kernel's type, by the function that the generator uses.
+#pragma once
+
+#include <kernelmill/define/choose_tiling.hpp>
+#include <kernelmill/define/kernel.hpp>
+
+namespace kernelmill::detail::typed {
+
+/// The place of `Kind`, which the set has.
+template <class Kind, class... Kinds>
+constexpr int place_in(kind_set<Kinds...> /*set*/) {
+    int place = 0;
+    static_cast<void>(((std::is_same_v<Kind, Kinds> || ++place == 0) || ...));
+    return place;
+}
+
+template <class Value, class Summed>
+struct factor {
+    template <class... Own>
+    static constexpr dimension_set bits([[maybe_unused]] auto all, kind_set<Own...> /*own*/) {
+        return (dimension_set{0} | ... | only(typed::place_in<Own>(all)));
+    }
+
+    static constexpr operand_outline outline(auto dimensions) {
+        return {element_type_of<typename Value::known::element>, bits(dimensions, typename Value::known::dimensions{}),
+                typed::place_in<Summed>(dimensions)};
+    }
+};
+
+template <class Contraction>
+using left_factor = factor<typename Contraction::left, typename Contraction::summed>;
+template <class Contraction>
+using right_factor = factor<typename Contraction::right, typename Contraction::summed>;
+
+template <class... Dimensions, class... Axes, class... Contractions>
+constexpr kernel_outline outline_from([[maybe_unused]] kind_set<Dimensions...> dimensions, kind_set<Axes...> /*output*/,
+                                      kind_set<Contractions...> /*contractions*/) {
+    constexpr union_of<kind_set<>,
+                       union_of<kind_set<left_factor<Contractions>>, kind_set<right_factor<Contractions>>>...>
+        factors;
+    kernel_outline outline;
+    (outline.dimensions.push_back(Dimensions::name.view()), ...);
+    (outline.output.push_back(typed::place_in<Axes>(dimensions)), ...);
+    [&]<class... Factors>(kind_set<Factors...>) {
+        (outline.operands.push_back(Factors::outline(dimensions)), ...);
+    }(factors);
+    (outline.products.push_back(
+         {typed::place_in<left_factor<Contractions>>(factors), typed::place_in<right_factor<Contractions>>(factors)}),
+     ...);
+    return outline;
+}
+
+/// What `outline_of` gives for the expanded kernel. A type does not hold its plain numbers, so inputs of contractions
+/// that differ only in those count here as one; the generator checks again, and tells them apart.
+template <class Kernel>
+inline constexpr kernel_outline static_outline =
+    typed::outline_from(typename Kernel::dimensions{}, typename first_of<typename Kernel::outputs>::axes{},
+                        typename Kernel::contractions{});
+
+template <std::size_t Length>
+constexpr fixed_string<Length + 1> as_fixed_string(std::string_view text) {
+    char letters[Length + 1]{};
+    for (std::size_t at = 0; at < Length; ++at) {
+        letters[at] = text[at];
+    }
+    return letters;
+}
+
+template <class Kernel, target Gpu, schedule Wanted>
+auto check_schedule() {
+    using enum refusal::cause;
+    constexpr refusal refused = choose_tiling(static_outline<Kernel>, describe(Gpu), Wanted).refused;
+    constexpr auto dimension = as_fixed_string<refused.dimension.size()>(refused.dimension);
+    constexpr std::int64_t need = refused.need;
+    constexpr std::int64_t limit = refused.limit;
+    using finding = first_mistake<
+        mistake_if<refused.why == unknown_dimension, mistake::schedule_has_unknown_dimension<dimension>>,
+        mistake_if<refused.why == tile_out_of_range, mistake::tile_out_of_range<dimension, need, limit>>,
+        mistake_if<refused.why == waves_out_of_range, mistake::waves_out_of_range<dimension, need, limit>>,
+        mistake_if<refused.why == stages_out_of_range, mistake::stages_out_of_range<need, limit>>,
+        mistake_if<refused.why == untileable, mistake::dimension_takes_no_tile<dimension, need>>,
+        mistake_if<refused.why == indivisible_tile, mistake::tile_is_not_a_multiple<dimension, need, limit>>,
+        mistake_if<refused.why == too_many_waves, mistake::too_many_waves<need, limit>>,
+        mistake_if<refused.why == too_much_lds, mistake::schedule_exceeds_lds<need, limit>>,
+        mistake_if<refused.why == too_many_registers, mistake::schedule_exceeds_registers<need, limit>>,
+        mistake_if<refused.why == too_many_elements, mistake::too_many_elements_for_a_work_item<need, limit>>,
+        mistake_if<refused.why == unlike_contractions, mistake::contractions_do_not_line_up<dimension>>>;
+    static_assert(finding::wrong == static_cast<bool>(refused), "every cause of a refusal needs a mistake above");
+    return finding{};
+}
+
+} // namespace kernelmill::detail::typed
