@@ -158,6 +158,13 @@ constexpr refusal check_products(kernel_outline const& kernel, target_info const
     return {};
 }
 
+/// The fullest register file sets the limit, and registers are handed out in eights.
+constexpr int registers_for_a_lane(target_info const& gpu, int waves) {
+    int const share =
+        gpu.unit_registers / (static_cast<int>(round_up(waves, gpu.register_files)) * gpu.wave_size) / 8 * 8;
+    return share < gpu.lane_registers ? share : gpu.lane_registers;
+}
+
 constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
     using enum refusal::cause;
     if (std::int64_t const bytes = lds_needed(kernel, gpu, cut); bytes > gpu.lds_bytes) {
@@ -165,10 +172,7 @@ constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_in
     }
     std::int64_t const sums = static_cast<std::int64_t>(kernel.products.size()) * cut.tile.at(cut.along_m) *
                               cut.tile.at(cut.along_n) / (cut.wave_count() * gpu.wave_size);
-    // The fullest register file sets the limit, and registers are handed out in eights.
-    std::int64_t const work_items = round_up(cut.wave_count() + gpu.producer_waves, gpu.register_files) * gpu.wave_size;
-    std::int64_t const share = gpu.unit_registers / work_items / 8 * 8;
-    std::int64_t const available = share < gpu.lane_registers ? share : gpu.lane_registers;
+    std::int64_t const available = registers_for_a_lane(gpu, cut.wave_count() + gpu.producer_waves);
     if (sums > gpu.accumulator_registers) {
         return {too_many_registers, {}, sums, gpu.accumulator_registers};
     }

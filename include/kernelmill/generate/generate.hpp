@@ -11,7 +11,7 @@ namespace detail {
 
 inline program generate_for_any_call(definition const& source, program_generator generator, target gpu,
                                      schedule const& wanted) {
-    return generator(source, gpu, choose_code(outline_of(source), gpu, wanted));
+    return generator(source, gpu, choose_code(outline_of(source), gpu, wanted), {});
 }
 
 /// The result of a call whose mistake was reported; never defined, as that program does not compile.

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <kernelmill/generate/program.hpp>
+#include <kernelmill/graph/stage.hpp>
 
 namespace kernelmill::detail {
 
 /// An instantiation of `generate_program`.
-using program_generator = program (*)(definition const&, target, code_key const&);
+using program_generator = program (*)(definition const&, target, code_key const&, pass_observer const&);
 
 } // namespace kernelmill::detail

@@ -1,6 +1,7 @@
 // One kernel launch with its values filled in: all that a driver needs. It holds no heap memory.
 #pragma once
 
+#include <kernelmill/emit/argument_list.hpp>
 #include <kernelmill/numeric/element_type.hpp>
 #include <kernelmill/support/bounded_vector.hpp>
 
@@ -13,7 +14,7 @@ namespace kernelmill::detail {
 /// The arguments of cuTensorMapEncodeTiled, innermost axis first. The rest are fixed: element strides of 1, no
 /// interleave, zeros outside the tensor.
 struct tensor_map {
-    static constexpr int bytes = 128;
+    static constexpr int bytes = tensor_map_bytes;
 
     /// Where among the argument bytes the encoded map goes; a multiple of 64.
     int offset = 0;
@@ -30,8 +31,6 @@ struct tensor_map {
 };
 
 struct launch {
-    static constexpr int most_argument_bytes = 4096;
-
     std::uint32_t workgroups = 0;
     std::uint32_t work_items = 0;
     std::uint32_t dynamic_lds_bytes = 0;

@@ -21,6 +21,7 @@ struct program_data {
     std::vector<argument_source> sources;
     /// Computes the arguments and the grid.
     launch_formulas formulas;
+    expr workgroups;
 };
 
 /// Allocates nothing unless it throws, which it does for a grid past the target's limit.

@@ -4,7 +4,9 @@
 namespace kernelmill::detail {
 
 struct access_class {
-    /// Rows are contiguous, and start and end on the widest access.
+    /// The last axis has a stride of 1.
+    bool contiguous = false;
+    /// And its rows start and end on the widest access.
     bool wide = false;
     /// The target masks by offset, and one tile spans less than `near_bytes`.
     bool near = false;

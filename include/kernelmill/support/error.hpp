@@ -32,6 +32,11 @@ template <class... Arguments>
 }
 
 template <class... Arguments>
+[[noreturn]] void fail_internally(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+    throw_internal_error(format, fmt::make_format_args(arguments...));
+}
+
+template <class... Arguments>
 void ensure(bool invariant, fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
     if (!invariant) [[unlikely]] {
         throw_internal_error(format, fmt::make_format_args(arguments...));

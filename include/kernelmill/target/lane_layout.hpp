@@ -3,6 +3,8 @@
 
 #include <kernelmill/support/bounded_vector.hpp>
 
+#include <numeric>
+
 namespace kernelmill::detail {
 
 /// One digit of a mixed-radix index. Each step of it moves `stride` elements along `axis`.
@@ -35,6 +37,36 @@ constexpr int position_along(layout_digits const& digits, int axis, int index) {
         index /= digit.size;
     }
     return position;
+}
+
+/// The index whose position along each axis is `position(axis)`. The digits of an axis must not overlap.
+template <class Position>
+constexpr int index_at(layout_digits const& digits, Position position) {
+    int index = 0;
+    int weight = 1;
+    for (layout_digit const& digit : digits) {
+        index += digit.size > 1 ? position(digit.axis) / digit.stride % digit.size * weight : 0;
+        weight *= digit.size;
+    }
+    return index;
+}
+
+/// Indices `step` apart whose positions are neighbours.
+struct index_run {
+    int length = 1;
+    int step = 1;
+};
+
+/// The longest runs along `axis` that divide `longest`.
+constexpr index_run run_along(layout_digits const& digits, int axis, int longest) {
+    int step = 1;
+    for (layout_digit const& digit : digits) {
+        if (digit.axis == axis && digit.stride == 1) {
+            return {std::gcd(digit.size, longest), step};
+        }
+        step *= digit.size;
+    }
+    return {};
 }
 
 /// An element's position along an axis is the sum of those of its work-item and of its value.

@@ -30,7 +30,8 @@ struct target_info {
     int producer_waves = 0;
     int arrival_barrier_bytes = 0;
     int compute_units = 0;
-    std::uint64_t most_workgroups = 0;
+    std::uint64_t most_workgroups = (1ULL << 31U) - 1;
+    std::uint64_t most_grid_work_items = ~0ULL;
     int lds_bytes = 0;
     int lds_slot_alignment = 0;
     /// 32-bit registers: of one work-item, of those the ones that can hold sums, and of a compute unit.
@@ -62,8 +63,8 @@ constexpr target_info cdna(target which, std::string_view name, int compute_unit
             .most_work_items = 1024,
             .usual_waves = 4,
             .compute_units = compute_units,
-            // HSA counts a grid's work-items in 32 bits; `most_workgroups` is for workgroups of one wave.
-            .most_workgroups = (1ULL << 26U) - 1,
+            // HSA counts a grid's work-items in 32 bits.
+            .most_grid_work_items = (1ULL << 32U) - 1,
             .lds_bytes = lds_bytes,
             .lds_slot_alignment = 16,
             .lane_registers = 512,
@@ -89,7 +90,6 @@ inline constexpr std::array all_targets{
                 .producer_waves = 1,
                 .arrival_barrier_bytes = 8,
                 .compute_units = 132,
-                .most_workgroups = (1ULL << 31U) - 1,
                 .lds_bytes = 227 * 1024,
                 // The 128-byte swizzle repeats every 1024 bytes of the address.
                 .lds_slot_alignment = 1024,

@@ -131,7 +131,7 @@ inline void encode_map(tensor_map const& map, std::byte* destination) {
 
 class kernel final : public loaded_kernel {
 public:
-    static constexpr std::size_t most_parameters = launch::most_argument_bytes / 4;
+    static constexpr std::size_t most_parameters = most_argument_bytes / 4;
 
     kernel(int device, kernel_source const& source) : context_(device), offsets_(source.argument_offsets) {
         ensure(offsets_.size() <= most_parameters, "a kernel has {} parameters", offsets_.size());

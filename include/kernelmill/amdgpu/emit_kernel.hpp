@@ -1,0 +1,36 @@
+// From a staged graph to AMD assembly.
+#pragma once
+
+#include <kernelmill/amdgpu/backend.hpp>
+#include <kernelmill/amdgpu/multiply.hpp>
+#include <kernelmill/emit/fragments.hpp>
+#include <kernelmill/emit/walk.hpp>
+#include <kernelmill/graph/matrix_layouts.hpp>
+
+namespace kernelmill::detail::amdgpu {
+
+/// Its members are emitted only where they are used.
+struct own_operations {
+    emitter& out;
+    backend& target;
+
+    void operator()(detail::op::barrier const& /*step*/) const { target.barrier(); }
+
+    void operator()(detail::op::multiply_fragments const& product) const {
+        matrix_instruction const& unit = instruction_of(out.data, product);
+        for (auto const [sums, a, b] : fragment_products(out, product, unit)) {
+            emit_matrix_multiply(target, unit, sums, a, b);
+        }
+    }
+};
+
+template <class Kinds, class Properties>
+emitted_kernel emit_kernel(graph<Kinds, Properties> const& staged) {
+    kernel_graph& data = *staged.data;
+    backend target(*data.gpu);
+    emitter out(data, target);
+    emit_graph(staged, out, target, own_operations{out, target});
+    return {out.frame(), target.finish(out.frame(), data.cut.policy, data.cut.seed), std::move(out.arguments)};
+}
+
+} // namespace kernelmill::detail::amdgpu

@@ -1,0 +1,93 @@
+#include <kernelmill/define/explain_refusal.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE schedule schedule_of(kernel_outline const& kernel, tiling const& cut) {
+    schedule whole = schedule{}.stages(cut.stages).policy(cut.policy, cut.seed);
+    for (std::size_t number = 0; number < kernel.dimensions.size(); ++number) {
+        std::string_view const name = kernel.dimensions[number];
+        whole =
+            whole.tile(dimension_value{name, cut.tile.at(number)}).waves(dimension_value{name, cut.waves.at(number)});
+    }
+    return whole;
+}
+
+inline std::string tiling_text(kernel_outline const& kernel, tiling const& cut) {
+    auto const list = [&](per_dimension<int> const& numbers) {
+        std::string text;
+        for (std::size_t number = 0; number < kernel.dimensions.size(); ++number) {
+            if (numbers.at(number) > 1) {
+                text +=
+                    fmt::format("{}{} = {}", text.empty() ? "" : ", ", kernel.dimensions[number], numbers.at(number));
+            }
+        }
+        return text.empty() ? "1" : text;
+    };
+    std::string const shape = fmt::format("tile({}), waves({})", list(cut.tile), list(cut.waves));
+    return kernel.products.empty() ? shape : fmt::format("{}, stages({})", shape, cut.stages);
+}
+
+/// Gives up stages, or else halves the longest side, until the tile fits.
+inline std::string smaller_tiling(kernel_outline const& kernel, target_info const& gpu, tiling cut) {
+    while (refusal const refused = check_tiling(kernel, gpu, cut)) {
+        tiling single = cut;
+        single.stages = 1;
+        int& longest = *std::ranges::max_element(cut.tile);
+        if (refused.why == refusal::cause::too_much_lds && !check_tiling(kernel, gpu, single)) {
+            --cut.stages;
+        } else if (longest > 1 && refused.why > refusal::cause::too_many_waves) {
+            longest = static_cast<int>(std::bit_floor(static_cast<unsigned>(longest - 1)));
+        } else {
+            return "use a smaller tile";
+        }
+    }
+    return tiling_text(kernel, cut) + " fits";
+}
+
+KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, target_info const& gpu,
+                                              tiling_choice const& choice) {
+    using enum refusal::cause;
+    auto const [why, dimension, need, limit] = choice.refused;
+    auto const too_large = [&, need = need, limit = limit](std::string_view what) {
+        return fmt::format("the schedule {} needs {} {}, but the limit on {} is {}; {}",
+                           tiling_text(kernel, choice.cut), need, what, gpu.name, limit,
+                           smaller_tiling(kernel, gpu, choice.cut));
+    };
+    std::string known;
+    for (std::string_view const name : kernel.dimensions) {
+        known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", name);
+    }
+    switch (why) {
+    case none: break;
+    case unknown_dimension:
+        return fmt::format("the schedule names the dimension \"{}\", but the kernel has only {}", dimension, known);
+    case tile_out_of_range:
+        return fmt::format("the tile along \"{}\" is {}; it must be from 1 to {}", dimension, need, limit);
+    case waves_out_of_range:
+        return fmt::format("the schedule has {} waves along \"{}\"; it must have from 1 to {}", need, dimension, limit);
+    case stages_out_of_range: return fmt::format("the schedule has {} stages; it must have from 1 to {}", need, limit);
+    case untileable:
+        return fmt::format(
+            "the tile along \"{}\" is {}, but it must be 1: a contraction tiles one dimension of each operand",
+            dimension, need);
+    case indivisible_tile:
+        return fmt::format("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a "
+                           "multiple of {}, such as {}",
+                           dimension, need, gpu.name, limit, std::max(limit, (need + limit / 2) / limit * limit));
+    case too_many_waves:
+        return fmt::format("the schedule has {} waves, but a workgroup on {} takes at most {}", need, gpu.name, limit);
+    case too_much_lds: return too_large("bytes of LDS");
+    case too_many_registers: return too_large("registers in each work-item");
+    case too_many_elements: return too_large("elements in each work-item");
+    case unlike_contractions:
+        return fmt::format(
+            "on {} the contractions of this kernel cannot share one tile, because of the dimension \"{}\"; "
+            "give them the same free dimensions and element type, or a kernel each",
+            gpu.name, dimension);
+    }
+    fail_internally("nothing was refused");
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,69 @@
+#include <kernelmill/emit/argument_list.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE std::string identifier_for(std::string_view name) {
+    std::string identifier(name);
+    auto const is_other = [](char letter) {
+        return (letter < 'a' || letter > 'z') && (letter < 'A' || letter > 'Z') && (letter < '0' || letter > '9');
+    };
+    std::ranges::replace_if(identifier, is_other, '_');
+    return identifier;
+}
+
+KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel_frame::argument::passed how,
+                                         argument_source const& source) {
+    int const end = arguments.empty() ? 0 : arguments.back().offset + arguments.back().size;
+    auto const offset = static_cast<int>(round_up(end, std::min(size, 64)));
+    if (offset + size > most_argument_bytes) {
+        fail("the kernel needs more than {} bytes of arguments; use fewer tensors or dimensions", most_argument_bytes);
+    }
+    arguments.push_back({fmt::format("a{}_{}", arguments.size(), identifier_for(stem)), offset, size, how});
+    sources.push_back(source);
+    return static_cast<int>(arguments.size()) - 1;
+}
+
+KERNELMILL_INLINE int argument_list::index_of(expr value) {
+    using enum kernel_frame::argument::passed;
+    if (auto const known = indices_.find(value); known != indices_.end()) {
+        return known->second;
+    }
+    expr_node const node = data_->pool[value];
+    definition const& names = *data_->source;
+    argument_source source{.formula = add_formula(value)};
+    std::string_view stem = node.is<ex::stride>() ? "stride" : "derived";
+    if (node.is<ex::address>()) {
+        source.tensor = static_cast<int>(node.payload);
+        stem = names.tensors.at(node.payload).name;
+    } else if (node.is<ex::scalar>()) {
+        stem = names.scalars.at(node.payload).name;
+    } else if (node.is<ex::extent>()) {
+        stem = names.dimensions.at(node.payload);
+    }
+    return indices_[value] =
+               add(stem, std::max(4, bytes_of(node.type)), node.is<ex::address>() ? as_buffer : by_value, source);
+}
+
+KERNELMILL_INLINE int argument_list::add_tensor_map(argument_source const& map) {
+    return add(data_->source->tensors.at(map.tensor).name, tensor_map_bytes,
+               kernel_frame::argument::passed::as_tensor_map, map);
+}
+
+KERNELMILL_INLINE expr argument_list::add_formula(expr value) {
+    data_->pool.bottom_up(
+        value, [this](expr next) { return copied_.contains(next); },
+        [this](expr next) {
+            expr_node node = data_->pool[next];
+            ensure(node.facts.when != evaluation_time::execution, "expression #{} is not known at launch", next.index);
+            for (expr& operand : node.operands) {
+                operand = copied_.at(operand);
+            }
+            copied_[next] = formulas.add(node);
+        });
+    ensure(formulas.size() <= most_launch_formulas, "a launch needs {} formulas", formulas.size());
+    return copied_.at(value);
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,64 @@
+// Emits the operations that every target has: element-wise work, moves of tiles, windows and loops.
+#pragma once
+
+#include <kernelmill/emit/expression_walker.hpp>
+
+#include <map>
+
+namespace kernelmill::detail {
+
+class emitter {
+public:
+    emitter(kernel_graph& graph, machine& target)
+        : data(graph), arguments(graph), expressions(graph, target, arguments), machine_(target) {}
+
+    kernel_graph& data;
+    argument_list arguments;
+    expression_walker expressions;
+
+    /// Loads, assignments and stores, piece by piece. A tile that one writes and a later one reads is produced only as
+    /// its elements are wanted.
+    KERNELMILL_INLINE void emit_together(op_list const& steps);
+    KERNELMILL_INLINE void release(coordinate_id tile);
+    KERNELMILL_INLINE void open_window(op::open_window const& step);
+    KERNELMILL_INLINE void advance_window(op::advance_window const& step);
+    KERNELMILL_INLINE void begin_loop(op::for_loop const& loop);
+    KERNELMILL_INLINE void end_loop();
+
+    /// Values of a tile that lie in consecutive registers.
+    KERNELMILL_INLINE value registers_of(coordinate_id tile, int first, int count);
+    KERNELMILL_INLINE value element_of(coordinate_id tile, int index);
+
+    /// With the arguments so far.
+    KERNELMILL_INLINE kernel_frame frame() const;
+
+private:
+    struct tile_state {
+        std::vector<value> elements;
+        /// For each element, the length of the group of registers that starts with it, if one does.
+        std::vector<int> groups;
+        /// While it is produced on demand.
+        op_id producer;
+    };
+
+    KERNELMILL_INLINE tile_state& state_of(coordinate_id tile);
+    KERNELMILL_INLINE value allocate_group(coordinate_id tile, piece const& part);
+    KERNELMILL_INLINE value gather_piece(coordinate_id tile, piece const& part);
+    KERNELMILL_INLINE memory_access access_for(op_id move, piece const& part);
+    KERNELMILL_INLINE void load_piece(op_id move, piece const& part);
+    KERNELMILL_INLINE value compute_element(op_id assignment, int index);
+    KERNELMILL_INLINE void assign_whole(op_id assignment);
+    KERNELMILL_INLINE void store_together(op_list const& stores);
+
+    machine& machine_;
+    std::map<coordinate_id, tile_state> tiles_;
+    std::map<coordinate_id, value> windows_;
+    /// The tiles that each assignment reads.
+    std::map<op_id, std::vector<coordinate_id>> inputs_;
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emit/emitter.ipp>
+#endif

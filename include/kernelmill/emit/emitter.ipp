@@ -1,0 +1,224 @@
+#include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/support/overloaded.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+/// What the four kinds of move have in common.
+struct move_view {
+    coordinate_id tile;
+    /// A tensor or a ring.
+    coordinate_id memory;
+    coordinate_id window;
+    plan_id plan;
+    bool stores = false;
+};
+
+inline move_view view_move(operation const& held) {
+    return std::visit(
+        overloaded{
+            [](op::load const& move) { return move_view{move.tile, move.tensor, move.window, move.plan, false}; },
+            [](op::store const& move) { return move_view{move.tile, move.tensor, {}, move.plan, true}; },
+            [](op::lds_load const& move) { return move_view{move.tile, move.ring, {}, move.plan, false}; },
+            [](op::lds_store const& move) { return move_view{move.tile, move.ring, {}, move.plan, true}; },
+            [](auto const& other) -> move_view { fail_internally("{} is not a move", other.name); },
+        },
+        held);
+}
+
+KERNELMILL_INLINE emitter::tile_state& emitter::state_of(coordinate_id tile) {
+    tile_state& state = tiles_[tile];
+    if (state.elements.empty()) {
+        state.elements.resize(count_of(data.at<coord::tile>(tile).layout.values));
+        state.groups.resize(state.elements.size());
+    }
+    return state;
+}
+
+KERNELMILL_INLINE value emitter::allocate_group(coordinate_id tile, piece const& part) {
+    auto const& shape = data.at<coord::tile>(tile);
+    int const bytes = bytes_of(shape.type);
+    value const group = machine_.allocate(value_type_of(shape.type), part.count * bytes, shape.accumulator_group != 0);
+    tile_state& state = state_of(tile);
+    state.groups[part.first_value] = part.count;
+    for (int at = 0; at < part.count; ++at) {
+        state.elements[part.first_value + at * part.value_step] = group.part(at * bytes, bytes);
+    }
+    return group;
+}
+
+KERNELMILL_INLINE value emitter::element_of(coordinate_id tile, int index) {
+    tile_state& state = state_of(tile);
+    if (!state.elements[index] && state.producer) {
+        if (data.get_if<op::assign>(state.producer) != nullptr) {
+            state.elements[index] = compute_element(state.producer, index);
+        } else {
+            std::vector<piece> const& pieces = data.plans[view_move(data.operations[state.producer]).plan].pieces;
+            int const step = pieces.front().value_step;
+            load_piece(state.producer, pieces[index / (step * pieces.front().count) * step + index % step]);
+        }
+    }
+    ensure(static_cast<bool>(state.elements[index]), "value {} of tile #{} is read before it is written", index,
+           tile.index);
+    return state.elements[index];
+}
+
+KERNELMILL_INLINE value emitter::registers_of(coordinate_id tile, int first, int count) {
+    value const start = element_of(tile, first);
+    ensure(element_of(tile, first + count - 1) == start.part((count - 1) * start.bytes, start.bytes),
+           "values {} to {} of tile #{} are not neighbours", first, first + count - 1, tile.index);
+    return start.part(0, count * start.bytes);
+}
+
+KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& part) {
+    std::vector<value> elements;
+    bool in_place = true;
+    for (int at = 0; at < part.count; ++at) {
+        elements.push_back(element_of(tile, part.first_value + at * part.value_step));
+        in_place = in_place && elements[at] == elements[0].part(at * elements[0].bytes, elements[0].bytes);
+    }
+    op_id const producer = state_of(tile).producer;
+    bool const allocated = !producer || data.get_if<op::assign>(producer) == nullptr;
+    int const bytes = part.count * elements[0].bytes;
+    return allocated && in_place && elements[0].offset % bytes == 0 ? elements[0].part(0, bytes)
+                                                                    : machine_.gather(elements);
+}
+
+KERNELMILL_INLINE memory_access emitter::access_for(op_id move, piece const& part) {
+    move_view const view = view_move(data.operations[move]);
+    index_plan const& plan = data.plans[view.plan];
+    machine_.start_operation(name_of(data.operations[move]));
+    expressions.next_access();
+    memory_access access{.region = {memory_space::lds, view.memory.index, plan.slot.value_or(memory_region::any_slot)},
+                         .constant = part.constant};
+    if (data.is<coord::tensor>(view.memory)) {
+        auto const& tensor = data.at<coord::tensor>(view.memory);
+        access.region.space = memory_space::global;
+        access.read_only = std::ranges::count(data.source->stores, tensor.argument, &store_declaration::tensor) == 0;
+        access.window = view.window ? windows_.at(view.window) : expressions.window_at(plan.base, tensor.lies.near);
+    }
+    access.offset = expressions.compute(part.offset, plan.hoist);
+    access.guard = part.guard ? expressions.compute(part.guard, plan.hoist) : value{};
+    return access;
+}
+
+/// A tile that a loop carries already has its registers.
+KERNELMILL_INLINE void emitter::load_piece(op_id move, piece const& part) {
+    coordinate_id const tile = view_move(data.operations[move]).tile;
+    memory_access const access = access_for(move, part);
+    value const held = state_of(tile).elements[part.first_value];
+    ensure(!held || state_of(tile).groups[part.first_value] == part.count, "tile #{} is written in pieces of two sizes",
+           tile.index);
+    machine_.load(held ? held.part(0, part.count * held.bytes) : allocate_group(tile, part), access);
+}
+
+KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
+    op::assign const step = *data.get_if<op::assign>(assignment);
+    auto [inputs, added] = inputs_.try_emplace(assignment);
+    if (added) {
+        inputs->second = data.pool.coordinates_in(step.value);
+    }
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    std::vector<value> elements;
+    for (coordinate_id const input : inputs->second) {
+        layout_digits const& theirs = data.at<coord::tile>(input).layout.values;
+        elements.push_back(
+            element_of(input, index_at(theirs, [&](int axis) { return position_along(digits, axis, index); })));
+    }
+    machine_.start_operation(op::assign::name);
+    expressions.next_element();
+    for (std::size_t at = 0; at < elements.size(); ++at) {
+        expressions.bind_element(inputs->second[at], elements[at]);
+    }
+    return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
+}
+
+KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
+    coordinate_id const tile = data.get_if<op::assign>(assignment)->tile;
+    int const group = std::max(1, data.at<coord::tile>(tile).accumulator_group);
+    for (int index = 0; index < std::ssize(state_of(tile).elements); ++index) {
+        value const computed = compute_element(assignment, index);
+        if (!state_of(tile).elements[index]) {
+            allocate_group(tile, {index, 1, group});
+        }
+        machine_.move(state_of(tile).elements[index], computed);
+    }
+}
+
+/// All that the stores at one value need is read before any of them writes, as one may overwrite another's input.
+KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
+    std::multimap<int, std::pair<op_id, piece>> by_value;
+    for (op_id const which : stores) {
+        for (piece const& part : data.plans[view_move(data.operations[which]).plan].pieces) {
+            by_value.insert({part.first_value, {which, part}});
+        }
+    }
+    for (auto first = by_value.begin(); first != by_value.end();) {
+        auto const last = by_value.upper_bound(first->first);
+        std::vector<value> gathered;
+        for (auto at = first; at != last; ++at) {
+            gathered.push_back(gather_piece(view_move(data.operations[at->second.first]).tile, at->second.second));
+        }
+        for (value const from : gathered) {
+            machine_.store(from, access_for(first->second.first, first->second.second));
+            ++first;
+        }
+    }
+}
+
+KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
+    std::vector<coordinate_id> on_demand;
+    op_list stores;
+    for (op_id const which : steps) {
+        auto const* assignment = data.get_if<op::assign>(which);
+        move_view const view = assignment != nullptr ? move_view{assignment->tile} : view_move(data.operations[which]);
+        if (view.stores) {
+            stores.push_back(which);
+        } else if (which != steps.back()) {
+            state_of(view.tile).producer = which;
+            on_demand.push_back(view.tile);
+        } else if (assignment != nullptr) {
+            assign_whole(which);
+        } else {
+            for (piece const& part : data.plans[view.plan].pieces) {
+                load_piece(which, part);
+            }
+        }
+    }
+    store_together(stores);
+    for (coordinate_id const tile : on_demand) {
+        release(tile);
+    }
+}
+
+KERNELMILL_INLINE void emitter::release(coordinate_id tile) { tiles_.erase(tile); }
+
+KERNELMILL_INLINE void emitter::open_window(op::open_window const& step) {
+    bool const near = data.at<coord::tensor>(data.at<coord::window>(step.window).tensor).lies.near;
+    windows_[step.window] = machine_.open_window(expressions.compute(data.plans[step.plan].base), near);
+}
+
+KERNELMILL_INLINE void emitter::advance_window(op::advance_window const& step) {
+    machine_.advance_window(windows_.at(step.window), expressions.compute(data.plans[step.plan].base, true));
+}
+
+KERNELMILL_INLINE void emitter::begin_loop(op::for_loop const& loop) {
+    value const first = expressions.compute(loop.first);
+    value const counter = machine_.begin_loop(first, expressions.compute(loop.end), loop.step);
+    expressions.open_block();
+    expressions.bind_counter(loop.counter, counter);
+}
+
+KERNELMILL_INLINE void emitter::end_loop() {
+    machine_.start_operation(op::for_loop::name);
+    machine_.end_loop();
+    expressions.close_block();
+}
+
+KERNELMILL_INLINE kernel_frame emitter::frame() const {
+    return {"km_" + identifier_for(data.source->name), data.waves * data.gpu->wave_size, data.lds_bytes,
+            arguments.arguments};
+}
+
+} // namespace kernelmill::detail

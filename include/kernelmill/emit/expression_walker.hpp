@@ -1,0 +1,67 @@
+// Has a machine compute expressions, sharing their common parts without keeping more than a few of them in registers.
+#pragma once
+
+#include <kernelmill/emit/argument_list.hpp>
+#include <kernelmill/expr/legalize.hpp>
+
+namespace kernelmill::detail {
+
+/// A result is used again only if it was wanted lately, or if it is kept in any case because a loop needs it. That
+/// bounds the registers that sharing takes, however large the tile.
+class expression_walker {
+public:
+    expression_walker(kernel_graph& data, machine& target, argument_list& arguments)
+        : data_(data), machine_(target), arguments_(arguments), legal_(data.pool) {}
+
+    /// With `hoist`, each part is computed outside the loops that do not change it.
+    KERNELMILL_INLINE value compute(expr root, bool hoist = false);
+    /// The window at an address.
+    KERNELMILL_INLINE value window_at(expr address, bool near);
+
+    /// Forgets all that came from the elements bound so far.
+    void next_element() { ++element_; }
+    KERNELMILL_INLINE void bind_element(coordinate_id tile, value element);
+    /// Counts an access to memory, which is what "lately" is measured in.
+    void next_access() { ++clock_; }
+
+    /// Call these as the machine opens and closes a block.
+    KERNELMILL_INLINE void open_block();
+    KERNELMILL_INLINE void bind_counter(coordinate_id counter, value held);
+    KERNELMILL_INLINE void close_block();
+
+private:
+    struct result {
+        value held;
+        int depth = 0;
+        int block = 0;
+        /// It could not have been computed any further out.
+        bool outermost = false;
+        bool kept = false;
+        std::int64_t last_wanted = 0;
+        /// Which element it came from; 0 for none.
+        std::int64_t element = 0;
+    };
+
+    int depth() const { return static_cast<int>(blocks_.size()) - 1; }
+    KERNELMILL_INLINE result& result_of(expr which);
+    KERNELMILL_INLINE bool is_usable(result const& known) const;
+    KERNELMILL_INLINE void finish(expr which, bool hoist);
+
+    kernel_graph& data_;
+    machine& machine_;
+    argument_list& arguments_;
+    legalizer legal_;
+    std::vector<result> results_;
+    std::map<expr, result> windows_;
+    /// The serial numbers of the open blocks.
+    std::vector<int> blocks_{0};
+    int blocks_opened_ = 0;
+    std::int64_t clock_ = 0;
+    std::int64_t element_ = 1;
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emit/expression_walker.ipp>
+#endif

@@ -1,0 +1,93 @@
+#include <kernelmill/emit/expression_walker.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE expression_walker::result& expression_walker::result_of(expr which) {
+    if (which.index >= results_.size()) {
+        results_.resize(data_.pool.size());
+    }
+    return results_[which.index];
+}
+
+KERNELMILL_INLINE bool expression_walker::is_usable(result const& known) const {
+    // Long enough to span one piece of an epilogue, so that what every piece needs stays.
+    std::int64_t const lately = 12;
+    if (!known.held || known.depth > depth() || blocks_[known.depth] != known.block) {
+        return false;
+    }
+    return known.element != 0 ? known.element == element_ : known.kept || clock_ - known.last_wanted <= lately;
+}
+
+KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
+    expr_node const node = data_.pool[which];
+    ensure(!node.is<ex::coordinate>(), "coordinate #{} has no value here", node.payload);
+    result made{.outermost = true, .last_wanted = clock_};
+    if (is_argument(node)) {
+        int const index = arguments_.index_of(which);
+        made.held = machine_.load_argument(index, arguments_.arguments[index].offset, node.type, 0);
+        made.kept = depth() > 0;
+        result_of(which) = made;
+        return;
+    }
+    bounded_vector<value, 3> operands;
+    for (expr const operand : node.operands) {
+        result const& known = result_of(operand);
+        operands.push_back(known.held);
+        made.depth = std::max(made.depth, known.depth);
+        made.element = std::max(made.element, known.element);
+    }
+    if (!hoist && !operands.empty()) {
+        made.depth = depth();
+        made.outermost = depth() == 0;
+    }
+    for (expr const operand : node.operands) {
+        result_of(operand).kept |= hoist && result_of(operand).depth < made.depth;
+    }
+    made.kept = operands.empty();
+    made.block = blocks_[made.depth];
+    made.held = machine_.compute(node, {operands.begin(), operands.end()}, made.depth);
+    result_of(which) = made;
+}
+
+KERNELMILL_INLINE value expression_walker::compute(expr root, bool hoist) {
+    expr const legal = legal_(root);
+    auto const is_done = [&](expr next) {
+        result& known = result_of(next);
+        if (is_usable(known) && (known.outermost || !hoist)) {
+            known.last_wanted = clock_;
+            return true;
+        }
+        if (is_argument(data_.pool[next])) {
+            finish(next, hoist);
+            return true;
+        }
+        return false;
+    };
+    data_.pool.bottom_up(legal, is_done, [&](expr next) { finish(next, hoist); });
+    result& whole = result_of(legal);
+    whole.kept |= hoist && whole.depth < depth();
+    return whole.held;
+}
+
+KERNELMILL_INLINE value expression_walker::window_at(expr address, bool near) {
+    result& window = windows_[address];
+    if (!is_usable(window)) {
+        window = {machine_.open_window(compute(address), near), depth(), blocks_.back()};
+    }
+    window.last_wanted = clock_;
+    return window.held;
+}
+
+KERNELMILL_INLINE void expression_walker::bind_element(coordinate_id tile, value element) {
+    result_of(data_.value_of(tile)) = {.held = element, .depth = depth(), .block = blocks_.back(), .element = element_};
+}
+
+KERNELMILL_INLINE void expression_walker::open_block() { blocks_.push_back(++blocks_opened_); }
+
+KERNELMILL_INLINE void expression_walker::bind_counter(coordinate_id counter, value held) {
+    result_of(data_.value_of(counter)) = {held, depth(), blocks_.back(), true, true};
+}
+
+KERNELMILL_INLINE void expression_walker::close_block() { blocks_.pop_back(); }
+
+} // namespace kernelmill::detail

@@ -1,0 +1,22 @@
+// The matrix instructions of a multiply whose operands are in registers.
+#pragma once
+
+#include <kernelmill/emit/emitter.hpp>
+
+namespace kernelmill::detail {
+
+struct fragment_product {
+    value sums;
+    value a;
+    value b;
+};
+
+/// In an order in which no two neighbours share their sums, where there are several.
+KERNELMILL_INLINE std::vector<fragment_product> fragment_products(emitter& out, op::multiply_fragments const& product,
+                                                                  matrix_instruction const& unit);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emit/fragments.ipp>
+#endif

@@ -1,0 +1,55 @@
+// The walk over a staged graph. It visits only the kinds that the graph's type can hold, and one that neither it nor
+// the back end handles does not compile.
+#pragma once
+
+#include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/passes/compute_indices.hpp>
+#include <kernelmill/support/overloaded.hpp>
+
+namespace kernelmill::detail {
+
+struct emitted_kernel {
+    kernel_frame frame;
+    kernel_text code;
+    argument_list arguments;
+};
+
+/// `particular` is a visitor of the back end's own kinds. One that has a body takes a function that emits it, too.
+template <class Kinds, class Particular>
+void emit_body(emitter& out, machine& target, body_id body, Particular const& particular) {
+    auto const nested = [&](body_id inner) { emit_body<Kinds>(out, target, inner, particular); };
+    for (op_id const which : out.data.bodies[body]) {
+        operation const held = out.data.operations[which];
+        target.start_operation(name_of(held));
+        visit_kinds(Kinds{}, held,
+                    overloaded{
+                        [&](op::tile_move auto const&) { out.emit_together({which}); },
+                        [&](op::assign const&) { out.emit_together({which}); },
+                        [&](op::fused const& group) { out.emit_together(out.data.bodies[group.body]); },
+                        [&](op::release const& step) { out.release(step.tile); },
+                        [&](op::open_window const& step) { out.open_window(step); },
+                        [&](op::advance_window const& step) { out.advance_window(step); },
+                        [&](op::set_coordinate const& setting) { nested(setting.body); },
+                        [&](op::fill const& filling) { nested(filling.body); },
+                        [&](op::for_loop const& loop) {
+                            out.begin_loop(loop);
+                            nested(loop.body);
+                            out.end_loop();
+                        },
+                        [&]<class Kind>(Kind const& own)
+                            requires std::invocable<Particular, Kind>
+                                     { particular(own); },
+                                     [&]<class Kind>(Kind const& own)
+                                         requires std::invocable<Particular, Kind, std::function<void(body_id)>>
+                        { particular(own, nested); },
+                        });
+    }
+}
+
+template <class Kinds, class Properties, class Particular>
+void emit_graph(graph<Kinds, Properties> const& staged, emitter& out, machine& target, Particular const& particular) {
+    static_assert(check_order<pass_must_follow, emitter>(kinds_minus<kind_set<compute_indices>, Properties>{}));
+    emit_body<Kinds>(out, target, staged.data->root, particular);
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,72 @@
+// Holds expressions as a hash-consed DAG: equal expressions have one id, so they are shared by construction.
+#pragma once
+
+#include <kernelmill/expr/evaluate.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kernelmill::detail {
+
+using expr_kind = ex::all_kinds::variant;
+using expr_operands = bounded_vector<expr, 3>;
+
+class expr_pool {
+public:
+    /// A copy, as making an expression may move the nodes.
+    expr_node operator[](expr which) const { return nodes_[which]; }
+    value_type type_of(expr which) const { return nodes_[which].type; }
+    expr_facts facts_of(expr which) const { return nodes_[which].facts; }
+    std::uint32_t size() const { return nodes_.size(); }
+
+    std::optional<std::uint64_t> constant_of(expr which) const {
+        expr_node const& node = nodes_[which];
+        return node.is<ex::constant>() ? std::optional{node.payload} : std::nullopt;
+    }
+
+    KERNELMILL_INLINE expr constant(value_type type, std::uint64_t bits);
+    /// The facts of a leaf are those given when it is first made.
+    KERNELMILL_INLINE expr leaf(expr_kind kind, value_type type, std::uint64_t payload, expr_facts facts);
+    /// Folds constants and derives facts, but applies no rule: for that see `simplified`.
+    KERNELMILL_INLINE expr operation(expr_kind kind, value_type type, expr_operands operands);
+
+    /// Calls `finish` on each expression under `root` that is not yet `done`, operands first. Finishing one must make
+    /// it done. It does not recurse, as users' expressions can be deep.
+    template <class Done, class Finish>
+    void bottom_up(expr root, Done done, Finish finish) const {
+        if (done(root)) {
+            return;
+        }
+        for (std::vector<expr> path{root}; !path.empty();) {
+            expr_operands const operands = nodes_[path.back()].operands;
+            if (expr const* next = std::find_if_not(operands.begin(), operands.end(), done); next != operands.end()) {
+                path.push_back(*next);
+            } else {
+                finish(path.back());
+                path.pop_back();
+            }
+        }
+    }
+
+    /// Each distinct leaf of `root` that is a coordinate.
+    KERNELMILL_INLINE std::vector<coordinate_id> coordinates_in(expr root) const;
+    /// For people: deep expressions are cut short.
+    KERNELMILL_INLINE std::string text_of(expr root, int depth = 5) const;
+
+private:
+    KERNELMILL_INLINE expr intern(expr_node const& node);
+    KERNELMILL_INLINE expr& bucket_of(expr_node const& node);
+    KERNELMILL_INLINE expr_facts derive_facts(expr_node const& node) const;
+
+    table<expr, expr_node> nodes_;
+    /// Open addressing, at most half full.
+    std::vector<expr> buckets_ = std::vector<expr>(1024);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/expr/pool.ipp>
+#endif

@@ -1,0 +1,140 @@
+#include <kernelmill/define/explain_refusal.hpp>
+#include <kernelmill/generate/call.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+/// No address space is this large, and sums of such spans do not overflow.
+inline constexpr std::int64_t most_span_bytes = std::int64_t{1} << 56U;
+
+inline bool has_elements(tensor_argument const& view) { return !view.extents.contains(0); }
+
+inline void check_axes(definition const& source, tensor_declaration const& declared, tensor_argument const& view) {
+    if (view.extents.size() != declared.dimensions.size() || view.strides.size() != declared.dimensions.size()) {
+        fail("\"{}\" has {} dimensions, but its view has {} extents and {} strides", declared.name,
+             declared.dimensions.size(), view.extents.size(), view.strides.size());
+    }
+    for (std::size_t axis = 0; axis < view.extents.size(); ++axis) {
+        std::string const& along = source.dimensions[declared.dimensions[axis]];
+        std::int64_t const extent = view.extents[axis];
+        if (extent < 0 || extent > most_extent) {
+            fail("\"{}\" has an extent of {} along \"{}\"; it must be from 0 to {}", declared.name, extent, along,
+                 most_extent);
+        }
+        std::int64_t const most_stride = most_span_bytes / bytes_of(declared.type) / std::max<std::int64_t>(extent, 1);
+        if (view.strides[axis] < 0 || view.strides[axis] > most_stride) {
+            fail("\"{}\" has a stride of {} along \"{}\"; it must be from 0 to {}", declared.name, view.strides[axis],
+                 along, most_stride);
+        }
+    }
+    if (has_elements(view) && (view.address == 0 || view.address % bytes_of(declared.type) != 0)) {
+        fail("\"{}\" is at address {:#x}, which is null or not a multiple of the {} bytes of {}", declared.name,
+             view.address, bytes_of(declared.type), name_of(declared.type));
+    }
+}
+
+/// Each axis must step over all that the axes with smaller strides span.
+inline void check_no_overlap(definition const& source, tensor_declaration const& declared,
+                             tensor_argument const& view) {
+    for (std::size_t axis = 0; axis < view.extents.size(); ++axis) {
+        std::int64_t span = 1;
+        for (std::size_t other = 0; other < view.extents.size(); ++other) {
+            if (std::pair{view.strides[other], other} < std::pair{view.strides[axis], axis}) {
+                span += (view.extents[other] - 1) * view.strides[other];
+            }
+        }
+        if (view.extents[axis] > 1 && view.strides[axis] < span) {
+            fail("the output \"{}\" overlaps itself: its stride along \"{}\" is {}, and must be at least {}",
+                 declared.name, source.dimensions[declared.dimensions[axis]], view.strides[axis], span);
+        }
+    }
+}
+
+KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call const& values) {
+    extents_by_dimension extents{};
+    std::array<tensor_declaration const*, most_dimensions> set_by{};
+    for (std::size_t index = 0; index < source.tensors.size(); ++index) {
+        tensor_declaration const& declared = source.tensors[index];
+        tensor_argument const& view = values.tensors[index];
+        check_axes(source, declared, view);
+        for (std::size_t axis = 0; axis < view.extents.size(); ++axis) {
+            int const number = declared.dimensions[axis];
+            if (set_by[number] == nullptr) {
+                set_by[number] = &declared;
+                extents[number] = view.extents[axis];
+            } else if (extents[number] != view.extents[axis]) {
+                fail("the dimension \"{}\" is {} in \"{}\" but {} in \"{}\"", source.dimensions[number],
+                     extents[number], set_by[number]->name, view.extents[axis], declared.name);
+            }
+        }
+    }
+    for (store_declaration const& store : source.stores) {
+        if (has_elements(values.tensors[store.tensor])) {
+            check_no_overlap(source, source.tensors[store.tensor], values.tensors[store.tensor]);
+        }
+    }
+    return extents;
+}
+
+KERNELMILL_INLINE bool is_empty(definition const& source, extents_by_dimension const& extents) {
+    return std::ranges::any_of(source.tensors[source.stores.front().tensor].dimensions,
+                               [&](int number) { return extents[number] == 0; });
+}
+
+/// The stride of an axis with one element is never used, and a launch passes 0 for it.
+inline access_class classify_access(tensor_declaration const& declared, tensor_argument const& view,
+                                    kernel_outline const& outline, target_info const& gpu, tiling const& cut) {
+    std::size_t const rank = view.extents.size();
+    int const bytes = bytes_of(declared.type);
+    bool const contiguous = rank > 0 && (view.strides.back() == 1 || view.extents.back() <= 1);
+    bool aligned = contiguous && view.address % widest_access_bytes == 0;
+    bool movable = std::cmp_less_equal(rank, gpu.mover_rank);
+    double span = 0;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+        int const number = declared.dimensions[axis];
+        std::int64_t const step = view.extents[axis] > 1 ? view.strides[axis] * bytes : 0;
+        // A window moves a whole tile along a reduced dimension, however short that is.
+        std::int64_t const reach = outline.output.contains(number)
+                                       ? std::min<std::int64_t>(cut.tile[number], view.extents[axis]) - 1
+                                       : cut.tile[number];
+        span += static_cast<double>(reach) * static_cast<double>(step);
+        if (axis + 1 < rank && view.extents[axis] > 1) {
+            aligned = aligned && step % widest_access_bytes == 0;
+            // The limits of cuTensorMapEncodeTiled.
+            movable = movable && step > 0 && step < std::int64_t{1} << 40U;
+        }
+    }
+    bool const is_operand =
+        std::ranges::any_of(declared.dimensions, [&](int number) { return !outline.output.contains(number); });
+    return {.contiguous = contiguous,
+            .wide = aligned && view.extents.back() * bytes % widest_access_bytes == 0,
+            .near = gpu.masks_by_offset && span < near_bytes,
+            .movable = is_operand && aligned && movable};
+}
+
+inline tiling legal_tiling(kernel_outline const& outline, target_info const& gpu, schedule const& wanted,
+                           extents_by_dimension const* extents) {
+    tiling_choice const choice = choose_tiling(outline, gpu, wanted, extents);
+    if (choice.refused) {
+        throw error(explain_refusal(outline, gpu, choice));
+    }
+    return choice.cut;
+}
+
+KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target gpu,
+                                       schedule const& wanted, call const& values,
+                                       extents_by_dimension const& extents) {
+    code_key key{legal_tiling(outline, describe(gpu), wanted, &extents)};
+    for (std::size_t index = 0; index < source.tensors.size(); ++index) {
+        key.classes[index] =
+            classify_access(source.tensors[index], values.tensors[index], outline, describe(gpu), key.cut);
+    }
+    return key;
+}
+
+KERNELMILL_INLINE code_key choose_code(kernel_outline const& outline, target gpu, schedule const& wanted) {
+    return {legal_tiling(outline, describe(gpu), wanted, nullptr)};
+}
+
+} // namespace kernelmill::detail

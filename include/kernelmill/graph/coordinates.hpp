@@ -1,0 +1,139 @@
+// The kinds in the coordinate graph: coordinates, and the transforms that give one index from others.
+#pragma once
+
+#include <kernelmill/define/tiling.hpp>
+#include <kernelmill/expr/kinds.hpp>
+#include <kernelmill/graph/access_class.hpp>
+
+namespace kernelmill::detail {
+
+namespace coord {
+
+/// A number. A transform gives it, or an operation binds it.
+struct index {
+    static constexpr std::string_view name = "index";
+    std::string_view meaning;
+    expr_facts facts;
+};
+
+/// The index along a named dimension. Layouts and sets refer to a dimension by its `number`.
+struct dimension {
+    static constexpr std::string_view name = "dimension";
+    int number = 0;
+    expr extent;
+    int tile = 1;
+    int waves = 1;
+    /// The index is `tile_index` x `tile` + `within_tile`.
+    coordinate_id tile_index;
+    coordinate_id within_tile;
+};
+
+/// Global memory.
+struct tensor {
+    static constexpr std::string_view name = "tensor";
+    int argument = 0;
+    element_type type{};
+    bounded_vector<int, most_axes> dimensions;
+    access_class lies;
+    /// In bytes, from the tensor's address.
+    coordinate_id offset;
+
+    constexpr int inner() const { return dimensions.empty() ? layout_digit::replicated : dimensions.back(); }
+};
+
+/// A tensor's current tile, kept from one iteration to the next.
+struct window {
+    static constexpr std::string_view name = "window";
+    coordinate_id tensor;
+};
+
+/// Registers. In the defined graph it stands for a whole value, and until layouts are assigned it has none.
+struct tile {
+    static constexpr std::string_view name = "tile";
+    element_type type{};
+    dimension_set dimensions = 0;
+    lane_layout layout;
+    /// Where each work-item's first value lies within the tile along each dimension, if not at 0.
+    per_dimension<coordinate_id> origin;
+    /// If several work-items hold the same elements: 0 in just one of them.
+    coordinate_id replica;
+    /// Of sums, how many values one matrix instruction updates; else 0.
+    int accumulator_group = 0;
+};
+
+/// LDS for `slots` tiles, used in turn. A tile lies in panels, each with all its rows and `row_bytes` of each row.
+struct ring {
+    static constexpr std::string_view name = "ring";
+    element_type type{};
+    int outer = 0;
+    int inner = 0;
+    int row_bytes = 0;
+    int slots = 1;
+    int slot_bytes = 0;
+    int first_byte = 0;
+    /// How many tiles have gone through it before the current one.
+    expr sequence;
+    /// In bytes, from the start of a slot: where an element lies, and where it would without the swizzle.
+    coordinate_id offset;
+    coordinate_id plain_offset;
+    /// How many waves store to it; 0 if the tensor mover does.
+    int filling_waves = 0;
+
+    /// Arrival barriers, if the target has them: a "full" one for each slot, then an "empty" one for each.
+    int first_barrier_byte = 0;
+};
+
+using all_kinds = kind_set<index, dimension, tensor, window, tile, ring>;
+
+} // namespace coord
+
+namespace transform {
+
+inline constexpr std::size_t most_parts = 20;
+
+/// `whole` counts through the parts, the first fastest. Walked in reverse, it gives each part.
+struct split {
+    static constexpr std::string_view name = "split";
+    coordinate_id whole;
+    bounded_vector<coordinate_id, most_parts> parts;
+    bounded_vector<expr, most_parts> sizes;
+};
+
+/// `sum` is that of each part times its stride: a tiling, a lane layout, or a tensor's view of memory.
+struct join {
+    static constexpr std::string_view name = "join";
+    coordinate_id sum;
+    bounded_vector<coordinate_id, most_parts> parts;
+    bounded_vector<expr, most_parts> strides;
+};
+
+struct swizzle {
+    static constexpr std::string_view name = "swizzle";
+    coordinate_id swizzled;
+    coordinate_id column;
+    coordinate_id row;
+};
+
+/// `whole` visits a grid in bands of `band` rows, each band column by column.
+struct bands {
+    static constexpr std::string_view name = "bands";
+    coordinate_id whole;
+    coordinate_id row;
+    coordinate_id column;
+    expr rows;
+    expr columns;
+    int band = 1;
+};
+
+using all_kinds = kind_set<split, join, swizzle, bands>;
+
+} // namespace transform
+
+using transform_id = id<struct transform_tag>;
+
+struct coordinate_node {
+    coord::all_kinds::variant kind;
+    transform_id given_by;
+};
+
+} // namespace kernelmill::detail

@@ -1,0 +1,122 @@
+// A kernel's control graph and coordinate graph, with the ways to build and edit them.
+#pragma once
+
+#include <kernelmill/expr/formula.hpp>
+#include <kernelmill/graph/operations.hpp>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace kernelmill::detail {
+
+/// Operations in the order in which they take effect.
+using op_list = std::vector<op_id>;
+
+struct kernel_graph {
+    KERNELMILL_INLINE kernel_graph(definition const& declarations, target gpu, tiling const& cut,
+                                   std::span<access_class const> classes);
+
+    /// For names and types. It outlives the graph.
+    definition const* source;
+    target_info const* gpu;
+    tiling cut;
+
+    expr_pool pool;
+    table<coordinate_id, coordinate_node> coordinates;
+    table<transform_id, transform::all_kinds::variant> transforms;
+    /// Passes leave behind what they replace: only what `root` reaches counts.
+    table<op_id, operation> operations;
+    table<body_id, op_list> bodies;
+    table<plan_id, index_plan> plans;
+
+    body_id root;
+    per_dimension<coordinate_id> dimensions;
+    std::vector<coordinate_id> tensors;
+    std::vector<coordinate_id> rings;
+    coordinate_id work_item;
+    coordinate_id workgroup;
+    /// How many are launched.
+    expr workgroups;
+    /// Of a workgroup, producers included.
+    int waves = 0;
+    int lds_bytes = 0;
+
+    // Coordinates. A reference lasts until the next one is added.
+
+    template <class Kind>
+    Kind& at(coordinate_id which) {
+        return std::get<Kind>(coordinates[which].kind);
+    }
+    template <class Kind>
+    Kind const& at(coordinate_id which) const {
+        return std::get<Kind>(coordinates[which].kind);
+    }
+    template <class Kind>
+    bool is(coordinate_id which) const {
+        return std::holds_alternative<Kind>(coordinates[which].kind);
+    }
+    coord::dimension dimension(int number) const { return at<coord::dimension>(dimensions.at(number)); }
+
+    KERNELMILL_INLINE coordinate_id add_index(std::string_view meaning, expr_facts facts = {});
+    /// A loop's counter, at most `most` and a multiple of `multiple`.
+    KERNELMILL_INLINE coordinate_id add_counter(std::uint64_t most, std::uint64_t multiple = 1);
+    KERNELMILL_INLINE coordinate_id add_tile(element_type type, dimension_set spanned);
+    KERNELMILL_INLINE void add_transform(transform::all_kinds::variant const& added);
+    /// Adds an index for each digit of `whole`, the fastest first.
+    KERNELMILL_INLINE std::vector<coordinate_id> split(coordinate_id whole, std::vector<int> const& sizes);
+    /// Adds an index that is the sum of each part times its stride.
+    KERNELMILL_INLINE coordinate_id join(std::string_view meaning,
+                                         std::vector<std::pair<coordinate_id, int>> const& parts);
+    /// Sets a tile's layout, and adds the transforms that lead from the work-item to its elements.
+    KERNELMILL_INLINE void lay_out(coordinate_id tile, lane_layout const& layout);
+
+    // Expressions.
+
+    formula of(expr root_of_it) { return {&pool, root_of_it}; }
+    formula number(std::uint64_t value) { return of(pool.constant(value_type::u32, value)); }
+    /// An index, or a tile's element, as a leaf.
+    KERNELMILL_INLINE formula value_of(coordinate_id which);
+    KERNELMILL_INLINE formula wave();
+    KERNELMILL_INLINE formula lane();
+    KERNELMILL_INLINE formula tile_count(int dimension_number);
+
+    // Operations.
+
+    template <class Kind>
+    Kind const* get_if(op_id which) const {
+        return std::get_if<Kind>(&operations[which]);
+    }
+    op_id add(operation const& added) { return operations.add(added); }
+    body_id add_body(op_list list) { return bodies.add(std::move(list)); }
+    /// A loop over the tiles of a dimension.
+    KERNELMILL_INLINE op_id add_tile_loop(int dimension_number, op_list body);
+    /// The dimension whose tiles `which` loops over, if it is such a loop.
+    KERNELMILL_INLINE std::optional<int> looped_dimension(op_id which) const;
+    op_id add_setting(coordinate_id which, expr value, op_list body, bool interior = false) {
+        return add(op::set_coordinate{which, value, add_body(std::move(body)), interior});
+    }
+    /// None for an operation that has none.
+    KERNELMILL_INLINE body_id body_of(op_id which) const;
+    /// Copies all that is nested too.
+    KERNELMILL_INLINE op_list clone(op_list const& list);
+    /// Every operation in `list` and nested in it, each before its body.
+    KERNELMILL_INLINE op_list flatten(op_list const& list) const;
+    /// `root` and every body nested in it, each after those that it holds.
+    KERNELMILL_INLINE std::vector<body_id> all_bodies() const;
+    /// Replaces each operation, innermost first, by what `replace` returns for it.
+    KERNELMILL_INLINE void replace_each(std::function<op_list(op_id)> const& replace);
+};
+
+KERNELMILL_INLINE std::string_view name_of(operation const& held);
+
+inline void append(op_list& list, op_list const& more) { list.insert(list.end(), more.begin(), more.end()); }
+
+/// The numbers of the dimensions in a set, in order.
+KERNELMILL_INLINE std::vector<int> members(dimension_set set);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/graph/kernel_graph.ipp>
+#endif

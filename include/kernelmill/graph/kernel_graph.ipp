@@ -1,0 +1,222 @@
+#include <kernelmill/graph/kernel_graph.hpp>
+#include <kernelmill/support/overloaded.hpp>
+
+namespace kernelmill::detail {
+
+inline coordinate_id declare_dimension(kernel_graph& graph, int number) {
+    bool const named = number < std::ssize(graph.source->dimensions);
+    expr_facts const at_launch{evaluation_time::launch, true, most_extent, 1};
+    coord::dimension along{.number = number,
+                           .extent = named ? graph.pool.leaf(ex::extent{}, value_type::u32, number, at_launch)
+                                           : graph.number(1).root,
+                           .tile = graph.cut.tile.at(number),
+                           .waves = graph.cut.waves.at(number)};
+    along.tile_index = graph.add_index(
+        "tile", {evaluation_time::execution, true, static_cast<std::uint64_t>(most_extent / along.tile), 1});
+    along.within_tile = graph.add_index("within tile");
+    coordinate_id const whole = graph.coordinates.add({along});
+    graph.add_transform(
+        transform::join{whole, {along.tile_index, along.within_tile}, {graph.number(along.tile), graph.number(1)}});
+    return whole;
+}
+
+inline coordinate_id declare_tensor(kernel_graph& graph, int argument, access_class lies) {
+    tensor_declaration const& declared = graph.source->tensors.at(argument);
+    transform::join view{graph.add_index("offset")};
+    for (std::uint32_t axis = 0; axis < declared.dimensions.size(); ++axis) {
+        bool const unit = lies.contiguous && axis + 1 == declared.dimensions.size();
+        expr const stride = unit ? graph.pool.constant(value_type::u64, 1)
+                                 : graph.pool.leaf(ex::stride{}, value_type::u64, ex::tensor_axis(argument, axis),
+                                                   {evaluation_time::launch, true});
+        view.parts.push_back(graph.dimensions.at(declared.dimensions[axis]));
+        view.strides.push_back(graph.of(stride) * bytes_of(declared.type));
+    }
+    graph.add_transform(view);
+    return graph.coordinates.add({coord::tensor{argument, declared.type, declared.dimensions, lies, view.sum}});
+}
+
+KERNELMILL_INLINE kernel_graph::kernel_graph(definition const& declarations, target which, tiling const& chosen,
+                                             std::span<access_class const> classes)
+    : source(&declarations), gpu(&describe(which)), cut(chosen), root(bodies.add({})), waves(chosen.wave_count()) {
+    work_item = add_index("work-item");
+    workgroup = add_index("workgroup");
+    for (int number = 0; number < dimension_slots; ++number) {
+        if (number < std::ssize(declarations.dimensions) || number >= unit_m) {
+            dimensions.at(number) = declare_dimension(*this, number);
+        }
+    }
+    for (int argument = 0; argument < std::ssize(declarations.tensors); ++argument) {
+        tensors.push_back(declare_tensor(*this, argument, classes[argument]));
+    }
+}
+
+KERNELMILL_INLINE coordinate_id kernel_graph::add_index(std::string_view meaning, expr_facts facts) {
+    return coordinates.add({coord::index{meaning, facts}});
+}
+
+KERNELMILL_INLINE coordinate_id kernel_graph::add_counter(std::uint64_t most, std::uint64_t multiple) {
+    return add_index("counter", {evaluation_time::execution, true, most, multiple});
+}
+
+KERNELMILL_INLINE coordinate_id kernel_graph::add_tile(element_type type, dimension_set spanned) {
+    return coordinates.add({coord::tile{type, spanned}});
+}
+
+KERNELMILL_INLINE void kernel_graph::add_transform(transform::all_kinds::variant const& added) {
+    using given = bounded_vector<coordinate_id, transform::most_parts>;
+    transform_id const edge = transforms.add(added);
+    given const results = std::visit(overloaded{
+                                         [](transform::split const& kind) { return kind.parts; },
+                                         [](transform::join const& kind) { return given{kind.sum}; },
+                                         [](transform::swizzle const& kind) { return given{kind.swizzled}; },
+                                         [](transform::bands const& kind) { return given{kind.row, kind.column}; },
+                                     },
+                                     added);
+    for (coordinate_id const result : results) {
+        ensure(!coordinates[result].given_by, "two transforms give coordinate {}", result.index);
+        coordinates[result].given_by = edge;
+    }
+}
+
+KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::split(coordinate_id whole, std::vector<int> const& sizes) {
+    transform::split digits{whole};
+    for (int const size : sizes) {
+        digits.parts.push_back(add_index("digit"));
+        digits.sizes.push_back(number(size));
+    }
+    add_transform(digits);
+    return {digits.parts.begin(), digits.parts.end()};
+}
+
+KERNELMILL_INLINE coordinate_id kernel_graph::join(std::string_view meaning,
+                                                   std::vector<std::pair<coordinate_id, int>> const& parts) {
+    transform::join sum{add_index(meaning)};
+    for (auto const& [part, stride] : parts) {
+        sum.parts.push_back(part);
+        sum.strides.push_back(number(stride));
+    }
+    add_transform(sum);
+    return sum.sum;
+}
+
+KERNELMILL_INLINE void kernel_graph::lay_out(coordinate_id tile, lane_layout const& layout) {
+    std::vector<int> sizes;
+    for (layout_digit const& digit : layout.lanes) {
+        sizes.push_back(digit.size);
+    }
+    std::vector<coordinate_id> const digits = split(work_item, sizes);
+    auto const along = [&](int axis, std::string_view meaning) {
+        std::vector<std::pair<coordinate_id, int>> parts;
+        for (std::size_t place = 0; place < digits.size(); ++place) {
+            if (layout_digit const digit = layout.lanes[place]; digit.axis == axis && digit.size > 1) {
+                parts.emplace_back(digits[place], axis == layout_digit::replicated ? 1 : digit.stride);
+            }
+        }
+        return parts.empty() ? coordinate_id{} : join(meaning, parts);
+    };
+    coord::tile laid = at<coord::tile>(tile);
+    laid.layout = layout;
+    laid.replica = along(layout_digit::replicated, "replica");
+    for (int const number : members(laid.dimensions)) {
+        laid.origin.at(number) = along(number, "origin");
+    }
+    at<coord::tile>(tile) = laid;
+}
+
+KERNELMILL_INLINE formula kernel_graph::value_of(coordinate_id which) {
+    if (is<coord::tile>(which)) {
+        return of(pool.leaf(ex::coordinate{}, value_type_of(at<coord::tile>(which).type), which.index, {}));
+    }
+    return of(pool.leaf(ex::coordinate{}, value_type::u32, which.index, at<coord::index>(which).facts));
+}
+
+KERNELMILL_INLINE formula kernel_graph::wave() {
+    return of(pool.leaf(ex::wave{}, value_type::u32, 0, {evaluation_time::execution, true, waves - 1ULL, 1}));
+}
+
+KERNELMILL_INLINE formula kernel_graph::lane() {
+    return of(pool.leaf(ex::lane{}, value_type::u32, 0, {evaluation_time::execution, false, gpu->wave_size - 1ULL, 1}));
+}
+
+KERNELMILL_INLINE formula kernel_graph::tile_count(int dimension_number) {
+    coord::dimension const along = dimension(dimension_number);
+    return (of(along.extent) + (along.tile - 1)) / along.tile;
+}
+
+KERNELMILL_INLINE op_id kernel_graph::add_tile_loop(int dimension_number, op_list body) {
+    return add(op::for_loop{dimension(dimension_number).tile_index, number(0), tile_count(dimension_number), 1,
+                            add_body(std::move(body))});
+}
+
+KERNELMILL_INLINE std::optional<int> kernel_graph::looped_dimension(op_id which) const {
+    auto const* loop = get_if<op::for_loop>(which);
+    for (int number = 0; loop != nullptr && number < std::ssize(source->dimensions); ++number) {
+        if (dimension(number).tile_index == loop->counter && loop->step == 1 && pool.constant_of(loop->first) == 0U) {
+            return number;
+        }
+    }
+    return std::nullopt;
+}
+
+KERNELMILL_INLINE body_id kernel_graph::body_of(op_id which) const {
+    return std::visit(
+        overloaded{[](op::nests auto const& kind) { return kind.body; }, [](auto const&) { return body_id{}; }},
+        operations[which]);
+}
+
+KERNELMILL_INLINE op_list kernel_graph::clone(op_list const& list) {
+    op_list copies;
+    for (op_id const original : list) {
+        operation copy = operations[original];
+        std::visit(overloaded{[&](op::nests auto& kind) { kind.body = add_body(clone(op_list(bodies[kind.body]))); },
+                              [](auto&) {}},
+                   copy);
+        copies.push_back(add(copy));
+    }
+    return copies;
+}
+
+KERNELMILL_INLINE op_list kernel_graph::flatten(op_list const& list) const {
+    op_list all;
+    for (op_id const which : list) {
+        all.push_back(which);
+        if (body_id const body = body_of(which)) {
+            append(all, flatten(bodies[body]));
+        }
+    }
+    return all;
+}
+
+KERNELMILL_INLINE std::vector<body_id> kernel_graph::all_bodies() const {
+    std::vector<body_id> outer_first{root};
+    for (op_id const which : flatten(bodies[root])) {
+        if (body_id const body = body_of(which)) {
+            outer_first.push_back(body);
+        }
+    }
+    return {outer_first.rbegin(), outer_first.rend()};
+}
+
+KERNELMILL_INLINE void kernel_graph::replace_each(std::function<op_list(op_id)> const& replace) {
+    for (body_id const body : all_bodies()) {
+        op_list replaced;
+        for (op_id const which : op_list(bodies[body])) {
+            append(replaced, replace(which));
+        }
+        bodies[body] = std::move(replaced);
+    }
+}
+
+KERNELMILL_INLINE std::string_view name_of(operation const& held) {
+    return std::visit([](auto const& kind) { return kind.name; }, held);
+}
+
+KERNELMILL_INLINE std::vector<int> members(dimension_set set) {
+    std::vector<int> numbers;
+    for (; set != 0; set &= set - 1) {
+        numbers.push_back(std::countr_zero(set));
+    }
+    return numbers;
+}
+
+} // namespace kernelmill::detail

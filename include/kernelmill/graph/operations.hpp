@@ -1,0 +1,273 @@
+// The kinds in the control graph. Each lists its connections to coordinates, which is all that the tracer knows of it.
+#pragma once
+
+#include <kernelmill/graph/coordinates.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace kernelmill::detail {
+
+using op_id = id<struct op_tag>;
+using body_id = id<struct body_tag>;
+using plan_id = id<struct plan_tag>;
+
+enum class use : std::uint8_t { read, write, read_write };
+
+struct connection {
+    coordinate_id to;
+    use how = use::read;
+};
+
+/// Those to no coordinate are ignored.
+using connections = bounded_vector<connection, 4>;
+
+namespace op {
+
+// Element-wise work. `plan` is empty until indices are computed.
+
+struct load {
+    static constexpr std::string_view name = "load";
+    coordinate_id tile;
+    coordinate_id tensor;
+    coordinate_id window;
+    plan_id plan;
+    connections connect() const { return {{tensor, use::read}, {window, use::read}, {tile, use::write}}; }
+};
+
+struct store {
+    static constexpr std::string_view name = "store";
+    coordinate_id tile;
+    coordinate_id tensor;
+    plan_id plan;
+    connections connect() const { return {{tile, use::read}, {tensor, use::write}}; }
+};
+
+/// A tile in `value` stands for its element at the same place, and is broadcast along the dimensions that it lacks.
+struct assign {
+    static constexpr std::string_view name = "assign";
+    coordinate_id tile;
+    expr value;
+    /// Past the extent of these dimensions, the element is 0.
+    dimension_set zero_beyond = 0;
+    plan_id plan;
+    connections connect() const { return {{tile, use::write}}; }
+};
+
+/// Its operations run piece by piece together. A tile that it writes and later reads never exists as a whole.
+struct fused {
+    static constexpr std::string_view name = "fused";
+    body_id body;
+};
+
+/// The tile's registers are free from here on.
+struct release {
+    static constexpr std::string_view name = "release";
+    coordinate_id tile;
+    connections connect() const { return {{tile, use::write}}; }
+};
+
+// Control.
+
+struct for_loop {
+    static constexpr std::string_view name = "for_loop";
+    coordinate_id counter;
+    expr first;
+    expr end;
+    int step = 1;
+    body_id body;
+    /// A request to unroll. The count of trips is a multiple of it.
+    int unroll = 1;
+    connections connect() const { return {{counter, use::write}}; }
+};
+
+struct set_coordinate {
+    static constexpr std::string_view name = "set_coordinate";
+    coordinate_id coordinate;
+    expr value;
+    body_id body;
+    /// The coordinate is the index of a tile that lies wholly inside its dimension.
+    bool interior = false;
+    connections connect() const { return {{coordinate, use::write}}; }
+};
+
+/// Only these waves run the body.
+struct wave_region {
+    static constexpr std::string_view name = "wave_region";
+    int first_wave = 0;
+    int waves = 0;
+    body_id body;
+};
+
+// Products.
+
+struct contraction {
+    static constexpr std::string_view name = "contraction";
+    coordinate_id result;
+    coordinate_id left;
+    coordinate_id right;
+    int dimension = 0;
+    connections connect() const { return {{left, use::read}, {right, use::read}, {result, use::write}}; }
+};
+
+/// sums[m][n] += a[m][k] b[n][k], where m, n and k are the numbers of dimensions.
+struct product {
+    coordinate_id sums;
+    coordinate_id a;
+    coordinate_id b;
+    int m = 0;
+    int n = 0;
+    int k = 0;
+    connections connect() const { return {{a, use::read}, {b, use::read}, {sums, use::read_write}}; }
+};
+
+/// Of whole tiles; after staging, of the current tiles of two rings.
+struct multiply : product {
+    static constexpr std::string_view name = "multiply";
+};
+
+/// Of tiles in the instruction's own layouts.
+struct multiply_fragments : product {
+    static constexpr std::string_view name = "multiply_fragments";
+};
+
+/// Starts to multiply the current tiles of two rings.
+struct start_multiply : product {
+    static constexpr std::string_view name = "start_multiply";
+    plan_id plan;
+};
+
+/// Waits until only the last `pending` of the started multiplies are unfinished.
+struct finish_multiplies {
+    static constexpr std::string_view name = "finish_multiplies";
+    int pending = 0;
+};
+
+// Staging.
+
+/// All that puts one tile into a ring.
+struct fill {
+    static constexpr std::string_view name = "fill";
+    coordinate_id ring;
+    body_id body;
+    /// It needs nothing that the kernel computes or stores, so it can run early, or on other waves.
+    bool independent = false;
+};
+
+struct lds_store {
+    static constexpr std::string_view name = "lds_store";
+    coordinate_id tile;
+    coordinate_id ring;
+    plan_id plan;
+    connections connect() const { return {{tile, use::read}, {ring, use::write}}; }
+};
+
+struct lds_load {
+    static constexpr std::string_view name = "lds_load";
+    coordinate_id tile;
+    coordinate_id ring;
+    /// The tile is the part of the ring's that starts `first` elements along `dimension`.
+    int dimension = 0;
+    int first = 0;
+    plan_id plan;
+    connections connect() const { return {{ring, use::read}, {tile, use::write}}; }
+};
+
+/// Starts the tensor mover, which commits the slot when the tile has arrived.
+struct mover_copy {
+    static constexpr std::string_view name = "mover_copy";
+    coordinate_id tensor;
+    coordinate_id ring;
+    plan_id plan;
+    connections connect() const { return {{tensor, use::read}, {ring, use::write}}; }
+};
+
+/// A step in the life of the slot that holds tile number `sequence`. It is skipped unless `when`, if given, is true.
+struct slot_step {
+    coordinate_id ring;
+    expr sequence;
+    expr when;
+};
+
+// clang-format off
+struct acquire_slot : slot_step { static constexpr std::string_view name = "acquire_slot"; }; // waits until it is empty
+struct commit_slot  : slot_step { static constexpr std::string_view name = "commit_slot"; };  // says that it is full
+struct await_slot   : slot_step { static constexpr std::string_view name = "await_slot"; };   // waits until it is full
+struct release_slot : slot_step { static constexpr std::string_view name = "release_slot"; }; // says that it is empty
+// clang-format on
+
+/// Sets up the arrival barriers of every ring.
+struct open_rings {
+    static constexpr std::string_view name = "open_rings";
+};
+
+/// Every wave's earlier LDS accesses are done before any wave's later ones start.
+struct barrier {
+    static constexpr std::string_view name = "barrier";
+};
+
+/// Points a window at its tensor's current tile.
+struct open_window {
+    static constexpr std::string_view name = "open_window";
+    coordinate_id window;
+    plan_id plan;
+    connections connect() const { return {{window, use::write}}; }
+};
+
+/// Moves it one tile along `dimension`.
+struct advance_window {
+    static constexpr std::string_view name = "advance_window";
+    coordinate_id window;
+    int dimension = 0;
+    plan_id plan;
+    connections connect() const { return {{window, use::read_write}}; }
+};
+
+using tile_moves = kind_set<load, store, lds_load, lds_store>;
+using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
+
+template <class Kind>
+concept tile_move = tile_moves::has<Kind>;
+template <class Kind>
+concept nests = requires(Kind kind) { kind.body; };
+
+using all_kinds =
+    kind_set<load, store, assign, fused, release, for_loop, set_coordinate, wave_region, contraction, multiply,
+             multiply_fragments, start_multiply, finish_multiplies, fill, lds_store, lds_load, mover_copy, acquire_slot,
+             commit_slot, await_slot, release_slot, open_rings, barrier, open_window, advance_window>;
+
+} // namespace op
+
+/// One variant serves every stage, so that the algorithms over it are compiled once. A graph's type says which kinds it
+/// can hold, and only those are visited.
+using operation = op::all_kinds::variant;
+static_assert(std::is_trivially_copyable_v<operation>);
+
+/// One instruction's worth of an operation.
+struct piece {
+    /// The values of the tile that it covers.
+    int first_value = 0;
+    int value_step = 1;
+    int count = 1;
+    /// In bytes, from the plan's base.
+    expr offset;
+    std::uint32_t constant = 0;
+    expr guard;
+    /// Of an assignment whose elements differ in more than their inputs.
+    expr value;
+    /// Of a mover's copy, where it starts along each axis; of a started multiply, the addresses of a and b.
+    bounded_vector<expr, 5> places;
+};
+
+/// An operation's indices.
+struct index_plan {
+    /// Uniform: the address of a global tile, the step of a window, or a mover's slot.
+    expr base;
+    /// Where it is a constant.
+    std::optional<int> slot;
+    /// The offsets are few enough to keep in registers around a loop.
+    bool hoist = false;
+    std::vector<piece> pieces;
+};
+
+} // namespace kernelmill::detail

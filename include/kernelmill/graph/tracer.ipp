@@ -1,0 +1,77 @@
+#include <kernelmill/graph/tracer.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE tracer::tracer(kernel_graph const& graph, op_list const& traced) : graph_(&graph) {
+    for (op_id const which : graph.flatten(traced)) {
+        auto const record = [&](coordinate_id to, use how) {
+            if (to) {
+                events_.push_back({which, to, how});
+                by_coordinate_[to].push_back(events_.back());
+                by_operation_[which].push_back(events_.back());
+            }
+        };
+        auto const connect = [&](auto const& kind) {
+            if constexpr (requires { kind.value; }) {
+                for (coordinate_id const input : graph.pool.coordinates_in(kind.value)) {
+                    record(input, use::read);
+                }
+            }
+            if constexpr (requires { kind.connect(); }) {
+                for (auto const [to, how] : kind.connect()) {
+                    record(to, how);
+                }
+            }
+        };
+        std::visit(connect, graph.operations[which]);
+    }
+}
+
+KERNELMILL_INLINE std::vector<trace_event> tracer::events_of(coordinate_id which) const {
+    auto const found = by_coordinate_.find(which);
+    return found == by_coordinate_.end() ? std::vector<trace_event>{} : found->second;
+}
+
+KERNELMILL_INLINE std::vector<trace_event> tracer::events_by(op_id which) const {
+    auto const found = by_operation_.find(which);
+    return found == by_operation_.end() ? std::vector<trace_event>{} : found->second;
+}
+
+KERNELMILL_INLINE op_list tracer::writers(coordinate_id which) const {
+    op_list found;
+    for (trace_event const& event : events_of(which)) {
+        if (event.writes()) {
+            found.push_back(event.by);
+        }
+    }
+    return found;
+}
+
+KERNELMILL_INLINE op_list tracer::readers(coordinate_id which) const {
+    op_list found;
+    for (trace_event const& event : events_of(which)) {
+        if (event.reads()) {
+            found.push_back(event.by);
+        }
+    }
+    return found;
+}
+
+KERNELMILL_INLINE std::set<op_id> tracer::dependencies(coordinate_id tile) const {
+    std::set<op_id> found;
+    for (op_list waiting = writers(tile); !waiting.empty();) {
+        op_id const next = waiting.back();
+        waiting.pop_back();
+        if (!found.insert(next).second) {
+            continue;
+        }
+        for (trace_event const& event : events_by(next)) {
+            if (event.reads() && graph_->is<coord::tile>(event.of)) {
+                append(waiting, writers(event.of));
+            }
+        }
+    }
+    return found;
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,27 @@
+#include <kernelmill/passes/carry_windows.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
+    data.replace_each([&](op_id which) -> op_list {
+        std::optional<int> const along = data.looped_dimension(which);
+        if (!along) {
+            return {which};
+        }
+        op_list openings;
+        for (op_id const inner : op_list(data.bodies[data.body_of(which)])) {
+            for (op_id const step : data.get_if<op::fill>(inner) != nullptr ? data.flatten({inner}) : op_list{}) {
+                auto* load = std::get_if<op::load>(&data.operations[step]);
+                if (load != nullptr && data.at<coord::tensor>(load->tensor).dimensions.contains(*along)) {
+                    coordinate_id const window = data.coordinates.add({coord::window{load->tensor}});
+                    load->window = window;
+                    openings.push_back(data.add(op::open_window{window}));
+                    data.bodies[data.body_of(inner)].push_back(data.add(op::advance_window{window, *along}));
+                }
+            }
+        }
+        return {data.add_setting(data.dimension(*along).tile_index, data.number(0), openings), which};
+    });
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,45 @@
+#include <kernelmill/graph/tracer.hpp>
+#include <kernelmill/passes/fuse_moves.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+/// Whether `which` loads or assigns a tile that only `group` uses.
+inline bool only_feeds(kernel_graph const& data, tracer const& trace, op_id which, op_list const& group) {
+    auto const* load = data.get_if<op::load>(which);
+    auto const* assign = data.get_if<op::assign>(which);
+    if (load == nullptr && assign == nullptr) {
+        return false;
+    }
+    coordinate_id const tile = load != nullptr ? load->tile : assign->tile;
+    op_list const readers = trace.readers(tile);
+    return trace.writers(tile).size() == 1 && !readers.empty() &&
+           std::ranges::all_of(readers, [&](op_id reader) { return std::ranges::count(group, reader) != 0; });
+}
+
+KERNELMILL_INLINE void fuse_moves::run(kernel_graph& data) {
+    tracer const trace(data);
+    auto const is_store = [&](op_id which) { return data.get_if<op::store>(which) != nullptr; };
+    for (body_id const body : data.all_bodies()) {
+        op_list rest = data.bodies[body];
+        op_list backwards;
+        while (!rest.empty()) {
+            op_list group{rest.back()};
+            rest.pop_back();
+            op_id const last = group.back();
+            bool const takes_pieces = is_store(last) || data.get_if<op::lds_store>(last) != nullptr ||
+                                      data.get_if<op::assign>(last) != nullptr;
+            while (
+                takes_pieces && !rest.empty() &&
+                ((is_store(rest.back()) && is_store(group.front())) || only_feeds(data, trace, rest.back(), group))) {
+                group.insert(group.begin(), rest.back());
+                rest.pop_back();
+            }
+            backwards.push_back(group.size() == 1 ? last : data.add(op::fused{data.add_body(group)}));
+        }
+        data.bodies[body].assign(backwards.rbegin(), backwards.rend());
+    }
+}
+
+} // namespace kernelmill::detail

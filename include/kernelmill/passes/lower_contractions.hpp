@@ -1,0 +1,25 @@
+// Turns the contractions along each dimension into one loop over its tiles, which computes their operands and
+// multiplies them.
+#pragma once
+
+#include <kernelmill/passes/assign_workgroups.hpp>
+#include <kernelmill/passes/properties.hpp>
+
+namespace kernelmill::detail {
+
+struct lower_contractions : pass {
+    static constexpr std::string_view name = "lower_contractions";
+    using acts_on = kind_set<op::contraction>;
+    using adds = kind_set<op::for_loop, op::multiply>;
+    using removes = kind_set<op::contraction>;
+    using after = kind_set<assign_workgroups>;
+    using establishes = kind_set<property::tiled>;
+
+    KERNELMILL_INLINE static void run(kernel_graph& data);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/passes/lower_contractions.ipp>
+#endif

@@ -1,0 +1,47 @@
+#include <kernelmill/graph/tracer.hpp>
+#include <kernelmill/passes/lower_contractions.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE void lower_contractions::run(kernel_graph& data) {
+    struct loop_parts {
+        op_list setup;
+        std::set<op_id> operands;
+        op_list multiplies;
+    };
+    tracer const trace(data);
+    op_list rest = data.bodies[data.root];
+    std::map<int, loop_parts> loops;
+    for (op_id const which : rest) {
+        if (auto const* found = data.get_if<op::contraction>(which)) {
+            op::contraction const sum = *found;
+            bool const left_is_a = (data.at<coord::tile>(sum.left).dimensions & only(data.cut.along_m)) != 0;
+            loop_parts& loop = loops[sum.dimension];
+            loop.setup.push_back(data.add(op::assign{sum.result, data.pool.constant(value_type::f32, 0)}));
+            loop.operands.merge(trace.dependencies(sum.left));
+            loop.operands.merge(trace.dependencies(sum.right));
+            loop.multiplies.push_back(
+                data.add(op::multiply{{sum.result, left_is_a ? sum.left : sum.right, left_is_a ? sum.right : sum.left,
+                                       data.cut.along_m, data.cut.along_n, sum.dimension}}));
+        }
+    }
+
+    // No contraction needs another's result, so all the loops can come first.
+    op_list lowered;
+    for (auto const& [dimension, loop] : loops) {
+        op_list body;
+        std::erase_if(rest, [&](op_id which) {
+            if (loop.operands.contains(which)) {
+                body.push_back(which);
+            }
+            return loop.operands.contains(which) || data.get_if<op::contraction>(which) != nullptr;
+        });
+        append(body, loop.multiplies);
+        append(lowered, loop.setup);
+        lowered.push_back(data.add_tile_loop(dimension, body));
+    }
+    append(lowered, rest);
+    data.bodies[data.root] = lowered;
+}
+
+} // namespace kernelmill::detail

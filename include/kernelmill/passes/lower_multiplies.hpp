@@ -1,0 +1,23 @@
+// Cuts each multiply into slices along k. A slice reads fragments from LDS, in the layouts of the matrix instruction,
+// and multiplies them.
+#pragma once
+
+#include <kernelmill/passes/stage_operands.hpp>
+
+namespace kernelmill::detail {
+
+struct lower_multiplies : pass {
+    static constexpr std::string_view name = "lower_multiplies";
+    using acts_on = kind_set<op::multiply>;
+    using adds = kind_set<op::lds_load, op::multiply_fragments>;
+    using removes = kind_set<op::multiply>;
+    using after = kind_set<stage_operands>;
+
+    KERNELMILL_INLINE static void run(kernel_graph& data);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/passes/lower_multiplies.ipp>
+#endif

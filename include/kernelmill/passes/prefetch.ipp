@@ -1,0 +1,124 @@
+#include <kernelmill/passes/prefetch.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+/// The registers that tiles on their way to LDS may take: half of what the sums leave.
+inline int prefetch_budget(kernel_graph const& data) {
+    int sums = 0;
+    for (coordinate_node const& node : data.coordinates) {
+        auto const* tile = std::get_if<coord::tile>(&node.kind);
+        sums += tile != nullptr && tile->accumulator_group != 0 ? count_of(tile->layout.values) : 0;
+    }
+    int const others = registers_for_a_lane(*data.gpu, data.waves) - sums;
+    return std::min(others, data.gpu->lane_registers - data.gpu->accumulator_registers) / 2;
+}
+
+class loop_pipeliner {
+public:
+    loop_pipeliner(kernel_graph& data, op_id loop, int dimension)
+        : data_(data), loop_(*data.get_if<op::for_loop>(loop)), along_(data.dimension(dimension)),
+          budget_(prefetch_budget(data)) {
+        for (op_id const which : op_list(data.bodies[loop_.body])) {
+            auto const* fill = data.get_if<op::fill>(which);
+            if (fill != nullptr && fill->independent) {
+                slots_ = data.at<coord::ring>(fill->ring).slots;
+                take_early_loads(fill->body);
+                fills_.push_back(which);
+            } else {
+                rest_.push_back(which);
+            }
+        }
+    }
+
+    bool has_fills() const { return !fills_.empty(); }
+
+    op_list pipeline() {
+        op_list list;
+        for (int tile = 0; tile < slots_; ++tile) {
+            list.push_back(at(data_.number(tile), loads_, false));
+            if (tile + 1 < slots_) {
+                list.push_back(at(data_.number(tile), fills_, false));
+            }
+        }
+        formula const whole_tiles = (data_.of(along_.extent) / along_.tile).apply(ex::minimum{}, data_.of(loop_.end));
+        formula const ahead = whole_tiles.apply(ex::minimum{}, loads_.empty() ? slots_ - 1 : slots_);
+        formula const steady_end = (whole_tiles - ahead) / slots_ * slots_;
+        list.push_back(add_loop(data_.number(0), steady_end, true));
+        list.push_back(add_loop(steady_end, loop_.end, false));
+        return list;
+    }
+
+private:
+    /// Only wide loads go ahead: a narrow one needs a register for each element.
+    void take_early_loads(body_id fill) {
+        for (op_id const which : data_.flatten(data_.bodies[fill])) {
+            auto const* load = data_.get_if<op::load>(which);
+            auto const* advance = data_.get_if<op::advance_window>(which);
+            bool const early = load != nullptr
+                                   ? load->window && reserve_registers(*load)
+                                   : advance != nullptr && std::ranges::count(early_windows_, advance->window) != 0;
+            if (!early) {
+                continue;
+            }
+            if (load != nullptr) {
+                early_windows_.push_back(load->window);
+            }
+            loads_.push_back(which);
+            std::erase(data_.bodies[fill], which);
+            for (op_id const step : data_.bodies[fill]) {
+                if (body_id const fused = data_.body_of(step)) {
+                    std::erase(data_.bodies[fused], which);
+                }
+            }
+        }
+    }
+
+    bool reserve_registers(op::load const& load) {
+        auto const& tensor = data_.at<coord::tensor>(load.tensor);
+        auto const& tile = data_.at<coord::tile>(load.tile);
+        int const run = run_along(tile.layout.values, tensor.inner(), widest_access_bytes / bytes_of(tile.type)).length;
+        int const run_bytes = run * bytes_of(tile.type);
+        // Each access also keeps its offset in a register.
+        int const registers = count_of(tile.layout.values) / run * (static_cast<int>(ceil_divide(run_bytes, 4)) + 1);
+        bool const fits = tensor.lies.wide && registers <= budget_;
+        budget_ -= fits ? registers : 0;
+        return fits;
+    }
+
+    op_id at(formula tile, op_list const& work, bool interior) {
+        return data_.add_setting(loop_.counter, tile, data_.clone(work), interior);
+    }
+
+    op_id add_loop(expr first, expr end, bool steady) {
+        coordinate_id const counter = data_.add_counter(most_extent / along_.tile);
+        formula const tile = data_.value_of(counter);
+        op_list const body{at(tile + (slots_ - 1), fills_, steady), at(tile + slots_, loads_, steady),
+                           at(tile, rest_, steady)};
+        return data_.add(op::for_loop{counter, first, end, 1, data_.add_body(body), steady ? slots_ : 1});
+    }
+
+    kernel_graph& data_;
+    op::for_loop loop_;
+    coord::dimension along_;
+    int budget_;
+    int slots_ = 1;
+    op_list loads_;
+    std::vector<coordinate_id> early_windows_;
+    op_list fills_;
+    op_list rest_;
+};
+
+KERNELMILL_INLINE void prefetch::run(kernel_graph& data) {
+    data.replace_each([&](op_id which) -> op_list {
+        if (std::optional<int> const along = data.looped_dimension(which)) {
+            if (loop_pipeliner loop(data, which, *along); loop.has_fills()) {
+                return loop.pipeline();
+            }
+        }
+        return {which};
+    });
+}
+
+} // namespace kernelmill::detail

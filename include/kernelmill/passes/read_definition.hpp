@@ -1,0 +1,20 @@
+// Turns the terms of a definition into the defined graph: loads, contractions, one assignment for each tree of
+// element-wise work, and stores. It adds contractions only where the definition has them; see `defined_graph`.
+#pragma once
+
+#include <kernelmill/graph/stage.hpp>
+
+namespace kernelmill::detail {
+
+struct read_definition : pass {
+    static constexpr std::string_view name = "read_definition";
+    using adds = kind_set<op::load, op::assign, op::store>;
+
+    KERNELMILL_INLINE static void run(kernel_graph& data);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/passes/read_definition.ipp>
+#endif

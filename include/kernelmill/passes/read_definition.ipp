@@ -1,0 +1,164 @@
+#include <kernelmill/passes/read_definition.hpp>
+#include <kernelmill/support/overloaded.hpp>
+
+#include <map>
+#include <numbers>
+#include <tuple>
+
+namespace kernelmill::detail {
+
+/// The tanh form, as x sigmoid(2u) with u = sqrt(2 / pi) (x + 0.044715 x^3), which does not cancel for negative x.
+inline formula gelu_of(formula x) {
+    double const scale = -2 * std::numbers::log2e * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    formula const exponent = x * (x * x * (scale * 0.044715) + scale);
+    return x * (exponent.apply(ex::exp2{}) + 1.0).apply(ex::reciprocal{});
+}
+
+/// On f32 operands.
+inline formula expand_function(function which, std::vector<formula> const& operands) {
+    formula const x = operands.at(0);
+    switch (which) {
+    case function::add: return x + operands.at(1);
+    case function::subtract: return x - operands.at(1);
+    case function::multiply: return x * operands.at(1);
+    case function::negate: return x.apply(ex::negate{});
+    // Unlike a maximum, this keeps NaN.
+    case function::relu: return select(x < 0.0, x.like(0.0), x);
+    case function::gelu: return gelu_of(x);
+    }
+    fail_internally("function {} is unknown", static_cast<int>(which));
+}
+
+class definition_reader {
+public:
+    explicit definition_reader(kernel_graph& data)
+        : data_(data), source_(*data.source), outline_(outline_of(source_)) {}
+
+    op_list read() {
+        std::size_t place = 0;
+        for (term_id const which : source_.terms.ids()) {
+            if (auto const* sum = std::get_if<term::contraction>(&source_.terms[which].kind)) {
+                sums_[which] = read_contraction(*sum, outline_.products[place++]);
+            }
+        }
+        std::vector<term_id> results;
+        for (store_declaration const& store : source_.stores) {
+            results.push_back(store.value);
+        }
+        dimension_set spanned = sums_.empty() ? 0 : only(data_.cut.along_m) | only(data_.cut.along_n);
+        for (int const number : outline_.output) {
+            spanned |= only(number);
+        }
+        std::vector<coordinate_id> const tiles = read_terms(results, spanned);
+        for (std::size_t at = 0; at < tiles.size(); ++at) {
+            add(op::store{tiles[at], data_.tensors.at(source_.stores[at].tensor)});
+        }
+        return list_;
+    }
+
+private:
+    void add(operation const& next) { list_.push_back(data_.add(next)); }
+
+    coordinate_id read_operand(term_id input, int reduced, int along) {
+        coordinate_id& tile = operands_[{input, reduced, along}];
+        if (!tile) {
+            tile = read_terms({input}, source_.terms[input].dimensions | only(along)).front();
+        }
+        return tile;
+    }
+
+    coordinate_id read_contraction(term::contraction const& sum, product_outline product) {
+        int const along_left = free_dimension(outline_, product, product.left, data_.cut);
+        int const along_right = along_left == data_.cut.along_m ? data_.cut.along_n : data_.cut.along_m;
+        coordinate_id const left = read_operand(sum.left, sum.dimension, along_left);
+        coordinate_id const right = read_operand(sum.right, sum.dimension, along_right);
+        dimension_set const both = data_.at<coord::tile>(left).dimensions | data_.at<coord::tile>(right).dimensions;
+        coordinate_id const result = data_.add_tile(element_type::f32, both & ~only(sum.dimension));
+        add(op::contraction{result, left, right, sum.dimension});
+        return result;
+    }
+
+    /// The terms under `roots`, but not those under a contraction.
+    std::vector<bool> needed_by(std::vector<term_id> const& roots) const {
+        std::vector<bool> needed(source_.terms.size());
+        for (term_id const root : roots) {
+            needed[root.index] = true;
+        }
+        for (std::uint32_t at = source_.terms.size(); at-- > 0;) {
+            auto const& kind = source_.terms[term_id{at}].kind;
+            if (auto const* cast = std::get_if<term::cast>(&kind); cast != nullptr && needed[at]) {
+                needed[cast->operand.index] = true;
+            } else if (auto const* apply = std::get_if<term::apply>(&kind); apply != nullptr && needed[at]) {
+                for (term_id const operand : apply->operands) {
+                    needed[operand.index] = true;
+                }
+            }
+        }
+        return needed;
+    }
+
+    formula read_term(term_id which, std::vector<expr> const& done) {
+        term_node const& node = source_.terms[which];
+        value_type const type = value_type_of(node.type);
+        return std::visit(
+            overloaded{
+                [&](term::tensor const& input) {
+                    coordinate_id const tile = data_.add_tile(node.type, node.dimensions);
+                    add(op::load{tile, data_.tensors.at(input.index)});
+                    return data_.value_of(tile);
+                },
+                [&](term::scalar const& input) {
+                    return data_.of(data_.pool.leaf(ex::scalar{}, type, input.index, {evaluation_time::launch, true}));
+                },
+                [&](term::constant const& number) {
+                    return data_.of(data_.pool.constant(type, encode(node.type, number.value)));
+                },
+                [&](term::cast const& cast) { return data_.of(done[cast.operand.index]).as(type); },
+                // f32 has more than twice the digits of a 16-bit type, so rounding twice does no harm.
+                [&](term::apply const& apply) {
+                    std::vector<formula> operands;
+                    for (term_id const operand : apply.operands) {
+                        operands.push_back(data_.of(done[operand.index]).as(value_type::f32));
+                    }
+                    return expand_function(apply.which, operands).as(type);
+                },
+                [&](term::contraction const&) { return data_.value_of(sums_.at(which)).as(type); },
+            },
+            node.kind);
+    }
+
+    /// A tile over `spanned` for each root. They share their loads.
+    std::vector<coordinate_id> read_terms(std::vector<term_id> const& roots, dimension_set spanned) {
+        std::vector<bool> const needed = needed_by(roots);
+        std::vector<expr> done(needed.size());
+        for (term_id const which : source_.terms.ids()) {
+            if (needed[which.index]) {
+                done[which.index] = read_term(which, done);
+            }
+        }
+        std::vector<coordinate_id> tiles;
+        for (term_id const root : roots) {
+            expr_node const node = data_.pool[done[root.index]];
+            coordinate_id tile{static_cast<std::uint32_t>(node.payload)};
+            if (!node.is<ex::coordinate>() || data_.at<coord::tile>(tile).dimensions != spanned) {
+                tile = data_.add_tile(source_.terms[root].type, spanned);
+                add(op::assign{tile, done[root.index]});
+            }
+            tiles.push_back(tile);
+        }
+        return tiles;
+    }
+
+    kernel_graph& data_;
+    definition const& source_;
+    kernel_outline outline_;
+    op_list list_;
+    std::map<term_id, coordinate_id> sums_;
+    std::map<std::tuple<term_id, int, int>, coordinate_id> operands_;
+};
+
+KERNELMILL_INLINE void read_definition::run(kernel_graph& data) {
+    data.bodies[data.root] = definition_reader(data).read();
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,87 @@
+// Writes PTX on virtual registers. NVIDIA's assembler schedules it and allocates the real ones.
+#pragma once
+
+#include <kernelmill/emit/machine.hpp>
+#include <kernelmill/target/target.hpp>
+
+#include <string>
+#include <vector>
+
+namespace kernelmill::detail::ptx {
+
+/// A 16-bit value lies in one half of a 32-bit register, as on AMD.
+class backend final : public machine {
+public:
+    explicit backend(target_info const& gpu) : gpu_(gpu) {}
+
+    KERNELMILL_INLINE void start_operation(std::string_view name) override;
+    KERNELMILL_INLINE value compute(expr_node const& node, std::span<value const> operands, int depth) override;
+    KERNELMILL_INLINE value load_argument(int index, int offset, value_type type, int depth) override;
+    KERNELMILL_INLINE value allocate(value_type type, int bytes, bool accumulator) override;
+    KERNELMILL_INLINE void move(value to, value from) override;
+    KERNELMILL_INLINE value gather(std::span<value const> elements) override;
+    KERNELMILL_INLINE value open_window(value address, bool near) override;
+    KERNELMILL_INLINE void advance_window(value window, value bytes) override;
+    KERNELMILL_INLINE void load(value to, memory_access const& from) override;
+    KERNELMILL_INLINE void store(value from, memory_access const& to) override;
+    KERNELMILL_INLINE value begin_loop(value first, value end, int step) override;
+    KERNELMILL_INLINE void end_loop() override;
+
+    /// Opens a block that only the threads with a true `condition` run.
+    KERNELMILL_INLINE void begin_branch(value condition);
+    KERNELMILL_INLINE void end_branch();
+
+    KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame) const;
+
+    /// Adds an instruction to the innermost block.
+    template <class... Arguments>
+    void line(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+        write(static_cast<int>(blocks_.size()) - 1, format, fmt::make_format_args(arguments...));
+    }
+
+    value fresh(value_type type) { return allocate(type, bytes_of(type), false); }
+    /// The register that holds a value, or its constant.
+    KERNELMILL_INLINE std::string text(value which) const;
+    KERNELMILL_INLINE std::string add_label();
+    /// The address of a byte of the workgroup's LDS.
+    KERNELMILL_INLINE std::string lds_address(value offset);
+    static std::string parameter(int index) { return fmt::format("argument{}", index); }
+
+private:
+    struct holder {
+        /// The first of its registers, which count up.
+        int first = 0;
+        bool is_constant = false;
+        std::uint64_t bits = 0;
+    };
+
+    struct block {
+        std::string text;
+        std::string_view operation;
+        /// What ends it.
+        std::string closing;
+    };
+
+    KERNELMILL_INLINE void write(int depth, fmt::string_view format, fmt::format_args arguments);
+    KERNELMILL_INLINE void close_block();
+    KERNELMILL_INLINE std::string half_of(value which, int depth);
+    KERNELMILL_INLINE std::string words_of(value group) const;
+    KERNELMILL_INLINE std::string address_of(memory_access const& access);
+    KERNELMILL_INLINE void convert(value to, value from, int depth);
+
+    target_info const& gpu_;
+    table<id<holder_tag>, holder> holders_;
+    std::vector<block> blocks_ = std::vector<block>(1);
+    std::string_view operation_;
+    int predicates_ = 0;
+    int halves_ = 0;
+    int words_ = 0;
+    int longs_ = 0;
+    int labels_ = 0;
+};
+
+} // namespace kernelmill::detail::ptx
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/ptx/backend.ipp>
+#endif

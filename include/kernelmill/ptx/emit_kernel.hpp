@@ -1,0 +1,28 @@
+// From a staged graph to PTX.
+#pragma once
+
+#include <kernelmill/emit/walk.hpp>
+#include <kernelmill/ptx/multiply.hpp>
+#include <kernelmill/ptx/rings.hpp>
+
+namespace kernelmill::detail::ptx {
+
+struct own_operations : ring_operations {
+    using ring_operations::operator();
+
+    void operator()(op::start_multiply const& product) const { emit_wgmma(out, target, product); }
+    void operator()(op::multiply_fragments const& product) const { emit_multiply_adds(out, target, product); }
+    void operator()(op::finish_multiplies const& step) const {
+        target.line("wgmma.wait_group.sync.aligned {};", step.pending);
+    }
+};
+
+template <class Kinds, class Properties>
+emitted_kernel emit_kernel(graph<Kinds, Properties> const& staged) {
+    backend target(*staged.data->gpu);
+    emitter out(*staged.data, target);
+    emit_graph(staged, out, target, own_operations{{out, target}});
+    return {out.frame(), target.finish(out.frame()), std::move(out.arguments)};
+}
+
+} // namespace kernelmill::detail::ptx

@@ -1,0 +1,36 @@
+// Rings on Hopper: mbarriers for their steps, the tensor mover (TMA) to fill them, and the waves that take each role.
+#pragma once
+
+#include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/ptx/backend.hpp>
+
+namespace kernelmill::detail::ptx {
+
+/// Its members are emitted only where they are used.
+struct ring_operations {
+    emitter& out;
+    backend& target;
+
+    KERNELMILL_INLINE void operator()(op::open_rings const& step) const;
+    KERNELMILL_INLINE void operator()(op::acquire_slot const& step) const;
+    KERNELMILL_INLINE void operator()(op::commit_slot const& step) const;
+    KERNELMILL_INLINE void operator()(op::await_slot const& step) const;
+    KERNELMILL_INLINE void operator()(op::release_slot const& step) const;
+    KERNELMILL_INLINE void operator()(op::mover_copy const& copy) const;
+    KERNELMILL_INLINE void operator()(op::wave_region const& region,
+                                      std::function<void(body_id)> const& emit_body) const;
+
+private:
+    enum class signal : std::uint8_t { full, empty };
+
+    KERNELMILL_INLINE std::string barrier_of(coordinate_id ring, expr sequence, signal which) const;
+    KERNELMILL_INLINE void wait(op::slot_step const& step, signal which) const;
+    KERNELMILL_INLINE void arrive(op::slot_step const& step, signal which) const;
+    KERNELMILL_INLINE void only_if(expr condition, std::function<void()> const& emit) const;
+};
+
+} // namespace kernelmill::detail::ptx
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/ptx/rings.ipp>
+#endif

@@ -1,0 +1,260 @@
+// Draws a definition, its sizes, the places of its tensors and a schedule from a seed, and works out the result.
+#pragma once
+
+#include "host_tensor.hpp"
+
+#include <kernelmill/define/functions.hpp>
+#include <kernelmill/runtime/arguments.hpp>
+
+#include <deque>
+#include <numbers>
+
+namespace kernelmill::test {
+
+class random_kernel {
+public:
+    random_kernel(device where, std::uint32_t seed) : device_(std::move(where)), random_(seed), aligned_(chance(0.6)) {
+        draw_extents();
+        if (chance(0.8)) {
+            draw_products();
+        } else {
+            draw_element_wise();
+        }
+        if (has_schedule) {
+            wanted = wanted.policy(
+                pick({scheduling_policy::latency, scheduling_policy::in_order, scheduling_policy::random}), seed);
+        }
+        description += fmt::format("extents of {} are {}", names, extents_);
+    }
+
+    dynamic definition{"random"};
+    std::vector<argument> arguments;
+    schedule wanted;
+    bool has_schedule = false;
+    std::string description;
+
+    /// Empty if every output is right.
+    std::string difference() const {
+        std::string all;
+        for (auto const& [tensor, expected] : outputs_) {
+            all += tensor->difference_from(expected);
+        }
+        return all;
+    }
+
+private:
+    enum axis : int { m, n, k, batch, extra, second_k };
+    static constexpr std::array<std::string_view, 6> names{"m", "n", "k", "batch", "extra", "second_k"};
+
+    /// A value in the definition, and on the host.
+    struct twin {
+        dynamic::value built;
+        host_tensor host;
+    };
+
+    bool chance(double odds) { return std::bernoulli_distribution(odds)(random_); }
+    int between(int least, int most) { return std::uniform_int_distribution(least, most)(random_); }
+    template <class T>
+    T pick(std::initializer_list<T> choices) {
+        return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
+    }
+    element_type draw_type() { return pick({element_type::f16, element_type::bf16, element_type::f32}); }
+
+    void draw_extents() {
+        for (int const most : {pick({20, 80, 150}), pick({20, 80, 150}), pick({40, 200, 450}), 3, 2, 70}) {
+            int const extent = between(chance(0.02) ? 0 : 1, most);
+            extents_.push_back(aligned_ && most > 3 ? (extent + 7) / 8 * 8 : extent);
+        }
+    }
+
+    std::vector<int> shuffled(std::vector<int> axes) {
+        std::ranges::shuffle(axes, random_);
+        // Most often the short dimensions are outermost, as users have them.
+        if (chance(0.9)) {
+            std::ranges::stable_partition(axes, [](int along) { return along == batch || along == extra; });
+        }
+        return axes;
+    }
+
+    placement draw_placement(std::vector<int> const& axes) {
+        int const unit = aligned_ || chance(0.3) ? 8 : 1;
+        placement how{unit * between(0, 3), chance(0.04) ? 2 : 1, unit * between(0, 2)};
+        if (!axes.empty() && extents_[axes[0]] > 1 && chance(0.05)) {
+            how.gap = ((std::int64_t{1} << 31U) / (extents_[axes[0]] - 1) + 7) / 8 * 8;
+        }
+        description += fmt::format("{} {} at {} step {} pad {} gap {}; ", kept_names_.back(), axes, how.offset,
+                                   how.last_stride, how.padding, how.gap);
+        return how;
+    }
+
+    std::string const& next_name() { return kept_names_.emplace_back(fmt::format("t{}", kept_names_.size())); }
+
+    /// Its elements are poison until it is filled.
+    twin declare(element_type type, std::vector<int> const& axes) {
+        std::vector<dynamic::dimension> dimensions;
+        for (int const along : axes) {
+            dimensions.push_back(dynamic::dim(names.at(along)));
+        }
+        std::string const& name = next_name();
+        description += fmt::format("{} ", name_of(type));
+        twin made{definition.tensor(name, type, dimensions), host_tensor::random(type, axes, extents_, random_)};
+        arguments.emplace_back(name, tensors_.emplace_back(device_, made.host, draw_placement(axes)).view());
+        return made;
+    }
+
+    twin input(element_type type, std::vector<int> const& axes) {
+        twin made = declare(type, shuffled(axes));
+        tensors_.back().fill(made.host);
+        return made;
+    }
+
+    twin scalar(element_type type) {
+        std::string const& name = next_name();
+        twin made{definition.scalar(name, type), host_tensor::random(type, {}, extents_, random_)};
+        arguments.emplace_back(name, made.host({}).value);
+        return made;
+    }
+
+    twin mapped(dynamic::value const& built, twin const& operand,
+                std::function<estimate(estimate)> const& function) const {
+        return {built, {built.type(), operand.host.axes, extents_, [&](place const& at) {
+                            return function(operand.host(at));
+                        }}};
+    }
+
+    twin converted(element_type type, twin const& operand) const {
+        return mapped(cast(type, operand.built), operand, [](estimate x) { return x; });
+    }
+
+    twin combined(twin const& left, twin const& right) {
+        int const which = between(0, 2);
+        dynamic::value const built = which == 0   ? left.built + right.built
+                                     : which == 1 ? left.built - right.built
+                                                  : left.built * right.built;
+        return {built, {built.type(), axes_of_both(left.host, right.host), extents_, [&](place const& at) {
+                            estimate const a = left.host(at);
+                            estimate const b = right.host(at);
+                            return which == 2 ? product_of(a, b)
+                                              : estimate{which == 0 ? a.value + b.value : a.value - b.value,
+                                                         a.error + b.error};
+                        }}};
+    }
+
+    static estimate host_gelu(estimate x) {
+        double const inner = std::sqrt(2 / std::numbers::pi) * (x.value + 0.044715 * std::pow(x.value, 3));
+        double const value = x.value / 2 * (1 + std::tanh(inner));
+        // Its slope is at most 1.13.
+        return {value, 1.13 * x.error + 1e-6 * std::max(std::abs(value), 1.0)};
+    }
+
+    /// One more step of element-wise work, which may bring in a tensor over some of `axes`.
+    twin grown(twin const& from, std::vector<int> axes) {
+        element_type const type = from.host.type;
+        switch (between(0, 7)) {
+        case 0:
+            return mapped(relu(from.built), from, [](estimate x) { return estimate{std::max(x.value, 0.0), x.error}; });
+        case 1: return mapped(gelu(from.built), from, host_gelu);
+        case 2: return mapped(-from.built, from, [](estimate x) { return estimate{-x.value, x.error}; });
+        case 3: return mapped(from.built + 0.75, from, [](estimate x) { return estimate{x.value + 0.75, x.error}; });
+        case 4: return converted(draw_type(), from);
+        case 5: return combined(scalar(type), from);
+        default:
+            std::erase_if(axes, [&](int) { return chance(0.3); });
+            return combined(from, converted(type, input(draw_type(), axes)));
+        }
+    }
+
+    twin operand(element_type type, std::vector<int> const& axes) {
+        return chance(0.85) ? input(type, axes) : converted(type, grown(input(draw_type(), axes), axes));
+    }
+
+    twin product(twin const& left, twin const& right, int along) const {
+        return {contract(element_type::f32, left.built, right.built, dynamic::dim(names.at(along))),
+                contracted(element_type::f32, left.host, right.host, along)};
+    }
+
+    void finish(twin result, std::vector<int> const& axes) {
+        for (int stores = chance(0.1) ? 2 : 1; stores > 0; --stores) {
+            for (int steps = between(0, 3); steps > 0; --steps) {
+                result = grown(result, axes);
+            }
+            twin const output = declare(draw_type(), shuffled(axes));
+            if (chance(0.2)) {
+                tensors_.back().fill(output.host);
+                result = combined(result, converted(result.host.type, output));
+            }
+            twin const stored = converted(output.host.type, result);
+            definition.store(output.built, stored.built);
+            outputs_.emplace_back(&tensors_.back(), stored.host);
+        }
+    }
+
+    void draw_element_wise() {
+        std::vector<int> axes{batch, extra, m, n};
+        std::erase_if(axes, [&](int) { return chance(0.35); });
+        finish(input(draw_type(), axes), axes);
+        has_schedule = !axes.empty() && chance(0.5);
+        for (std::size_t at = axes.size() > 2 ? axes.size() - 2 : 0; has_schedule && at < axes.size(); ++at) {
+            wanted = wanted.tile(dimension_value{names.at(axes[at]), pick({1, 3, 8, 16, 24, 64})});
+            wanted = wanted.waves(dimension_value{names.at(axes[at]), between(1, 2)});
+        }
+    }
+
+    void draw_products() {
+        std::vector<int> left{k};
+        std::vector<int> right{k};
+        std::vector<int> result;
+        for (auto const& [along, odds] : {std::pair{m, 0.95}, {n, 0.95}, {batch, 0.3}, {extra, 0.1}}) {
+            if (chance(odds)) {
+                result.push_back(along);
+                if (along != n) {
+                    left.push_back(along);
+                }
+                if (along == n || (along == batch && chance(0.7))) {
+                    right.push_back(along);
+                }
+            }
+        }
+        element_type const type = draw_type();
+        twin const shared = operand(type, left);
+        twin sum = product(shared, operand(type, right), k);
+        if (chance(0.1)) {
+            sum = combined(sum, product(shared, operand(type, right), k));
+        } else if (chance(0.05)) {
+            left[0] = right[0] = second_k;
+            twin const other = operand(type, right);
+            sum = combined(sum, product(other, operand(type, left), second_k));
+        }
+        finish(sum, result);
+        has_schedule = chance(0.75);
+        if (has_schedule) {
+            draw_product_schedule(result, type);
+        }
+    }
+
+    void draw_product_schedule(std::vector<int> const& result, element_type type) {
+        // One side suits every target's instruction; the other is any multiple of 16.
+        int const wide_side = pick({m, n});
+        for (int const along : {m, n}) {
+            int const waves = pick({1, 1, 2, 2, along == wide_side ? 2 : 3});
+            int const share = along == wide_side ? pick({64, 64, 128}) : 16 * pick({1, 1, 2, 3, 4});
+            if (std::ranges::count(result, along) != 0) {
+                wanted = wanted.tile(dimension_value{names.at(along), share * waves});
+                wanted = chance(0.8) ? wanted.waves(dimension_value{names.at(along), waves}) : wanted;
+            }
+        }
+        wanted =
+            chance(0.8) ? wanted.tile(dimension_value{"k", pick({16, 32, 48, 64, 128}) * 16 / bits_of(type)}) : wanted;
+        wanted = chance(0.7) ? wanted.stages(pick({1, 2, 2, 3, 4})) : wanted;
+    }
+
+    device device_;
+    std::mt19937 random_;
+    bool aligned_;
+    place extents_;
+    std::deque<std::string> kept_names_;
+    std::deque<device_tensor> tensors_;
+    std::vector<std::pair<device_tensor const*, host_tensor>> outputs_;
+};
+
+} // namespace kernelmill::test

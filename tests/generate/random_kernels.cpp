@@ -1,0 +1,57 @@
+// The property test: every drawn kernel gives the host's result, or its drawn schedule is refused for a resource.
+// KERNELMILL_SEED and KERNELMILL_CASES choose other cases.
+#include "devices.hpp"
+#include "generate/random_kernel.hpp"
+
+#include <kernelmill/runtime/compile.hpp>
+
+namespace km = kernelmill;
+
+namespace {
+
+std::uint32_t setting(char const* name, std::uint32_t otherwise) {
+    char const* const given = std::getenv(name);
+    return given != nullptr ? std::stoul(given) : otherwise;
+}
+
+std::string text_of(km::schedule const& wanted) {
+    std::string text = fmt::format("stages {}, policy {}", wanted.stages(), static_cast<int>(wanted.policy()));
+    for (auto const& along : wanted.settings.dimensions) {
+        text += fmt::format(", {} {} on {} waves", along.name(), along.tile.value, along.waves.value);
+    }
+    return text;
+}
+
+/// Returns whether the kernel ran.
+bool run_case(km::device const& device, std::uint32_t seed) {
+    km::test::random_kernel const kernel(device, seed);
+    INFO(device.name(), ", seed ", seed, ": ", kernel.description, "; ", text_of(kernel.wanted));
+    try {
+        km::compile(kernel.definition, device, kernel.wanted)(kernel.arguments);
+    } catch (km::error const& refused) {
+        std::string const why = refused.what();
+        bool const is_limit = why.find("the limit") != std::string::npos ||
+                              why.find("need a multiple of") != std::string::npos ||
+                              why.find("a workgroup on") != std::string::npos;
+        CHECK_MESSAGE((kernel.has_schedule && is_limit), why);
+        return false;
+    }
+    CHECK(kernel.difference() == "");
+    return true;
+}
+
+} // namespace
+
+TEST_CASE("random kernels match the host") {
+    std::vector<km::device> const devices = km::test::devices();
+    std::uint32_t const first = setting("KERNELMILL_SEED", 0);
+    std::uint32_t const wanted =
+        devices.empty() ? 0 : setting("KERNELMILL_CASES", km::test::is_long_run() ? 10'000 : 500);
+    std::uint32_t ran = 0;
+    std::uint32_t seed = first;
+    for (; ran < wanted && seed - first < 2 * wanted; ++seed) {
+        ran += run_case(devices[seed % devices.size()], seed) ? 1 : 0;
+    }
+    MESSAGE(ran, " kernels ran, and ", seed - first - ran, " schedules were refused");
+    CHECK(ran == wanted);
+}
