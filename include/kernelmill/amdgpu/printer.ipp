@@ -165,6 +165,7 @@ private:
     .group_segment_fixed_size: {2}
     .private_segment_fixed_size: 0
     .uses_dynamic_stack: false
+    .uniform_work_group_size: 1
     .wavefront_size: 64
     .max_flat_workgroup_size: {3}
     .reqd_workgroup_size: [{3}, 1, 1]

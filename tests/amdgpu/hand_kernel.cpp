@@ -1,0 +1,69 @@
+#include "hand_kernel.hpp"
+
+#include <kernelmill/toolchain/assemble.hpp>
+
+#include <cstring>
+
+namespace kernelmill::test {
+
+hand_kernel::hand_kernel(target gpu, int work_items, int lds_bytes)
+    : machine(detail::describe(gpu)), gpu_(gpu), frame_{"km_test", work_items, lds_bytes, {}} {}
+
+value hand_kernel::compute(detail::ex::all_kinds::variant kind, value_type type, std::vector<value> const& operands) {
+    return machine.compute({.kind = kind, .type = type}, operands, depth);
+}
+
+value hand_kernel::constant(std::uint64_t bits, value_type type) {
+    return machine.compute({.kind = ex::constant{}, .type = type, .payload = bits}, {}, 0);
+}
+
+value hand_kernel::argument(std::uint64_t bits, value_type type) {
+    int const size = type == value_type::u64 ? 8 : 4;
+    int const offset = (static_cast<int>(arguments_.size()) + size - 1) / size * size;
+    int const index = static_cast<int>(frame_.arguments.size());
+    arguments_.resize(offset + size);
+    std::memcpy(&arguments_[offset], &bits, size);
+    frame_.arguments.push_back({"argument_" + std::to_string(index), offset, size});
+    return machine.load_argument(index, offset, type, 0);
+}
+
+value hand_kernel::lane_offset(std::uint32_t bytes) {
+    constexpr value_type u32 = value_type::u32;
+    value const first = compute(ex::shift_left{}, u32, {compute(ex::wave{}, u32), constant(6)});
+    return compute(ex::multiply{}, u32, {compute(ex::add{}, u32, {first, compute(ex::lane{}, u32)}), constant(bytes)});
+}
+
+hand_kernel::tensor hand_kernel::add_tensor(std::span<std::byte const> contents) {
+    std::uint64_t const place = memory.allocate(contents.size());
+    memory.write(place, contents);
+    value const address = argument(place, value_type::u64);
+    frame_.arguments.back().how = detail::kernel_frame::argument::passed::as_buffer;
+    return {address, place, tensors_++, contents.size()};
+}
+
+value hand_kernel::load_each(tensor const& from, value_type type, int bytes) {
+    value const to = machine.allocate(type, bytes, false);
+    machine.load(
+        to, {{detail::memory_space::global, from.number}, machine.open_window(from.address, true), lane_offset(bytes)});
+    return to;
+}
+
+void hand_kernel::store_each(tensor const& to, value from) {
+    machine.store(
+        from,
+        {{detail::memory_space::global, to.number}, machine.open_window(to.address, true), lane_offset(from.bytes)});
+}
+
+detail::kernel_text hand_kernel::finish(scheduling_policy policy, std::uint32_t seed) {
+    return machine.finish(frame_, policy, seed);
+}
+
+detail::kernel_text hand_kernel::run(scheduling_policy policy, std::uint32_t seed, std::uint32_t workgroups) {
+    detail::kernel_text code = finish(policy, seed);
+    emulator::code_object const loaded(memory, detail::assemble(code.text, name_of(gpu_)));
+    emulator::launch_shape const shape{{workgroups, 1, 1}, {static_cast<std::uint32_t>(frame_.work_items), 1, 1}};
+    loaded.launch(frame_.symbol, shape, arguments_, {.seed = seed, .threads = 1});
+    return code;
+}
+
+} // namespace kernelmill::test
