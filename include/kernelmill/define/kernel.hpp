@@ -91,11 +91,11 @@ auto check_output_dimensions() {
 }
 
 template <class Contraction, class... Outputs>
-using check_against_outputs =
-    first_mistake<mistake_if<(Outputs::axes::template has<typename Contraction::summed> || ...),
-                             mistake::dimension_contracted_and_stored<Contraction::summed::name>>,
-                  mistake_if<Contraction::known::parameters::template has<Outputs>,
-                             mistake::output_read_by_contraction<Outputs::name>>...>;
+struct check_against_outputs
+    : first_mistake<mistake_if<(Outputs::axes::template has<typename Contraction::summed> || ...),
+                               mistake::dimension_contracted_and_stored<Contraction::summed::name>>,
+                    mistake_if<Contraction::known::parameters::template has<Outputs>,
+                               mistake::output_read_by_contraction<Outputs::name>>...> {};
 
 template <class... Outputs, class... Contractions>
 auto check_outputs(kind_set<Outputs...> /*outputs*/, kind_set<Contractions...> /*contractions*/) {

@@ -119,12 +119,12 @@ KERNELMILL_INLINE void bound_call::check_buffer(int tensor, view_data const& see
         fail("the buffer of \"{}\" belongs to another device ({}) than the kernel's ({}); allocate it there",
              declared.name, seen.owner->identity().name, user->identity().name);
     }
-    int const bytes = bytes_of(declared.type);
-    std::int64_t const needed = spanned_bytes(declared.name, bound, bytes);
-    if (seen.of_buffer && std::cmp_greater(needed, seen.buffer_bytes)) {
+    std::int64_t const needed = spanned_elements(bound);
+    if (std::size_t const held = seen.buffer_bytes / bytes_of(declared.type);
+        seen.of_buffer && std::cmp_greater(needed, held)) {
         fail("the view of \"{}\", with extents {{{}}} and strides {{{}}}, spans {} elements, but its buffer has {}",
              declared.name, fmt::format("{}", fmt::join(bound.extents, ", ")),
-             fmt::format("{}", fmt::join(bound.strides, ", ")), needed / bytes, seen.buffer_bytes / bytes);
+             fmt::format("{}", fmt::join(bound.strides, ", ")), needed, held);
     }
 }
 

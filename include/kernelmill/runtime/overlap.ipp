@@ -4,20 +4,12 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE std::int64_t spanned_bytes(std::string_view name, tensor_argument const& tensor, int element_bytes) {
-    if (tensor.extents.contains(0)) {
-        return 0;
-    }
-    std::int64_t const most_elements = (std::int64_t{1} << 60U) / element_bytes;
+KERNELMILL_INLINE std::int64_t spanned_elements(tensor_argument const& tensor) {
     std::int64_t elements = 1;
     for (std::size_t axis = 0; axis < tensor.extents.size(); ++axis) {
-        std::int64_t const steps = tensor.extents[axis] - 1;
-        if (steps > 0 && tensor.strides[axis] > (most_elements - elements) / steps) {
-            fail("the view of \"{}\" spans more than 2^60 bytes; check its extents and strides", name);
-        }
-        elements += steps * tensor.strides[axis];
+        elements += (tensor.extents[axis] - 1) * tensor.strides[axis];
     }
-    return elements * element_bytes;
+    return tensor.extents.contains(0) ? 0 : elements;
 }
 
 /// Walk forward from the first byte of one view, and backward from the last byte of the other: they meet if whole

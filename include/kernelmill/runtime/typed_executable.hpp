@@ -36,9 +36,9 @@ auto check_argument() {
 }
 
 template <class Parameter, bool Stored, class... Bindings>
-using check_parameter =
-    first_mistake<mistake_if<uses_of<Parameter::name, Bindings...> == 0, mistake::missing_argument<Parameter::name>>,
-                  decltype(check_argument<Parameter, Stored, Bindings>())...>;
+struct check_parameter
+    : first_mistake<mistake_if<uses_of<Parameter::name, Bindings...> == 0, mistake::missing_argument<Parameter::name>>,
+                    decltype(check_argument<Parameter, Stored, Bindings>())...> {};
 
 template <class Outputs, class... Bindings, class... Parameters>
 auto check_arguments(kind_set<Parameters...> parameters) {
