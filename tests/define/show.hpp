@@ -1,0 +1,58 @@
+// A definition as text, for tests to compare.
+#pragma once
+
+#include <kernelmill/define/definition.hpp>
+#include <kernelmill/support/overloaded.hpp>
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <array>
+
+namespace kernelmill::test {
+
+inline std::string show_tensor(detail::definition const& source, int tensor) {
+    std::vector<std::string> axes;
+    for (int const dimension : source.tensors.at(tensor).dimensions) {
+        axes.push_back(source.dimensions.at(dimension));
+    }
+    return fmt::format("{}[{}]", source.tensors.at(tensor).name, fmt::join(axes, ","));
+}
+
+inline std::string show_term(detail::definition const& source, detail::term_id id) {
+    namespace term = detail::term;
+    constexpr std::array functions{"add", "subtract", "multiply", "negate", "relu", "gelu"};
+    std::string_view const type = name_of(source.terms[id].type);
+    auto const show = [&](detail::term_id operand) {
+        CHECK(operand < id);
+        return show_term(source, operand);
+    };
+    return std::visit(
+        detail::overloaded{[&](term::tensor node) { return show_tensor(source, node.index); },
+                           [&](term::scalar node) { return source.scalars.at(node.index).name; },
+                           [&](term::constant node) { return fmt::format("{}:{}", node.value, type); },
+                           [&](term::cast node) { return fmt::format("{}({})", type, show(node.operand)); },
+                           [&](term::contraction node) {
+                               return fmt::format("sum_{}:{}({}, {})", source.dimensions.at(node.dimension), type,
+                                                  show(node.left), show(node.right));
+                           },
+                           [&](term::apply node) {
+                               std::vector<std::string> operands;
+                               for (detail::term_id const operand : node.operands) {
+                                   operands.push_back(show(operand));
+                               }
+                               return fmt::format("{}({})", functions.at(static_cast<int>(node.which)),
+                                                  fmt::join(operands, ", "));
+                           }},
+        source.terms[id].kind);
+}
+
+inline std::string show(detail::definition const& source) {
+    std::string text;
+    for (detail::store_declaration const& store : source.stores) {
+        text += fmt::format("{} = {};", show_tensor(source, store.tensor), show_term(source, store.value));
+    }
+    return text;
+}
+
+} // namespace kernelmill::test

@@ -1,0 +1,142 @@
+// What a call costs, seen by a driver that only counts. A program of its own, since it replaces operator new.
+#include <kernelmill/define.hpp>
+#include <kernelmill/runtime/compile.hpp>
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <latch>
+#include <thread>
+
+namespace km = kernelmill;
+
+namespace {
+
+std::atomic<long> allocations = 0;
+
+class counting_driver final : public km::detail::driver {
+public:
+    explicit counting_driver(km::target gpu) : driver({"counter", "counter", gpu, true}) {}
+
+    std::atomic<int> loads = 0;
+    std::atomic<int> launches = 0;
+    std::atomic<int> other_calls = 0;
+
+    std::uint64_t allocate(std::size_t /*bytes*/) override { return ++other_calls; }
+    void release(std::uint64_t /*address*/) noexcept override { ++other_calls; }
+    void write(std::uint64_t /*address*/, std::span<std::byte const> /*source*/) override { ++other_calls; }
+    void read(std::uint64_t /*address*/, std::span<std::byte> /*destination*/) override { ++other_calls; }
+    void synchronize() override { ++other_calls; }
+    std::unique_ptr<km::detail::stopwatch> start_stopwatch(km::stream /*queue*/) override {
+        ++other_calls;
+        return nullptr;
+    }
+
+private:
+    struct counted_kernel final : km::detail::loaded_kernel {
+        explicit counted_kernel(std::atomic<int>& counter) : starts(counter) {}
+        void start(km::detail::launch& /*filled*/, km::stream /*queue*/) const override { ++starts; }
+
+        std::atomic<int>& starts;
+    };
+
+    std::unique_ptr<km::detail::loaded_kernel> build(km::detail::kernel_source const& /*source*/) override {
+        ++loads;
+        return std::make_unique<counted_kernel>(launches);
+    }
+};
+
+constexpr km::dim<"m"> m;
+constexpr km::dim<"n"> n;
+constexpr km::dim<"k"> k;
+constexpr auto x = km::tensor<"x", km::bf16>(m, k);
+constexpr auto w = km::tensor<"w", km::bf16>(n, k);
+constexpr auto y = km::tensor<"y", km::bf16>(m, n);
+constexpr auto product = km::kernel<"product">(km::store(y, km::contract<km::bf16>(x, w, k)));
+
+/// Nothing follows these addresses.
+km::view<km::bf16> matrix(std::uint64_t place, int rows) {
+    return {reinterpret_cast<km::bf16*>(place << 32U), {rows, 4096}}; // NOLINT(performance-no-int-to-ptr)
+}
+
+struct counted {
+    explicit counted(km::target gpu) : driver(std::make_shared<counting_driver>(gpu)) {}
+
+    void call(int rows) const { run(x = matrix(1, rows), w = matrix(2, 4096), y = matrix(3, rows)); }
+
+    std::shared_ptr<counting_driver> driver;
+    km::typed_executable<std::remove_const_t<decltype(product)>> run = km::compile(product, km::device(driver));
+};
+
+} // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+    ++allocations;
+    if (void* const memory = std::malloc(bytes)) {
+        return memory;
+    }
+    throw std::bad_alloc();
+}
+void* operator new(std::size_t bytes, std::nothrow_t const& /*tag*/) noexcept {
+    ++allocations;
+    return std::malloc(bytes);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+
+TEST_CASE("after prepare, a call only launches") {
+    for (km::target const gpu : {km::target::gfx942, km::target::sm_90}) {
+        counted const kernel(gpu);
+        long const cold = allocations;
+        km::program const code = kernel.run.prepare(x = matrix(1, 100), w = matrix(2, 4096), y = matrix(3, 100));
+        long const warm = allocations;
+        kernel.call(100);
+        CHECK(allocations == warm);
+        CHECK(warm > cold);
+        CHECK(code.target() == gpu);
+        CHECK(kernel.driver->loads == 1);
+        CHECK(kernel.driver->launches == 1);
+        CHECK(kernel.driver->other_calls == 0);
+        CHECK(kernel.run.statistics().last_generate_ms > 0);
+    }
+}
+
+TEST_CASE("16 threads on a cold cache generate once") {
+    counted const kernel(km::target::gfx950);
+    std::latch ready(16);
+    {
+        std::vector<std::jthread> threads(16);
+        for (std::jthread& thread : threads) {
+            thread = std::jthread([&] {
+                ready.arrive_and_wait();
+                kernel.call(256);
+            });
+        }
+    }
+    CHECK(kernel.run.statistics().kernels == 1);
+    CHECK(kernel.driver->loads == 1);
+    CHECK(kernel.driver->launches == 16);
+}
+
+TEST_CASE("a sweep of m from 1 to 8192 generates at most 16 kernels") {
+    for (km::target const gpu : {km::target::gfx942, km::target::gfx950, km::target::sm_90}) {
+        counted const kernel(gpu);
+        for (int rows = 1; rows <= 8192; ++rows) {
+            kernel.call(rows);
+        }
+        CHECK(kernel.driver->launches == 8192);
+        CHECK(kernel.run.statistics().kernels == kernel.driver->loads);
+        CHECK(kernel.driver->loads <= 16);
+    }
+}
+
+TEST_CASE("a launch is planned without a device") {
+    auto const plan = [](int rows) {
+        return km::detail::plan_launch(product.expand(), km::detail::generate_any_program, km::target::gfx942,
+                                       km::schedule{}.tile(m = 64, n = 128),
+                                       {{"x", matrix(1, rows)}, {"w", matrix(2, 4096)}, {"y", matrix(3, rows)}});
+    };
+    CHECK(plan(65).filled.workgroups == 2 * 32);
+    CHECK(plan(0).filled.workgroups == 0);
+}
