@@ -1,7 +1,7 @@
 // Makes a kernel callable on a device.
 #pragma once
 
-#include <kernelmill/generate/generate_program.hpp>
+#include <kernelmill/generate/generate.hpp>
 #include <kernelmill/runtime/typed_executable.hpp>
 
 namespace kernelmill {
