@@ -4,8 +4,11 @@ project(kernelmill VERSION 0.1.0 DESCRIPTION "GPU kernels from C++ types, genera
 include(cmake/library.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
-  include(CTest)
+  option(BUILD_TESTING "Build the tests" ON)
+  enable_testing()
   include(cmake/development.cmake)
+  add_subdirectory(benchmarks)
+  add_subdirectory(examples)
   if(BUILD_TESTING)
     add_subdirectory(tests)
   endif()

@@ -33,6 +33,8 @@ public:
     /// Null if it was made by default or moved from.
     driver const* owner() const { return owner_.get(); }
 
+    /// Throws unless `user` can reach this memory.
+    KERNELMILL_INLINE void check_user(driver const& user) const;
     /// The address of element `first`. Throws unless `user` can reach `count` elements from there.
     KERNELMILL_INLINE std::uint64_t locate(driver const& user, std::size_t first, std::size_t count,
                                            std::size_t element_bytes) const;

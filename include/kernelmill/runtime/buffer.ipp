@@ -17,12 +17,16 @@ KERNELMILL_INLINE device_memory::device_memory(std::shared_ptr<driver> owner, st
     }
 }
 
-KERNELMILL_INLINE std::uint64_t device_memory::locate(driver const& user, std::size_t first, std::size_t count,
-                                                      std::size_t element_bytes) const {
+KERNELMILL_INLINE void device_memory::check_user(driver const& user) const {
     if (owner_ && !owner_->shares_memory_with(user)) {
         fail("the buffer belongs to another device ({}) than the one that uses it ({})", owner_->identity().name,
              user.identity().name);
     }
+}
+
+KERNELMILL_INLINE std::uint64_t device_memory::locate(driver const& user, std::size_t first, std::size_t count,
+                                                      std::size_t element_bytes) const {
+    check_user(user);
     if (std::size_t const size = bytes_ / element_bytes; first > size || count > size - first) {
         fail("{} elements from element {} do not fit in a buffer of {}", count, first, size);
     }

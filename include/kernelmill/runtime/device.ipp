@@ -64,7 +64,7 @@ inline std::shared_ptr<driver> open_named(std::string_view name) {
         return open_emulator_named(bare ? name_of(target::gfx942) : which);
     }
     for (gpu_family const& family : gpu_families) {
-        if (auto const index = bare ? 0 : whole_number<int>(which); kind == family.name && index) {
+        if (auto const index = bare ? 0 : decimal_number<int>(which); kind == family.name && index) {
             if (int const count = count_gpus(family); *index < 0 || *index >= count) {
                 fail("the last is {}:{}", family.name, count - 1);
             }

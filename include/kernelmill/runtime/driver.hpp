@@ -85,15 +85,7 @@ public:
     virtual std::unique_ptr<stopwatch> start_stopwatch(stream queue) = 0;
 
     KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(kernel_source const& source);
-
-    std::unique_ptr<loaded_kernel const> load(std::same_as<program> auto const& code) {
-        ensure(code.target() == identity_.gpu, "code for {} cannot run on {}", name_of(code.target()), identity_.name);
-        kernel_source source{code.text(), code.symbol(), {}, data_of(code).code.dynamic_lds_bytes};
-        for (auto const& argument : data_of(code).frame.arguments) {
-            source.argument_offsets.push_back(argument.offset);
-        }
-        return load(source);
-    }
+    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(program const& code);
 
 private:
     virtual std::unique_ptr<loaded_kernel> build(kernel_source const& source) = 0;

@@ -21,9 +21,9 @@ inline std::string normalized(std::string_view text) {
 }
 
 /// Nothing unless all of `text` is one decimal number that fits.
-template <class Integer>
-std::optional<Integer> whole_number(std::string_view text) {
-    Integer number{};
+template <class Number>
+std::optional<Number> decimal_number(std::string_view text) {
+    Number number{};
     auto const [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
     return problem == std::errc{} && end == text.data() + text.size() ? std::optional{number} : std::nullopt;
 }

@@ -1,0 +1,23 @@
+find_package(CLI11 2 REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+
+# Random operands and the host's reference, which the tests use too.
+add_library(gemm_trial STATIC gemm/host_matrix.cpp gemm/reference.cpp gemm/trial.cpp)
+target_link_libraries(gemm_trial PUBLIC kernelmill_compiled)
+target_include_directories(gemm_trial PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(gemm_trial PRIVATE -O3)
+
+add_executable(kernelmill-gemm gemm/emit.cpp gemm/files.cpp gemm/flags.cpp gemm/main.cpp gemm/options.cpp gemm/run.cpp)
+target_link_libraries(kernelmill-gemm PRIVATE gemm_trial CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+find_package(benchmark QUIET)
+if(benchmark_FOUND AND TARGET kernelmill::llvm)
+  add_executable(generation-time generation_time.cpp)
+  target_link_libraries(generation-time PRIVATE kernelmill_compiled benchmark::benchmark)
+endif()
+
+find_package(CUDAToolkit 12 QUIET)
+if(TARGET CUDA::cublas AND TARGET kernelmill::cuda)
+  add_executable(versus-cublas versus_cublas.cpp)
+  target_link_libraries(versus-cublas PRIVATE gemm_trial CLI11::CLI11 CUDA::cublas CUDA::cudart_static)
+endif()

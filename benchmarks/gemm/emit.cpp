@@ -1,0 +1,144 @@
+// Writes a kernel, and in launch.json all that another runtime needs to launch it on the stated sizes.
+#include "files.hpp"
+#include "outcome.hpp"
+
+#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/support/wall_clock.hpp>
+
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/toolchain/assemble.hpp>
+#endif
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace kernelmill::client {
+namespace {
+
+using json = nlohmann::ordered_json;
+using passed = detail::kernel_frame::argument::passed;
+
+constexpr int launch_format_version = 1;
+/// What hipMalloc and cuMemAlloc give.
+constexpr std::int64_t buffer_alignment = 256;
+
+/// Addresses for buffers that do not exist: aligned, and apart.
+class imagined_buffers {
+public:
+    explicit imagined_buffers(request const& asked) {
+        detail::gemm_layout const layout = detail::layout_of(asked.problem);
+        std::uint64_t next = 1ULL << 40U;
+        for (detail::matrix_layout const& matrix : {layout.a, layout.b, layout.c, layout.d, layout.bias}) {
+            addresses_.push_back(next);
+            next += detail::round_up(matrix.span() * detail::bytes_of(matrix.type) + 1, buffer_alignment);
+        }
+        operands_ = {pointer(operand_a), pointer(operand_b), pointer(asked.data.in_place ? operand_d : operand_c),
+                     pointer(operand_d), asked.data.bias ? pointer(operand_bias) : nullptr};
+    }
+
+    gemm_operands const& operands() const { return operands_; }
+
+    std::string_view name_at(std::uint64_t address) const {
+        auto const found = std::ranges::find(addresses_, address);
+        detail::ensure(found != addresses_.end(), "a kernel argument, {:#x}, is not the start of a buffer", address);
+        return operand_names.at(found - addresses_.begin());
+    }
+
+private:
+    void* pointer(operand_name name) const {
+        return reinterpret_cast<void*>(addresses_[name]); // NOLINT(performance-no-int-to-ptr)
+    }
+
+    std::vector<std::uint64_t> addresses_;
+    gemm_operands operands_;
+};
+
+json describe_map(detail::tensor_map const& map, imagined_buffers const& buffers) {
+    auto const list = [](auto const& numbers) { return std::vector<std::uint64_t>(numbers.begin(), numbers.end()); };
+    return {
+        {"buffer", buffers.name_at(map.address)}, {"type", name_of(map.type)}, {"extents", list(map.extents)},
+        {"byte_strides", list(map.byte_strides)}, {"box", list(map.box)},      {"swizzle_bytes", map.swizzle_bytes}};
+}
+
+json describe_argument(detail::kernel_frame::argument const& argument, detail::launch const& filled,
+                       imagined_buffers const& buffers) {
+    json described{{"name", argument.name}, {"offset", argument.offset}, {"size", argument.size}};
+    std::span const bytes(reinterpret_cast<unsigned char const*>(&filled.arguments.at(argument.offset)), argument.size);
+    auto const* const map = std::ranges::find(filled.tensor_maps, argument.offset, &detail::tensor_map::offset);
+    if (argument.how == passed::as_buffer) {
+        std::uint64_t address = 0;
+        std::memcpy(&address, bytes.data(), sizeof(address));
+        described["buffer"] = buffers.name_at(address);
+    } else if (map != filled.tensor_maps.end()) {
+        described["tensor_map"] = describe_map(*map, buffers);
+    } else {
+        described["bytes"] = fmt::format("{:02x}", fmt::join(bytes, ""));
+    }
+    return described;
+}
+
+json describe_launch(detail::launch_plan const& plan, imagined_buffers const& buffers) {
+    json steps = json::array();
+    if (detail::launch const& filled = plan.filled; filled.workgroups > 0) {
+        json arguments = json::array();
+        for (auto const& argument : data_of(plan.code).frame.arguments) {
+            arguments.push_back(describe_argument(argument, filled, buffers));
+        }
+        steps.push_back({{"symbol", plan.code.symbol()},
+                         {"grid", {filled.workgroups, 1, 1}},
+                         {"workgroup", {filled.work_items, 1, 1}},
+                         {"cluster", {1, 1, 1}},
+                         {"dynamic_lds_bytes", filled.dynamic_lds_bytes},
+                         {"arguments", arguments}});
+    }
+    return {{"version", launch_format_version},
+            {"target", name_of(plan.code.target())},
+            {"workspace_bytes", 0},
+            {"steps", steps}};
+}
+
+std::vector<std::byte> code_object_of([[maybe_unused]] program const& code) {
+#ifdef KERNELMILL_HAS_LLVM
+    return detail::assemble(code.text(), name_of(code.target()));
+#else
+    detail::fail("this program was built without kernelmill::llvm, which kernel.hsaco needs");
+#endif
+}
+
+} // namespace
+
+outcome emit(request const& asked) {
+    target const gpu = asked.gpu ? *asked.gpu : open_requested_device(asked).target();
+    imagined_buffers const buffers(asked);
+    detail::wall_clock const generating;
+    detail::launch_plan const plan = detail::plan_gemm(gpu, asked.problem, buffers.operands(), asked.wanted);
+    outcome done{.code = plan.code, .generate_ms = generating.milliseconds()};
+
+    bool const is_amd = detail::describe(gpu).isa == detail::instruction_set::amdgpu;
+    std::vector<std::byte> code_object;
+    if (is_amd) {
+        detail::wall_clock const assembling;
+        code_object = code_object_of(plan.code);
+        done.assemble_ms = assembling.milliseconds();
+    }
+    std::string const description = describe_launch(plan, buffers).dump(2) + '\n';
+
+    std::filesystem::path const directory = *asked.emit_directory;
+    if (std::error_code problem; !create_directories(directory, problem) && problem) {
+        detail::fail("cannot make the directory \"{}\": {}", directory.string(), problem.message());
+    }
+    staged_files files;
+    auto const stage = [&](char const* name, auto const& contents) {
+        files.stage(directory / name, std::as_bytes(std::span(contents)));
+        done.written.push_back(directory / name);
+    };
+    stage(is_amd ? "kernel.s" : "kernel.ptx", plan.code.text());
+    if (is_amd) {
+        stage("kernel.hsaco", code_object);
+    }
+    stage("launch.json", description);
+    files.commit();
+    return done;
+}
+
+} // namespace kernelmill::client

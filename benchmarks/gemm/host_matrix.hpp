@@ -1,0 +1,89 @@
+// A batch of matrices on the host, laid out as on the device. Wide padding costs no memory and is never copied.
+#pragma once
+
+#include <kernelmill/blas/gemm_layout.hpp>
+#include <kernelmill/runtime/device.hpp>
+
+#include <cstring>
+
+namespace kernelmill::client {
+
+class host_matrix {
+public:
+    /// Holds `elements`, at least the layout's span. Those in or near a column are NaN, and the rest are zero.
+    host_matrix(detail::matrix_layout const& layout, std::int64_t elements);
+
+    detail::matrix_layout const& layout() const { return layout_; }
+    std::span<std::byte const> bytes() const { return {storage_.get(), size_}; }
+
+    double get(std::int64_t row, std::int64_t column, std::int64_t matrix) const {
+        std::uint32_t bits = 0;
+        std::uint16_t half = 0;
+        std::byte const* const source = at(layout_.offset(row, column, matrix));
+        if (width_ == sizeof(half)) {
+            std::memcpy(&half, source, sizeof(half));
+        } else {
+            std::memcpy(&bits, source, sizeof(bits));
+        }
+        return detail::decode(layout_.type, bits | half);
+    }
+
+    /// Rounds `value` to the element type.
+    void set(std::int64_t row, std::int64_t column, std::int64_t matrix, double value) {
+        std::uint64_t const bits = detail::encode(layout_.type, value);
+        std::memcpy(at(layout_.offset(row, column, matrix)), &bits, width_);
+    }
+
+    /// Sets each element, but not the padding, to what `next()` returns.
+    void fill(auto next) {
+        for_each_column([&](std::int64_t column, std::int64_t matrix) {
+            for (std::int64_t row = 0; row < layout_.rows; ++row) {
+                set(row, column, matrix, next());
+            }
+        });
+    }
+
+    /// For the caller to fill; from now on all of it is copied.
+    std::span<std::byte> all_bytes();
+
+    /// The matrix starts `lead` bytes into the buffer, and ends where it ends.
+    buffer<std::byte> upload(device const& where, std::size_t lead) const;
+    /// What `source`, which came from `upload`, holds now.
+    host_matrix download(device const& where, buffer<std::byte> const& source) const;
+
+    /// The offset, in elements, of the first padding that differs in `later`, which came from `download`.
+    std::optional<std::int64_t> changed_padding(host_matrix const& later) const;
+
+private:
+    struct unmap {
+        std::size_t bytes;
+        void operator()(std::byte* first) const;
+    };
+    struct run {
+        std::size_t first = 0;
+        std::size_t bytes = 0;
+    };
+
+    host_matrix(detail::matrix_layout const& layout, std::size_t size, std::vector<run> runs);
+
+    std::byte* at(std::int64_t element) const { return storage_.get() + element * width_; }
+    std::vector<run> runs_near_columns() const;
+
+    void for_each_column(auto visit) const {
+        std::int64_t const distinct = layout_.empty() ? 0 : layout_.stride == 0 ? 1 : layout_.batch;
+        for (std::int64_t matrix = 0; matrix < distinct; ++matrix) {
+            for (std::int64_t column = 0; column < layout_.columns; ++column) {
+                visit(column, matrix);
+            }
+        }
+    }
+
+    detail::matrix_layout layout_;
+    std::size_t width_;
+    std::size_t size_;
+    std::unique_ptr<std::byte, unmap> storage_;
+    /// The parts that are copied.
+    std::vector<run> runs_;
+};
+
+} // namespace kernelmill::client

@@ -1,0 +1,257 @@
+#include "options.hpp"
+
+#include "flags.hpp"
+
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/support/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace kernelmill::client {
+namespace {
+
+using detail::fail;
+using detail::normalized;
+
+template <class Meaning>
+using choices = std::initializer_list<std::pair<std::string_view, Meaning>>;
+
+class request_reader {
+public:
+    explicit request_reader(given_flags flags) : flags_(std::move(flags)) { made_.unused = flags_.steering; }
+
+    request read() && {
+        read_shape();
+        read_types();
+        read_epilogue();
+        read_layout();
+        read_run();
+        made_.loads = files("--load");
+        made_.saves = files("--save");
+        return std::move(made_);
+    }
+
+private:
+    bool has(std::string_view flag) const { return flags_.values.contains(flag); }
+
+    /// The last, so that a flag can be appended to a logged line.
+    std::optional<std::string> text(std::string_view flag) const {
+        auto const found = flags_.values.find(flag);
+        return found == flags_.values.end() ? std::nullopt : std::optional{found->second.back()};
+    }
+
+    template <class Number>
+    std::optional<Number> number(std::string_view flag) const {
+        if (!has(flag)) {
+            return std::nullopt;
+        }
+        std::string const digits = normalized(*text(flag));
+        auto const value =
+            detail::decimal_number<Number>(std::string_view(digits).substr(digits.starts_with('+') ? 1 : 0));
+        if (!value || (std::integral<Number> && *value < 0)) {
+            fail("{} is \"{}\"; it takes {}", flag, *text(flag),
+                 std::integral<Number> ? fmt::format("a whole number from 0 to {}", std::numeric_limits<Number>::max())
+                                       : "a number that f32 can hold");
+        }
+        return value;
+    }
+
+    template <class Meaning>
+    Meaning choice(std::string_view flag, Meaning otherwise, choices<Meaning> known) const {
+        if (!has(flag)) {
+            return otherwise;
+        }
+        std::vector<std::string_view> names;
+        for (auto const& [name, meaning] : known) {
+            if (normalized(*text(flag)) == normalized(name)) {
+                return meaning;
+            }
+            names.push_back(name);
+        }
+        fail("{} {} is not supported; it takes {}", flag, *text(flag), fmt::format("{}", fmt::join(names, ", ")));
+    }
+
+    element_type type(std::string_view flag, element_type otherwise) const {
+        using enum element_type;
+        return choice(flag, otherwise,
+                      {{"f16_r", f16},
+                       {"bf16_r", bf16},
+                       {"f32_r", f32},
+                       {"f16", f16},
+                       {"bf16", bf16},
+                       {"f32", f32},
+                       {"h", f16},
+                       {"s", f32}});
+    }
+
+    void read_shape() {
+        gemm_problem& problem = made_.problem;
+        problem.m = number<int>("--sizem").value_or(128);
+        problem.n = number<int>("--sizen").value_or(128);
+        problem.k = number<int>("--sizek").value_or(128);
+        problem.batch = number<int>("--batch_count").value_or(1);
+        // The conjugate of a real matrix is itself.
+        problem.transpose_a = choice("--transA", false, {{"N", false}, {"T", true}, {"C", true}});
+        problem.transpose_b = choice("--transB", false, {{"N", false}, {"T", true}, {"C", true}});
+        choice("--function", true, {{"matmul", true}});
+        choice("--batch_mode", true, {{"0", true}});
+    }
+
+    void read_types() {
+        gemm_problem& problem = made_.problem;
+        element_type const precision = type("--precision", element_type::f16);
+        problem.a_type = type("--a_type", precision);
+        problem.b_type = type("--b_type", precision);
+        problem.c_type = type("--c_type", precision);
+        problem.d_type = type("--d_type", precision);
+        choice("--compute_type", true, {{"f32_r", true}, {"s", true}});
+        choice("--scale_type", true, {{"f32_r", true}, {"s", true}});
+        for (auto const& [flag, own] : {std::pair{"--compute_input_typeA", *problem.a_type},
+                                        std::pair{"--compute_input_typeB", *problem.b_type}}) {
+            if (type(flag, own) != own) {
+                fail("{} {} is not supported; the operand is multiplied as it is, in {}", flag, *text(flag),
+                     name_of(own));
+            }
+        }
+        choice("--scaleA", true, {{"0", true}});
+        choice("--scaleB", true, {{"0", true}});
+    }
+
+    void read_epilogue() {
+        gemm_problem& problem = made_.problem;
+        problem.alpha = number<float>("--alpha").value_or(1);
+        problem.beta = number<float>("--beta").value_or(0);
+        for (char const* flag : {"--alphai", "--betai"}) {
+            if (number<float>(flag).value_or(0) != 0) {
+                fail("{} {} is not supported; all types are real", flag, *text(flag));
+            }
+        }
+        problem.activation =
+            choice("--activation_type", activation::none,
+                   {{"none", activation::none}, {"relu", activation::relu}, {"gelu", activation::gelu}});
+        made_.data.bias = has("--bias_vector");
+        // hipBLASLt logs a bias type whether or not there is a bias.
+        if (made_.data.bias) {
+            choice("--bias_source", true, {{"d", true}});
+            if (normalized(text("--bias_type").value_or("default")) != "default") {
+                problem.bias_type = type("--bias_type", *problem.d_type);
+            }
+        }
+    }
+
+    std::optional<std::int64_t> leading_dimension(std::string_view flag) const {
+        auto const value = number<std::int64_t>(flag);
+        return value == 0 ? std::nullopt : value;
+    }
+
+    std::optional<std::int64_t> stride(std::string_view flag, detail::matrix_layout const& tight) {
+        auto const value = number<std::int64_t>(flag);
+        if (!value || has("--any_stride") || *value >= tight.stride) {
+            return value;
+        }
+        if (*value != 0 && tight.batch > 1) {
+            made_.notes.push_back(fmt::format("{} {} is raised to {}, a whole matrix; --any_stride would keep it", flag,
+                                              *value, tight.stride));
+        }
+        return std::nullopt;
+    }
+
+    void read_layout() {
+        gemm_problem& problem = made_.problem;
+        problem.lda = leading_dimension("--lda");
+        problem.ldb = leading_dimension("--ldb");
+        problem.ldc = leading_dimension("--ldc");
+        problem.ldd = leading_dimension("--ldd");
+        detail::gemm_layout const tight = detail::layout_of(problem);
+        problem.stride_a = stride("--stride_a", tight.a);
+        problem.stride_b = stride("--stride_b", tight.b);
+        problem.stride_c = stride("--stride_c", tight.c);
+        problem.stride_d = stride("--stride_d", tight.d);
+
+        made_.data.padded_end = true;
+        made_.data.in_place = has("--c_equal_d");
+        if (auto const [a, b, c, d, bias] = detail::layout_of(problem);
+            made_.data.in_place && (c.type != d.type || c.leading != d.leading || c.stride != d.stride)) {
+            fail("--c_equal_d needs C and D alike, but C is {} with ldc {} and stride {}, and D is {} with ldd {} and "
+                 "stride {}",
+                 name_of(c.type), c.leading, c.stride, name_of(d.type), d.leading, d.stride);
+        }
+    }
+
+    void read_initialization() {
+        using enum initialization;
+        choices<initialization> const known{
+            {"hpl", uniform}, {"norm_dist", normal}, {"rand_int", integers}, {"zero", zero}};
+        std::string const name = normalized(text("--initialization").value_or("hpl"));
+        if (name == "trig_float" || name == "special" || name == "uniform_01") {
+            made_.unused.emplace_back("--initialization");
+        } else {
+            made_.data.values = choice("--initialization", uniform, known);
+        }
+    }
+
+    void read_run() {
+        read_initialization();
+        made_.iterations = number<int>("--iters").value_or(10);
+        made_.cold_iterations = number<int>("--cold_iters").value_or(2);
+        made_.verify = has("--verify");
+        made_.json = has("--json");
+        made_.wanted = detail::parse_gemm_schedule(text("--schedule").value_or(""));
+        made_.device_name = text("--device");
+        // hipblaslt-bench takes a HIP device's number.
+        if (auto const index = detail::decimal_number<int>(made_.device_name.value_or(""))) {
+            made_.device_name = fmt::format("hip:{}", *index);
+        }
+        made_.emit_directory = text("--emit");
+        if (has("--target")) {
+            made_.gpu = parse_target(*text("--target"));
+            if (!has("--emit")) {
+                fail(
+                    "--target goes with --emit DIR; to run on a target, name a device, as in --device emulator:gfx942");
+            }
+            if (has("--device")) {
+                fail("--target and --device each choose the target; give one of them");
+            }
+        }
+        for (char const* flag : {"--verify", "--load", "--save"}) {
+            if (has("--emit") && has(flag)) {
+                fail("--emit runs nothing, so it does not go with {}", flag);
+            }
+        }
+    }
+
+    std::vector<operand_file> files(std::string_view flag) const {
+        std::vector<operand_file> found;
+        for (std::string const& item : has(flag) ? flags_.values.find(flag)->second : std::vector<std::string>{}) {
+            std::size_t const equals = item.find('=');
+            auto const named = std::ranges::find(operand_names, normalized(item.substr(0, equals)));
+            if (equals >= item.size() - 1 || named == operand_names.end()) {
+                fail("{} {}: it takes NAME=FILE, where NAME is a, b, c, d or bias", flag, item);
+            }
+            auto operand = static_cast<operand_name>(named - operand_names.begin());
+            operand = operand == operand_c && made_.data.in_place ? operand_d : operand;
+            if (operand == operand_bias && !made_.data.bias) {
+                fail("{} {}: there is no bias without --bias_vector", flag, item);
+            }
+            if (flag == "--load" && std::ranges::count(found, operand, &operand_file::operand) > 0) {
+                fail("--load {}: {} is already loaded", item, operand_names[operand]);
+            }
+            found.push_back({operand, item.substr(equals + 1)});
+        }
+        return found;
+    }
+
+    given_flags flags_;
+    request made_;
+};
+
+} // namespace
+
+std::optional<request> read_request(std::span<char const* const> arguments) {
+    std::optional<given_flags> flags = read_flags(arguments);
+    return flags ? std::optional{request_reader(std::move(*flags)).read()} : std::nullopt;
+}
+
+} // namespace kernelmill::client

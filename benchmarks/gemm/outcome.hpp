@@ -1,0 +1,33 @@
+// The client's two jobs, and what it reports of them.
+#pragma once
+
+#include "options.hpp"
+#include "reference.hpp"
+
+#include <kernelmill/generate/program.hpp>
+
+namespace kernelmill::client {
+
+struct outcome {
+    program code;
+    double generate_ms = 0;
+    std::optional<double> assemble_ms = {};
+    /// None if nothing ran.
+    std::optional<device> where = {};
+    /// Of one launch.
+    std::optional<double> run_ms = {};
+    std::optional<verdict> checked = {};
+    std::vector<std::string> written = {};
+};
+
+/// The input was accepted, and the kernel failed.
+class run_failure : public error {
+public:
+    using error::error;
+};
+
+device open_requested_device(request const& asked);
+outcome run(request const& asked);
+outcome emit(request const& asked);
+
+} // namespace kernelmill::client

@@ -1,0 +1,74 @@
+// Runs the problem once for its result and, on a GPU, again for its time.
+#include "files.hpp"
+#include "outcome.hpp"
+
+#include <kernelmill/blas/gemm.hpp>
+
+namespace kernelmill::client {
+namespace {
+
+double milliseconds_each(device const& where, int launches, auto const& launch) {
+    auto const watch = driver_of(where).start_stopwatch({});
+    for (int count = 0; count < launches; ++count) {
+        launch();
+    }
+    return watch->stop() / launches;
+}
+
+/// The result is that of the first launch, since later ones add to it where C is D.
+host_matrix launch_and_time(request const& asked, trial const& data, gemm_operands const& operands, outcome& done) {
+    device const& where = *done.where;
+    gemm_options const options{asked.wanted};
+    auto const launch = [&] { gemm(where, asked.problem, operands, options); };
+    try {
+        done.run_ms = milliseconds_each(where, 1, launch);
+        host_matrix result = data.result();
+        if (!where.is_emulated() && asked.iterations > 0) {
+            for (int count = 0; count < asked.cold_iterations; ++count) {
+                launch();
+            }
+            done.run_ms = milliseconds_each(where, asked.iterations, launch);
+        }
+        return result;
+    } catch (error const& failure) {
+        throw run_failure(failure.what());
+    }
+}
+
+} // namespace
+
+device open_requested_device(request const& asked) {
+    return asked.device_name ? open_device(*asked.device_name) : open_device(allow_emulator);
+}
+
+outcome run(request const& asked) {
+    device const where = open_requested_device(asked);
+    // A path that cannot be written should not cost a run.
+    staged_files saved;
+    for (operand_file const& file : asked.saves) {
+        saved.stage(file.path, {});
+    }
+    trial data(asked.problem, asked.data);
+    for (operand_file const& file : asked.loads) {
+        load_operand(operand_names[file.operand], file.path, data.host(file.operand));
+    }
+
+    gemm_operands const operands = data.upload(where);
+    outcome done{.code = prepare_gemm(where, asked.problem, operands, {asked.wanted}), .where = where};
+    generation_statistics const times = detail::gemm_statistics(where, asked.problem, operands, asked.wanted);
+    done.generate_ms = times.last_generate_ms;
+    done.assemble_ms = times.last_assemble_ms;
+
+    host_matrix const result = launch_and_time(asked, data, operands, done);
+    if (asked.verify) {
+        done.checked = verify(data, result);
+    }
+    for (operand_file const& file : asked.saves) {
+        saved.stage(file.path, file.operand == operand_d ? result.bytes() : data.host(file.operand).bytes());
+        done.written.push_back(file.path);
+    }
+    saved.commit();
+    return done;
+}
+
+} // namespace kernelmill::client

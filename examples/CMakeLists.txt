@@ -1,0 +1,11 @@
+# Each file is a program, example-<file>, that checks its own result. The tests run them all.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(example-${name} ${source})
+  target_link_libraries(example-${name} PRIVATE kernelmill_compiled)
+  add_test(NAME example-${name} COMMAND example-${name})
+endforeach()
+
+# It checks four billion operations on the host.
+target_compile_options(example-linear_layer PRIVATE -O2)

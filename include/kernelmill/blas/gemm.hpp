@@ -1,0 +1,39 @@
+// The ready-made GEMM.
+#pragma once
+
+#include <kernelmill/blas/gemm_problem.hpp>
+#include <kernelmill/runtime/executable.hpp>
+
+namespace kernelmill {
+
+struct gemm_options {
+    /// Over the dimensions "m", "n", "k" and "batch".
+    kernelmill::schedule schedule = {};
+    kernelmill::stream stream = {};
+};
+
+/// Sums in f32 and rounds once, to D's type. The code is generated on first use and kept with the device; later calls
+/// neither allocate nor wait. Every error comes before the launch. It may be called from any thread.
+KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
+                            gemm_options const& options = {});
+
+/// Generates and loads the code that serves this call, and launches nothing.
+KERNELMILL_INLINE program prepare_gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
+                                       gemm_options const& options = {});
+
+namespace detail {
+
+/// Of the kernel that serves this call, over all sizes and alignments.
+KERNELMILL_INLINE generation_statistics gemm_statistics(device const& where, gemm_problem const& problem,
+                                                        gemm_operands const& operands, schedule const& wanted);
+
+/// Needs no device. The operands are pointers, which matter only for their alignment and overlap.
+KERNELMILL_INLINE launch_plan plan_gemm(target gpu, gemm_problem const& problem, gemm_operands const& operands,
+                                        schedule const& wanted);
+
+} // namespace detail
+} // namespace kernelmill
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/blas/gemm.ipp>
+#endif

@@ -1,0 +1,100 @@
+// What a GEMM is given: D = activation(alpha op(A) op(B) + beta C + bias), with BLAS's meanings.
+#pragma once
+
+#include <kernelmill/runtime/buffer.hpp>
+
+#include <optional>
+
+namespace kernelmill {
+
+enum class activation : std::uint8_t { none, relu, gelu };
+
+/// Matrices are column-major. op(A) is m x k, op(B) is k x n, C and D are m x n, and the bias has m elements.
+struct gemm_problem {
+    std::int64_t m = 0;
+    std::int64_t n = 0;
+    std::int64_t k = 0;
+    std::int64_t batch = 1;
+    bool transpose_a = false;
+    bool transpose_b = false;
+
+    /// Needed only for operands that have no type of their own. Left out, B and D have A's, and C and the bias D's.
+    std::optional<element_type> a_type = {};
+    std::optional<element_type> b_type = {};
+    std::optional<element_type> c_type = {};
+    std::optional<element_type> d_type = {};
+    std::optional<element_type> bias_type = {};
+
+    /// In elements, from one column to the next. Left out, columns follow each other with no gap.
+    std::optional<std::int64_t> lda = {};
+    std::optional<std::int64_t> ldb = {};
+    std::optional<std::int64_t> ldc = {};
+    std::optional<std::int64_t> ldd = {};
+    /// In elements, from one matrix of the batch to the next; 0 repeats an input. Left out, they follow each other.
+    std::optional<std::int64_t> stride_a = {};
+    std::optional<std::int64_t> stride_b = {};
+    std::optional<std::int64_t> stride_c = {};
+    std::optional<std::int64_t> stride_d = {};
+
+    /// If it is 0, A and B are not read.
+    float alpha = 1;
+    /// If it is 0, C is not read.
+    float beta = 0;
+    kernelmill::activation activation = activation::none;
+};
+
+namespace detail {
+
+/// Where an operand is. It owns nothing.
+struct operand_place {
+    bool given = false;
+    void const* first = nullptr;
+    std::optional<element_type> type = {};
+    /// Null for a raw pointer.
+    device_memory const* memory = nullptr;
+};
+
+template <class T>
+concept operand_element = element<T> || std::same_as<T, std::byte> || std::same_as<T, void>;
+
+/// A buffer or a device pointer, of an element type or of raw bytes. A null pointer is no operand.
+template <bool Written>
+struct gemm_operand : operand_place {
+    gemm_operand() = default;
+    gemm_operand(std::nullptr_t) {}
+
+    template <class T>
+        requires operand_element<std::remove_const_t<T>> && (!(Written && std::is_const_v<T>))
+    gemm_operand(T* pointer) : operand_place{pointer != nullptr, pointer} {
+        if constexpr (element<std::remove_const_t<T>>) {
+            type = element_type_of<std::remove_const_t<T>>;
+        }
+    }
+
+    template <operand_element T>
+    gemm_operand(buffer<T>& held) : gemm_operand(held.data(), memory_of(held)) {}
+
+    template <operand_element T>
+        requires(!Written)
+    gemm_operand(buffer<T> const& held) : gemm_operand(held.data(), memory_of(held)) {}
+
+private:
+    gemm_operand(auto* pointer, device_memory const& whole) : gemm_operand(pointer) {
+        given = true;
+        memory = &whole;
+    }
+};
+
+} // namespace detail
+
+/// Each is a `buffer`, whose size is checked, or a device pointer. What is not read may be left out. C may be D.
+struct gemm_operands {
+    detail::gemm_operand<false> a = {};
+    detail::gemm_operand<false> b = {};
+    detail::gemm_operand<false> c = {};
+    detail::gemm_operand<true> d = {};
+    /// Added to every column, if it is given.
+    detail::gemm_operand<false> bias = {};
+};
+
+} // namespace kernelmill

@@ -1,0 +1,113 @@
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/support/text.hpp>
+
+#include <fmt/format.h>
+
+#include <set>
+#include <vector>
+
+namespace kernelmill::detail {
+
+/// Each piece is normalized.
+inline std::vector<std::string> schedule_pieces(std::string_view text, char separator) {
+    std::vector<std::string> pieces;
+    for (std::size_t start = 0; start <= text.size();) {
+        std::size_t const end = std::min(text.find(separator, start), text.size());
+        pieces.push_back(normalized(text.substr(start, end - start)));
+        start = end + 1;
+    }
+    return pieces;
+}
+
+inline std::vector<std::int64_t> schedule_numbers(std::string_view key, std::string_view value, std::size_t least,
+                                                  std::size_t most, std::string_view example) {
+    std::vector<std::string> const pieces = schedule_pieces(value, 'x');
+    std::vector<std::int64_t> numbers;
+    for (std::string const& piece : pieces) {
+        if (int const number = decimal_number<int>(piece).value_or(0); number > 0) {
+            numbers.push_back(number);
+        }
+    }
+    if (numbers.size() != pieces.size() || numbers.size() < least || numbers.size() > most) {
+        fail("cannot read \"{}={}\" in the schedule; write it with positive numbers, like {}", key, value, example);
+    }
+    return numbers;
+}
+
+inline schedule with_policy(schedule const& settings, std::string_view value) {
+    std::vector<std::string> const pieces = schedule_pieces(value, ':');
+    if (value == "latency" || value == "in-order") {
+        return settings.policy(value == "latency" ? scheduling_policy::latency : scheduling_policy::in_order);
+    }
+    if (auto const seed = decimal_number<std::uint32_t>(pieces.back());
+        seed && pieces.size() == 2 && pieces[0] == "random") {
+        return settings.policy(scheduling_policy::random, *seed);
+    }
+    fail("cannot read \"policy={}\" in the schedule; it is latency, in-order or random:SEED", value);
+}
+
+inline schedule with_setting(schedule const& settings, std::string_view key, std::string_view value) {
+    if (key == "tile") {
+        auto const tile = schedule_numbers(key, value, 2, 3, "tile=128x128x64 or tile=128x128");
+        schedule const flat = settings.tile(dimension_value{"m", tile[0]}, dimension_value{"n", tile[1]});
+        return tile.size() == 3 ? flat.tile(dimension_value{"k", tile[2]}) : flat;
+    }
+    if (key == "waves") {
+        auto const waves = schedule_numbers(key, value, 2, 2, "waves=2x2");
+        return settings.waves(dimension_value{"m", waves[0]}, dimension_value{"n", waves[1]});
+    }
+    if (key == "stages") {
+        return settings.stages(schedule_numbers(key, value, 1, 1, "stages=2")[0]);
+    }
+    if (key == "policy") {
+        return with_policy(settings, value);
+    }
+    if (key == "split") {
+        fail("\"split={}\" is not supported: each workgroup sums over all of k; leave split out of the schedule",
+             value);
+    }
+    fail("the schedule has no setting \"{}\"; it takes tile, waves, stages and policy", key);
+}
+
+KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text) {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    schedule settings;
+    std::set<std::string> seen;
+    for (std::string const& item : schedule_pieces(text, ',')) {
+        if (item.empty()) {
+            continue;
+        }
+        std::vector<std::string> const sides = schedule_pieces(item, '=');
+        if (sides.size() != 2) {
+            fail("cannot read \"{}\" in the schedule; write settings like tile=128x128x64,stages=2", item);
+        }
+        if (!seen.insert(sides[0]).second) {
+            fail("the schedule sets {} twice", sides[0]);
+        }
+        settings = with_setting(settings, sides[0], sides[1]);
+    }
+    return settings;
+}
+
+KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
+    std::vector<std::string> items;
+    if (settings.tile_of("m") != 0 && settings.tile_of("n") != 0) {
+        std::string const depth = settings.tile_of("k") != 0 ? fmt::format("x{}", settings.tile_of("k")) : "";
+        items.push_back(fmt::format("tile={}x{}{}", settings.tile_of("m"), settings.tile_of("n"), depth));
+    }
+    if (settings.waves_of("m") != 0 && settings.waves_of("n") != 0) {
+        items.push_back(fmt::format("waves={}x{}", settings.waves_of("m"), settings.waves_of("n")));
+    }
+    if (settings.stages() != 0) {
+        items.push_back(fmt::format("stages={}", settings.stages()));
+    }
+    switch (settings.policy()) {
+    case scheduling_policy::latency: break;
+    case scheduling_policy::in_order: items.emplace_back("policy=in-order"); break;
+    case scheduling_policy::random: items.push_back(fmt::format("policy=random:{}", settings.seed())); break;
+    }
+    return fmt::format("{}", fmt::join(items, ","));
+}
+
+} // namespace kernelmill::detail

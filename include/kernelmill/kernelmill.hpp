@@ -1,0 +1,11 @@
+// The whole public API.
+#pragma once
+
+#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/define.hpp>
+#include <kernelmill/runtime/compile.hpp>
+#include <kernelmill/runtime/device.hpp>
+
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/emulator/code_object.hpp>
+#endif

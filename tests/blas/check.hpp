@@ -1,0 +1,43 @@
+// Runs a GEMM on the devices under test, and checks it against the host.
+#pragma once
+
+#include "devices.hpp"
+#include "gemm/reference.hpp"
+
+#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/blas/schedule_text.hpp>
+
+namespace kernelmill::test {
+
+/// Returns D.
+inline client::host_matrix check_on(device const& where, client::trial& data, std::string_view schedule_text = "") {
+    gemm_problem const& problem = data.problem();
+    INFO(fmt::format("{}: {}x{}x{}, batch {}, {}{}, {} {}", where.name(), problem.m, problem.n, problem.k,
+                     problem.batch, problem.transpose_a ? 'T' : 'N', problem.transpose_b ? 'T' : 'N',
+                     name_of(*problem.a_type), schedule_text));
+    CHECK_NOTHROW(gemm(where, problem, data.upload(where), {detail::parse_gemm_schedule(schedule_text)}));
+    client::host_matrix result = data.result();
+    CHECK(verify(data, result).complaint == "");
+    return result;
+}
+
+inline void check_gemm(gemm_problem const& problem, client::trial_settings const& settings = {},
+                       std::string_view schedule_text = "") {
+    for (device const& where : devices()) {
+        client::trial data(problem, settings);
+        check_on(where, data, schedule_text);
+    }
+}
+
+/// `problem` with each of the four transposes.
+inline std::vector<gemm_problem> transposes_of(gemm_problem problem) {
+    std::vector<gemm_problem> all;
+    for (int const which : {0, 1, 2, 3}) {
+        problem.transpose_a = which / 2 == 1;
+        problem.transpose_b = which % 2 == 1;
+        all.push_back(problem);
+    }
+    return all;
+}
+
+} // namespace kernelmill::test

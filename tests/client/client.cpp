@@ -1,0 +1,264 @@
+// kernelmill-gemm, run as a user runs it.
+#include "devices.hpp"
+
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/emulator/code_object.hpp>
+#endif
+
+#include <nlohmann/json.hpp>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+namespace km = kernelmill;
+namespace fs = std::filesystem;
+using doctest::Contains;
+using nlohmann::json;
+
+namespace {
+
+/// Commands run in a new directory, where files have short names.
+class shell {
+public:
+    struct reply {
+        int status;
+        std::string output;
+        doctest::String errors;
+    };
+
+    shell() { REQUIRE(mkdtemp(directory_.data()) != nullptr); }
+    shell(shell const&) = delete;
+    shell& operator=(shell const&) = delete;
+    ~shell() { fs::remove_all(directory_); }
+
+    reply run(std::string const& command) const {
+        std::string const line = "cd '" + directory_ + "' && " + command + " >.output 2>.errors";
+        int const status = std::system(line.c_str()); // NOLINT(bugprone-command-processor)
+        return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".output"), read(".errors").c_str()};
+    }
+
+    /// The client is built beside this program.
+    reply client(std::string const& flags) const {
+        return run("'" + fs::read_symlink("/proc/self/exe").replace_filename("kernelmill-gemm").string() + "' " +
+                   flags);
+    }
+
+    json report(std::string const& flags) const {
+        reply const answer = client(flags + " --json");
+        REQUIRE_MESSAGE(answer.status == 0, flags, ": ", answer.errors);
+        return json::parse(answer.output);
+    }
+
+    std::string read(std::string const& name) const {
+        std::ifstream file(directory_ + '/' + name, std::ios::binary);
+        return {std::istreambuf_iterator<char>(file), {}};
+    }
+    void write(std::string const& name, std::string const& contents) const {
+        std::ofstream(directory_ + '/' + name, std::ios::binary) << contents;
+    }
+    std::ptrdiff_t file_count() const { return std::distance(fs::recursive_directory_iterator(directory_), {}); }
+
+private:
+    std::string directory_ = fs::temp_directory_path() / "kernelmill-XXXXXX";
+};
+
+std::string raw(std::vector<float> const& values) {
+    return {reinterpret_cast<char const*>(values.data()), values.size() * sizeof(float)};
+}
+
+} // namespace
+
+TEST_CASE_FIXTURE(shell, "a line that hipBLASLt logs runs as it is") {
+    for (std::string const& device : km::test::device_names()) {
+        json const result = report(
+            "--api_method c -m 1024 -n 512 -k 1024 --lda 1024 --ldb 1024 --ldc 1024 --ldd 1024 --stride_a 0 --stride_b "
+            "0 "
+            "--stride_c 0 --stride_d 0 --alpha 1.000000 --beta 1.000000 --transA N --transB N --batch_count 1 --a_type "
+            "f16_r --b_type f16_r --c_type f16_r --d_type f16_r --scale_type f32_r --bias_type f32_r --compute_type "
+            "f32_r "
+            "--verify --device " +
+            device);
+        CHECK(result["verified"] == true);
+        CHECK(result["device"] == device);
+        CHECK(result["generate_ms"] > 0);
+        CHECK(result["assemble_ms"] > 0);
+        CHECK(result["run_ms"] > 0);
+        CHECK(result["tflops"].is_null() == device.starts_with("emulator"));
+        CHECK(result["unused_flags"] == json{"--api_method"});
+    }
+}
+
+TEST_CASE_FIXTURE(shell, "so does a later version's line, pasted whole, with a flag appended") {
+    for (std::string const& device : km::test::device_names()) {
+        reply const answer = client(
+            "hipblaslt-bench --api_method cpp -m 9999 -n 40 -k 72 --stride_a 0 --stride_b 2880 --stride_c 1920 "
+            "--stride_d "
+            "1920 --alpha -0.500000 --alphai 0.000000 --beta 2.000000 --betai 0.000000 --transA T --transB n "
+            "--batch_count 3 "
+            "--batch_mode 0 --scaleA 0 --scaleB 0 --bias_vector --bias_source d --a_type bf16_r --b_type bf16_r "
+            "--c_type "
+            "F32_R --d_type f32_r --bias_type bf16_r --aux_type f32_r --compute_type f32_r --algo_method index "
+            "--solution_index -1 --activation_type gelu --any_stride --rotating 0 --cold_iters 0 --iters 0 --flush -v "
+            "--c_equal_d --device " +
+            device + " -m '48\r'");
+        CHECK(answer.status == 0);
+        CHECK(answer.errors ==
+              Contains("unused: --api_method --algo_method --solution_index --rotating --aux_type --flush"));
+        CHECK(answer.output.find("verified   yes") != std::string::npos);
+    }
+}
+
+TEST_CASE_FIXTURE(shell,
+                  "files are loaded and saved with their padding, and a stride of 0 repeats only with --any_stride") {
+    write("a", raw({1, 4, -9, 2, 5, -9}));
+    write("b", raw({1, 0, 10, 10}));
+    write("d", raw({7, 7, 7, 7, 7, 7}));
+    for (std::string const& device : km::test::device_names()) {
+        std::string const flags = "-r f32_r -m 2 -n 1 -k 2 --lda 3 --ldd 3 --batch_count 2 --stride_a 0 --load a=a "
+                                  "--load b=b --load d=d --save d=out --device " +
+                                  device;
+        CHECK(report(flags + " --any_stride")["verified"].is_null());
+        CHECK(read("out") == raw({1, 4, 7, 30, 90, 7}));
+        CHECK(client(flags).errors == Contains("has 24 bytes, but a needs 48"));
+    }
+}
+
+TEST_CASE_FIXTURE(shell, "a wrong result gives status 1") {
+    // The products overflow f32, where the host's sum, in double precision, is 0.
+    write("a", raw({0x1p100F, 0x1p100F}));
+    write("b", raw({0x1p100F, -0x1p100F}));
+    for (std::string const& device : km::test::device_names()) {
+        reply const answer =
+            client("-r f32_r -m 1 -n 1 -k 2 --alpha 1e-30 --load a=a --load b=b -v --json --device " + device);
+        CHECK(answer.status == 1);
+        CHECK(answer.errors == Contains("1 elements of D are wrong"));
+        CHECK(json::parse(answer.output)["verified"] == false);
+    }
+}
+
+TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes nothing") {
+    write("out", "kept");
+    write("short", "123");
+    std::vector<std::pair<std::string, char const*>> cases{
+        {"--target gfx1 --emit new", "unknown target \"gfx1\"; the targets are"},
+        {"--target sm_90 --emit new --schedule tile=100x100", "multiple"},
+        {"--target sm_90 --emit out", "cannot make the directory \"out\""},
+        {"--target sm_90 --emit new -v", "does not go with --verify"},
+        {"--target sm_90", "goes with --emit"},
+        {"--save d=out --device cuda:99", "cannot open the device \"cuda:99\""}};
+    for (std::string const& device : km::test::device_names()) {
+        for (auto const& [flags, cause] : {std::pair{"--lda 100", "lda is 100, but a is stored with 128 rows"},
+                                           {"--batch_count 2 --stride_d 0 --any_stride", "\"d\""},
+                                           {"--c_equal_d --ldc 200", "needs C and D alike"},
+                                           {"--schedule tile=128x128x256,stages=8", "LDS"},
+                                           {"--schedule split=stream-k", "not supported"},
+                                           {"--load a=short", "\"short\" has 3 bytes, but a needs 32768"},
+                                           {"--load a=absent", "cannot load a from \"absent\""},
+                                           {"--load scale_a=short", "NAME is a, b, c, d or bias"},
+                                           {"--save a=absent/a", "cannot write \"absent/a\""},
+                                           {"--save a=.", "not a regular file"},
+                                           {"-m -1", "--sizem is \"-1\""},
+                                           {"-k 12x", "--sizek is \"12x\""},
+                                           {"-m 2000000000 -n 2000000000", "bytes"},
+                                           {"--a_type f8_r", "--a_type f8_r is not supported"},
+                                           {"--compute_type xf32_r", "--compute_type xf32_r is not supported"},
+                                           {"--scaleA 1", "--scaleA 1 is not supported"},
+                                           {"--activation_type swish", "it takes none, relu, gelu"},
+                                           {"--gradient", "--gradient changes what is computed"},
+                                           {"--no_such_flag", "--no_such_flag"}}) {
+            cases.emplace_back("--save d=out --device " + device + ' ' + flags, cause);
+        }
+    }
+    for (auto const& [flags, cause] : cases) {
+        INFO(std::string(flags));
+        reply const answer = client(flags);
+        CHECK(answer.status == 2);
+        CHECK(answer.errors == Contains(cause));
+        CHECK(answer.output == "");
+        CHECK(read("out") == "kept");
+        CHECK(file_count() == 4);
+    }
+}
+
+TEST_CASE_FIXTURE(shell, "an empty problem has no steps") {
+    report("-m 0 --target sm_90 --emit new");
+    CHECK(json::parse(read("new/launch.json"))["steps"] == json::array());
+}
+
+#ifdef KERNELMILL_HAS_LLVM
+TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runtime needs") {
+    for (std::string const target : {"gfx942", "gfx950"}) {
+        std::string const problem = "-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r ";
+        report(problem + "-v --save a=a --save b=b --save c=c --save bias=bias --save d=d --device emulator:" + target);
+        report(problem + "--emit made/here --target " + target);
+        CHECK(read("made/here/kernel.s").find("v_mfma") != std::string::npos);
+        json const launch = json::parse(read("made/here/launch.json"));
+        CHECK(launch["version"] == 1);
+        CHECK(launch["workspace_bytes"] == 0);
+        json const& step = launch["steps"].at(0);
+
+        km::emulator::memory memory;
+        std::map<std::string, std::uint64_t> addresses;
+        for (std::string const name : {"a", "b", "c", "d", "bias"}) {
+            std::string const contents = name == "d" ? std::string(read(name).size(), '\xff') : read(name);
+            memory.write(addresses[name] = memory.allocate(contents.size()), std::as_bytes(std::span(contents)));
+        }
+        std::vector<std::byte> arguments;
+        for (json const& argument : step["arguments"]) {
+            std::size_t const offset = argument["offset"];
+            std::size_t const size = argument["size"];
+            arguments.resize(std::max(arguments.size(), offset + size));
+            for (std::size_t at = 0; at < size; ++at) {
+                arguments[offset + at] = static_cast<std::byte>(
+                    argument.contains("buffer")
+                        ? addresses.at(argument["buffer"]) >> (8 * at)
+                        : std::stoul(argument["bytes"].get<std::string>().substr(2 * at, 2), nullptr, 16));
+            }
+        }
+        std::string const image = read("made/here/kernel.hsaco");
+        km::emulator::code_object(memory, std::as_bytes(std::span(image)))
+            .launch(step["symbol"].get<std::string>(), {step["grid"], step["workgroup"], step["dynamic_lds_bytes"]},
+                    arguments);
+        std::string result(read("d").size(), '\0');
+        memory.read(addresses["d"], std::as_writable_bytes(std::span(result)));
+        CHECK((result == read("d")));
+    }
+}
+#endif
+
+TEST_CASE_FIXTURE(shell, "aligned operands reach sm_90 as tensor maps") {
+    report("-m 256 -n 128 -k 64 --lda 264 --target sm_90 --emit new");
+    json const launch = json::parse(read("new/launch.json"));
+    std::map<std::string, json> maps;
+    for (json const& argument : launch["steps"].at(0)["arguments"]) {
+        if (argument.contains("tensor_map")) {
+            maps[argument["tensor_map"]["buffer"]] = argument["tensor_map"];
+        }
+    }
+    CHECK(maps["a"]["extents"][0] == 256);
+    CHECK(maps["a"]["byte_strides"][0] == 2 * 264);
+    CHECK(maps["b"]["extents"][0] == 64);
+}
+
+TEST_CASE_FIXTURE(shell, "ptxas takes the PTX, with no spill and no serialised wgmma") {
+    if (!fs::exists(PTXAS_PATH)) {
+        km::test::skip("ptxas was not found");
+        return;
+    }
+    for (std::string const flags :
+         {"-m 4096 -n 4096 -k 4096 -r bf16_r --transA T", "-m 4096 -n 4096 -k 4096 --transB T --beta 1",
+          "-m 4096 -n 4096 -k 4096 -r bf16_r --bias_vector --activation_type gelu", "-m 4095 -n 4097 -k 4099 -r bf16_r",
+          "-m 1024 -n 512 -k 1024 --transA T --transB T --d_type f32_r", "-m 4096 -n 16 -k 4096 --transA T",
+          "-m 2048 -n 2048 -k 2048 -r f32_r", "-m 33 -n 35 -k 37 --batch_count 3 --b_type bf16_r"}) {
+        INFO(flags);
+        report(flags + " --target sm_90 --emit new");
+        reply const answer =
+            run("'" PTXAS_PATH "' -arch=sm_90a -v --warning-as-error new/kernel.ptx -o new/kernel.cubin");
+        INFO(answer.errors);
+        CHECK(answer.status == 0);
+        CHECK(answer.errors == Contains(" 0 bytes spill stores, 0 bytes spill loads"));
+        CHECK_FALSE(answer.errors == Contains("serialized"));
+    }
+}

@@ -1,0 +1,14 @@
+# Programs built as a user builds them, with no separately compiled library.
+function(add_header_only_test name library)
+  add_executable(test-${name} ${ARGN})
+  target_link_libraries(test-${name} PRIVATE ${library})
+  # clang-tidy reads the library once, through source.hpp, and these files through the last target here.
+  set_target_properties(test-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME ${name} COMMAND test-${name})
+endfunction()
+
+add_header_only_test(header_only kernelmill::kernelmill main.cpp second_unit.cpp)
+add_header_only_test(core_only kernelmill::core core_only.cpp)
+
+add_library(header_only_for_lint OBJECT EXCLUDE_FROM_ALL core_only.cpp main.cpp second_unit.cpp)
+target_link_libraries(header_only_for_lint PRIVATE kernelmill_headers)

@@ -1,0 +1,101 @@
+// The HIP driver, against the stand-in.
+#include "gemm/reference.hpp"
+#include "stand_in.hpp"
+
+#include <kernelmill/blas/gemm.hpp>
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+namespace km = kernelmill;
+using doctest::Contains;
+using km::test::stand_in;
+
+namespace {
+
+/// Made first in a test, it checks last that nothing is left, and that the caller's device is current.
+struct clean_runtime {
+    clean_runtime() { stand_in() = {}; }
+    ~clean_runtime() {
+        int current = -1;
+        CHECK(hipGetDevice(&current) == hipSuccess);
+        CHECK(current == 0);
+        CHECK(stand_in().live_objects == 0);
+    }
+};
+
+constexpr km::gemm_problem problem{.m = 33, .n = 20, .k = 50, .batch = 2, .a_type = km::element_type::bf16, .beta = 2};
+
+} // namespace
+
+TEST_CASE_FIXTURE(clean_runtime, "the first GPU that has a target is chosen") {
+    km::device const device = km::open_device(km::allow_emulator);
+    CHECK(device.name() == "hip:1");
+    CHECK(device.description() == "Stand-in MI300X");
+    CHECK(device.target() == km::target::gfx942);
+    CHECK_FALSE(device.is_emulated());
+    CHECK_THROWS_WITH_AS(km::open_device("hip:0"), Contains("unknown target \"gfx1036\""), km::error);
+    CHECK_THROWS_WITH_AS(km::open_device("hip:3"), Contains("the last is hip:2"), km::error);
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "a GEMM is loaded, given its arguments and launched, on each GPU") {
+    for (char const* name : {"hip:1", "hip:2"}) {
+        km::device const device = km::open_device(name);
+        km::client::trial data(problem, {.bias = true});
+        km::gemm(device, problem, data.upload(device));
+        CHECK(verify(data, data.result()).complaint == "");
+    }
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "a warm launch is on the caller's stream, and neither allocates nor waits") {
+    km::device const device = km::open_device("hip:1");
+    km::client::trial data(problem);
+    km::gemm_operands const operands = data.upload(device);
+    km::prepare_gemm(device, problem, operands);
+    CHECK(std::ranges::count(stand_in().calls, "hipModuleLaunchKernel") == 0);
+
+    int opaque = 0;
+    auto* const stream = reinterpret_cast<hipStream_t>(&opaque);
+    stand_in().calls.clear();
+    km::gemm(device, problem, operands, {.stream = stream});
+    CHECK(stand_in().calls ==
+          std::vector<std::string>{"hipGetDevice", "hipSetDevice", "hipModuleLaunchKernel", "hipSetDevice"});
+    CHECK(stand_in().last_stream == stream);
+    CHECK_THROWS_WITH_AS(km::gemm(device, problem, operands, {.stream = reinterpret_cast<CUstream_st*>(&opaque)}),
+                         "a HIP device was given a CUDA stream", km::error);
+
+    auto const watch = driver_of(device).start_stopwatch(stream);
+    km::gemm(device, problem, operands);
+    km::gemm(device, problem, operands);
+    CHECK(watch->stop() == 2);
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "an empty output launches nothing") {
+    km::device const device = km::open_device("hip:1");
+    km::gemm(device, {.m = 0, .n = 8, .k = 8, .a_type = km::element_type::f16}, {});
+    CHECK(std::ranges::count(stand_in().calls, "hipModuleLaunchKernel") == 0);
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "two handles of one GPU share buffers, and two GPUs do not") {
+    auto const held = km::open_device("hip:1").upload(std::array{7});
+    CHECK(km::open_device("hip:1").download(held) == std::vector{7});
+    CHECK_THROWS_WITH_AS(km::open_device("hip:2").download(held), Contains("another device (hip:1)"), km::error);
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "each failure names its call and its code, and the next attempt works") {
+    for (char const* call : {"hipSetDevice", "hipMalloc", "hipMemcpy", "hipModuleLoadData", "hipModuleGetFunction",
+                             "hipModuleLaunchKernel", "hipDeviceSynchronize"}) {
+        CAPTURE(std::string(call));
+        km::device const device = km::open_device("hip:2");
+        km::client::trial data(problem);
+        stand_in().failing = call;
+        stand_in().failure = hipErrorLaunchFailure;
+        CHECK_THROWS_WITH_AS(km::gemm(device, problem, data.upload(device)), Contains(call), km::error);
+        CHECK_THROWS_WITH_AS(km::gemm(device, problem, data.upload(device)), Contains("hipErrorLaunchFailure"),
+                             km::error);
+        stand_in().failing = "";
+        km::gemm(device, problem, data.upload(device));
+        CHECK(verify(data, data.result()).complaint == "");
+    }
+}

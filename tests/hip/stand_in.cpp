@@ -1,0 +1,202 @@
+// Refuses what ROCm's runtime refuses: see hip_module.cpp in ROCm/clr.
+#include "stand_in.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <list>
+
+namespace km = kernelmill;
+using km::test::stand_in;
+
+km::test::hip_stand_in& km::test::stand_in() {
+    static hip_stand_in state;
+    return state;
+}
+
+namespace {
+
+thread_local int current = 0;
+
+struct loaded_module;
+struct found_function {
+    loaded_module const* owner;
+    std::string symbol;
+};
+
+struct loaded_module {
+    int device;
+    km::emulator::code_object object;
+    std::list<found_function> functions = {};
+};
+
+/// Time passes by one millisecond with each launch.
+struct recorded_event {
+    std::ptrdiff_t launches = -1;
+};
+
+km::emulator::memory& memory() { return stand_in().gpus.at(current).memory; }
+
+/// `body` returns whether its arguments were valid.
+hipError_t answer(char const* call, auto body, hipError_t refusal = hipErrorInvalidValue) {
+    stand_in().calls.emplace_back(call);
+    if (stand_in().failing == call) {
+        return stand_in().failure;
+    }
+    try {
+        return body() ? hipSuccess : refusal;
+    } catch (km::error const& reason) {
+        std::printf("%s: %s\n", call, reason.what());
+        return refusal;
+    }
+}
+
+/// HIP is given no length. The linker puts the section headers last.
+std::span<std::byte const> whole_image(void const* image) {
+    Elf64_Ehdr header{};
+    std::memcpy(&header, image, sizeof(header));
+    return {static_cast<std::byte const*>(image), header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize};
+}
+
+bool counted(int change) {
+    stand_in().live_objects += change;
+    return true;
+}
+
+} // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, performance-no-int-to-ptr)
+
+hipError_t hipGetDeviceCount(int* count) {
+    return answer("hipGetDeviceCount", [&] { return (*count = static_cast<int>(stand_in().gpus.size())) > 0; });
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int index) {
+    return answer("hipGetDeviceProperties", [&] {
+        std::snprintf(properties->name, sizeof(properties->name), "%s", stand_in().gpus.at(index).name);
+        std::snprintf(properties->gcnArchName, sizeof(properties->gcnArchName), "%s",
+                      stand_in().gpus.at(index).architecture);
+        return true;
+    });
+}
+
+hipError_t hipGetDevice(int* index) {
+    return answer("hipGetDevice", [&] { return (*index = current) >= 0; });
+}
+
+hipError_t hipSetDevice(int index) {
+    return answer("hipSetDevice", [&] { return (current = index) >= 0; });
+}
+
+hipError_t hipDeviceSynchronize() {
+    return answer("hipDeviceSynchronize", [] { return true; });
+}
+
+hipError_t hipMalloc(void** pointer, std::size_t bytes) {
+    return answer("hipMalloc", [&] {
+        *pointer = reinterpret_cast<void*>(memory().allocate(bytes));
+        return counted(1);
+    });
+}
+
+hipError_t hipFree(void* pointer) {
+    return answer("hipFree", [&] {
+        memory().free(reinterpret_cast<std::uint64_t>(pointer));
+        return counted(-1);
+    });
+}
+
+hipError_t hipMemcpy(void* to, void const* from, std::size_t bytes, hipMemcpyKind kind) {
+    return answer("hipMemcpy", [&] {
+        if (kind == hipMemcpyHostToDevice) {
+            memory().write(reinterpret_cast<std::uint64_t>(to), {static_cast<std::byte const*>(from), bytes});
+        } else {
+            memory().read(reinterpret_cast<std::uint64_t>(from), {static_cast<std::byte*>(to), bytes});
+        }
+        return true;
+    });
+}
+
+hipError_t hipModuleLoadData(hipModule_t* handle, void const* image) {
+    auto const load = [&] {
+        km::emulator::code_object const object(memory(), whole_image(image));
+        if (!std::string_view(stand_in().gpus.at(current).architecture).starts_with(object.processor())) {
+            return false;
+        }
+        *handle = reinterpret_cast<hipModule_t>(new loaded_module{current, object});
+        return counted(1);
+    };
+    return answer("hipModuleLoadData", load, hipErrorNoBinaryForGpu);
+}
+
+hipError_t hipModuleUnload(hipModule_t handle) {
+    return answer("hipModuleUnload", [&] {
+        delete reinterpret_cast<loaded_module*>(handle);
+        return counted(-1);
+    });
+}
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t handle, char const* symbol) {
+    auto const find = [&] {
+        auto* const owner = reinterpret_cast<loaded_module*>(handle);
+        *function = reinterpret_cast<hipFunction_t>(&owner->functions.emplace_back(found_function{owner, symbol}));
+        return std::ranges::count(owner->object.kernels(), symbol) == 1;
+    };
+    return answer("hipModuleGetFunction", find, hipErrorNotFound);
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                                 hipStream_t stream, void** parameters, void** extra) {
+    return answer("hipModuleLaunchKernel", [&] {
+        auto const* const function = reinterpret_cast<found_function const*>(handle);
+        if (function->owner->device != current || parameters != nullptr || grid_x == 0 ||
+            extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
+            extra[4] != HIP_LAUNCH_PARAM_END) {
+            return false;
+        }
+        stand_in().last_stream = stream;
+        function->owner->object.launch(function->symbol,
+                                       {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes},
+                                       {static_cast<std::byte const*>(extra[1]), *static_cast<std::size_t*>(extra[3])});
+        return true;
+    });
+}
+
+hipError_t hipEventCreate(hipEvent_t* event) {
+    return answer("hipEventCreate", [&] {
+        *event = reinterpret_cast<hipEvent_t>(new recorded_event);
+        return counted(1);
+    });
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+    return answer("hipEventDestroy", [&] {
+        delete reinterpret_cast<recorded_event*>(event);
+        return counted(-1);
+    });
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
+    return answer("hipEventRecord", [&] {
+        reinterpret_cast<recorded_event*>(event)->launches =
+            std::ranges::count(stand_in().calls, "hipModuleLaunchKernel");
+        return true;
+    });
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+    return answer("hipEventSynchronize", [&] { return reinterpret_cast<recorded_event*>(event)->launches >= 0; });
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
+    return answer("hipEventElapsedTime", [&] {
+        std::ptrdiff_t const before = reinterpret_cast<recorded_event*>(start)->launches;
+        *milliseconds = static_cast<float>(reinterpret_cast<recorded_event*>(end)->launches - before);
+        return before >= 0;
+    });
+}
+
+// NOLINTEND(readability-identifier-naming, performance-no-int-to-ptr)

@@ -1,0 +1,36 @@
+// A stand-in for the few HIP calls that the library makes, on the emulator. It shows that the library calls HIP as
+// HIP's documentation and source ask, and nothing about a real GPU.
+#pragma once
+
+#include <kernelmill/emulator/code_object.hpp>
+
+#include <hip/hip_runtime_api.h>
+
+#include <string>
+
+namespace kernelmill::test {
+
+struct hip_stand_in {
+    struct gpu {
+        char const* name;
+        char const* architecture;
+        emulator::memory memory = {};
+    };
+
+    /// The first is one that no code is generated for.
+    std::array<gpu, 3> gpus{{{"Integrated", "gfx1036"},
+                             {"Stand-in MI300X", "gfx942:sramecc+:xnack-"},
+                             {"Stand-in MI355X", "gfx950:sramecc+:xnack-"}}};
+    /// The name of every call, in order.
+    std::vector<std::string> calls;
+    /// This call answers with `failure`.
+    std::string failing;
+    hipError_t failure = hipSuccess;
+    hipStream_t last_stream = nullptr;
+    /// Allocations, modules and events.
+    int live_objects = 0;
+};
+
+hip_stand_in& stand_in();
+
+} // namespace kernelmill::test

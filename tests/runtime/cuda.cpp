@@ -1,0 +1,107 @@
+// The CUDA driver: its declarations against cuda.h, and what only a GPU can show.
+#include "devices.hpp"
+
+#include <kernelmill/runtime/cuda/api.hpp>
+
+#include <cstring>
+#include <thread>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+#endif
+
+namespace km = kernelmill;
+
+#ifdef CUDA_VERSION
+
+namespace {
+
+namespace ours = km::detail::cuda;
+
+/// Whether a value is passed the same way: an enumeration as its integer, and any handle or `void*` as a pointer.
+template <class Our, class Their>
+constexpr bool passed_alike() {
+    if constexpr (std::is_enum_v<Their>) {
+        return std::is_integral_v<Our> && sizeof(Our) == sizeof(Their);
+    } else if constexpr (std::is_pointer_v<Our> && std::is_pointer_v<Their>) {
+        using pointee = std::remove_pointer_t<Their>;
+        return std::is_class_v<pointee> ? !std::is_scalar_v<std::remove_pointer_t<Our>>
+                                        : passed_alike<std::remove_pointer_t<Our>, pointee>();
+    } else {
+        return std::is_same_v<Our, Their>;
+    }
+}
+
+template <class... Our, class... Their>
+bool declared_alike(ours::result (*)(Our...), std::type_identity<CUresult(Their...)>) {
+    return (passed_alike<Our, Their>() && ...);
+}
+
+} // namespace
+
+#define KERNELMILL_SPELLED(symbol) std::string_view(#symbol)
+#define KERNELMILL_COMPARE(member, symbol, ...)                                                                        \
+    CHECK_MESSAGE(declared_alike(calls.member, std::type_identity<decltype(symbol)>{}), #symbol);                      \
+    CHECK_MESSAGE((KERNELMILL_SPELLED(symbol) == #symbol || std::string_view(#member) == "elapsed_time"), #symbol);
+
+TEST_CASE("the CUDA declarations are those of cuda.h") {
+    // No name is a macro for a later version, but for cuEventElapsedTime, whose second version is only in 12.8 on.
+    ours::api const calls;
+    KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_COMPARE)
+
+    CHECK(ours::success == CUDA_SUCCESS);
+    CHECK(ours::attribute_compute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    CHECK(ours::attribute_compute_capability_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    CHECK(ours::function_max_dynamic_shared_size_bytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    CHECK(ours::jit_error_log_buffer == CU_JIT_ERROR_LOG_BUFFER);
+    CHECK(ours::jit_error_log_buffer_size_bytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+    CHECK(ours::map_float16 == CU_TENSOR_MAP_DATA_TYPE_FLOAT16);
+    CHECK(ours::map_float32 == CU_TENSOR_MAP_DATA_TYPE_FLOAT32);
+    CHECK(ours::map_bfloat16 == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16);
+    CHECK(ours::map_interleave_none == CU_TENSOR_MAP_INTERLEAVE_NONE);
+    CHECK(ours::map_swizzle_none == CU_TENSOR_MAP_SWIZZLE_NONE);
+    CHECK(ours::map_swizzle_32 == CU_TENSOR_MAP_SWIZZLE_32B);
+    CHECK(ours::map_swizzle_64 == CU_TENSOR_MAP_SWIZZLE_64B);
+    CHECK(ours::map_swizzle_128 == CU_TENSOR_MAP_SWIZZLE_128B);
+    CHECK(ours::map_l2_promotion_128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+    CHECK(ours::map_fill_none == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    CHECK(km::detail::tensor_map::bytes == sizeof(CUtensorMap));
+}
+
+#else
+
+TEST_CASE("the CUDA declarations are those of cuda.h") { km::test::skip("cuda.h was not found"); }
+
+#endif
+
+TEST_CASE("PTX is compiled, launched from any thread, and refused with the compiler's log") {
+    // The first parameter's alignment moves the second away from where a packed buffer would put it.
+    km::detail::kernel_source source{R"(.version 8.0
+        .target sm_90a
+        .address_size 64
+        .visible .entry seven(.param .align 64 .b8 map[128], .param .u64 out) {
+            .reg .b64 %address;
+            ld.param.u64 %address, [out];
+            st.global.u32 [%address], 7;
+            ret;
+        })",
+                                     "seven",
+                                     {0, 128},
+                                     200 * 1024};
+    std::vector<km::device> gpus = km::test::devices();
+    std::erase_if(gpus, [](km::device const& device) { return device.target() != km::target::sm_90; });
+    if (gpus.empty()) {
+        km::test::skip("no NVIDIA GPU is under test");
+        return;
+    }
+    auto const kernel = driver_of(gpus[0]).load(source);
+    auto const out = gpus[0].upload(std::array{0});
+    km::detail::launch filled{.workgroups = 1, .work_items = 1, .dynamic_lds_bytes = 200 * 1024, .argument_bytes = 136};
+    std::uint64_t const address = out.address();
+    std::memcpy(&filled.arguments[128], &address, sizeof(address));
+    std::thread([&] { CHECK_NOTHROW(kernel->start(filled, {})); }).join();
+    CHECK(gpus[0].download(out) == std::vector{7});
+
+    source.text.replace(source.text.find("ret;"), 3, "no_such_instruction");
+    CHECK_THROWS_WITH_AS(driver_of(gpus[0]).load(source), doctest::Contains("no_such_instruction"), km::error);
+}
