@@ -1,0 +1,97 @@
+// The tracer, the checks after each pass, and the drawings.
+#include "devices.hpp"
+#include "refused.hpp"
+
+#include <kernelmill/define/functions.hpp>
+#include <kernelmill/generate/inspect.hpp>
+#include <kernelmill/graph/tracer.hpp>
+
+#include <cstdio>
+
+namespace km = kernelmill;
+using namespace km::detail;
+using km::element_type;
+
+namespace {
+
+km::dynamic product_named(std::string_view name) {
+    km::dynamic kernel(name);
+    auto const m = km::dynamic::dim(name);
+    auto const n = km::dynamic::dim("n");
+    auto const k = km::dynamic::dim("k");
+    auto const a = kernel.tensor(fmt::format("{} a", name), element_type::f16, {m, k});
+    auto const b = kernel.tensor("b", element_type::f16, {n, k});
+    kernel.store(kernel.tensor("d", element_type::f32, {m, n}), km::relu(km::contract(element_type::f32, a, b, k)));
+    return kernel;
+}
+
+auto tiled(definition const& source) {
+    code_key const key = choose_code(outline_of(source), km::target::gfx942, {});
+    return tile_definition(defined_graph<term::all_kinds>{
+        std::make_unique<kernel_graph>(source, km::target::gfx942, key.cut, key.classes)});
+}
+
+std::vector<std::string_view> names_of(kernel_graph const& data, auto const& operations) {
+    std::vector<std::string_view> names;
+    for (op_id const which : operations) {
+        names.push_back(name_of(data.operations[which]));
+    }
+    return names;
+}
+
+struct drop_first : pass {
+    static constexpr std::string_view name = "drop_first";
+    static void run(kernel_graph& data) { data.bodies[data.root].erase(data.bodies[data.root].begin()); }
+};
+
+struct add_undeclared : pass {
+    static constexpr std::string_view name = "add_undeclared";
+    static void run(kernel_graph& data) { data.bodies[data.root].push_back(data.add(op::barrier{})); }
+};
+
+} // namespace
+
+TEST_CASE("the tracer gives each coordinate's uses in order, and what a tile depends on") {
+    using names = std::vector<std::string_view>;
+    definition const source = definition_of(product_named("m"));
+    auto const graph = tiled(source);
+    kernel_graph const& data = *graph.data;
+    tracer const trace(data);
+    coordinate_id const stored = data.get_if<op::store>(trace.writers(data.tensors.back()).at(0))->tile;
+    coordinate_id const sums = trace.events_by(trace.writers(stored).at(0)).front().of;
+
+    CHECK(names_of(data, trace.writers(sums)) == names{"assign", "multiply"});
+    CHECK(names_of(data, trace.readers(sums)) == names{"multiply", "assign"});
+    CHECK(trace.writers(data.tensors.front()).empty());
+    CHECK(names_of(data, trace.dependencies(stored)) == names{"load", "load", "assign", "assign", "multiply"});
+}
+
+TEST_CASE("a pass that breaks an invariant is named, with the node") {
+    definition const source = definition_of(product_named("m"));
+    CHECK_REFUSED(tiled(source) | drop_first{}, "which holds nothing, in the pass drop_first");
+    CHECK_REFUSED(tiled(source) | add_undeclared{}, "barrier #");
+}
+
+TEST_CASE("Graphviz reads the graph after every pass, and users' names stay text") {
+    bool const has_graphviz = std::system("command -v dot >/dev/null") == 0; // NOLINT(bugprone-command-processor)
+    if (!has_graphviz) {
+        km::test::skip("parsing the drawings needs Graphviz's dot");
+    }
+    for (km::target const gpu : {km::target::gfx942, km::target::sm_90}) {
+        std::vector<km::pass_graph> const drawn = km::graphs(product_named(R"(é"]; x -> &lt; \)"), gpu);
+        CHECK(drawn.front().pass == "read_definition");
+        CHECK(drawn.back().pass == "compute_indices");
+        CHECK(drawn.front().dot.find("contraction") != std::string::npos);
+        CHECK(drawn.back().dot.find("swizzle") != std::string::npos);
+        std::string all;
+        for (km::pass_graph const& step : drawn) {
+            CHECK(step.dot.find(R"(tensor é\"]; x -> &amp;lt; \\ a")") != std::string::npos);
+            all += step.dot;
+        }
+        if (has_graphviz) {
+            std::FILE* const parser = popen("dot -Tcanon >/dev/null", "w"); // NOLINT(bugprone-command-processor)
+            std::fputs(all.c_str(), parser);
+            CHECK(pclose(parser) == 0);
+        }
+    }
+}

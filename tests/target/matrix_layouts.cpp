@@ -1,0 +1,90 @@
+#include "devices.hpp"
+#include "refused.hpp"
+
+#include <kernelmill/target/target.hpp>
+
+#include <fstream>
+#include <set>
+#include <sstream>
+
+namespace km = kernelmill;
+using km::detail::matrix_instruction;
+
+namespace {
+
+struct matrix_view {
+    km::detail::lane_layout layout;
+    int row_axis = 0;
+    int column_axis = 0;
+    int bits = 32;
+};
+
+matrix_view view_of(matrix_instruction const& unit, char matrix) {
+    switch (matrix) {
+    case 'A': return {unit.a, unit.axis_m, unit.axis_k, bits_of(unit.input)};
+    case 'B': return {unit.b, unit.axis_k, unit.axis_n, bits_of(unit.input)};
+    default: return {unit.d, unit.axis_m, unit.axis_n};
+    }
+}
+
+/// Returns how many elements the file has.
+int check_against(matrix_instruction const& unit, std::ifstream file) {
+    int elements = 0;
+    std::string line;
+    for (std::getline(file, line); std::getline(file, line); ++elements) {
+        CAPTURE(line);
+        std::ranges::replace(line, ',', ' ');
+        char matrix = 0;
+        int row = 0, column = 0, block = 0, word = 0, lane = 0, first_bit = 0;
+        std::istringstream(line) >> matrix >> row >> column >> block >> word >> lane >> first_bit;
+        matrix_view const view = view_of(unit, matrix);
+        int const value = (32 * word + first_bit) / view.bits;
+        REQUIRE(value < count_of(view.layout.values));
+        REQUIRE(view.layout.position(view.row_axis, lane, value) == row);
+        REQUIRE(view.layout.position(view.column_axis, lane, value) == column);
+    }
+    return elements;
+}
+
+} // namespace
+
+TEST_CASE("the generator's layouts equal those of AMD's matrix instruction calculator") {
+    char const* const shared = std::getenv("KERNELMILL_SHARED");
+    if (shared == nullptr) {
+        return km::test::skip("KERNELMILL_SHARED does not name the folder with the reference layouts");
+    }
+    for (matrix_instruction const& unit : km::detail::gfx942_matrix_instructions) {
+        std::string const path = fmt::format("{}/reference/matrix-layouts/cdna3/{}.csv", shared, unit.name);
+        CAPTURE(path);
+        CHECK(check_against(unit, std::ifstream(path)) >= unit.m * unit.k + unit.k * unit.n + unit.m * unit.n);
+    }
+}
+
+TEST_CASE("every layout reaches each element of its matrix, and each sum once") {
+    for (km::detail::target_info const& gpu : km::detail::all_targets) {
+        for (matrix_instruction const& unit : gpu.matrix_instructions) {
+            std::array const extents{unit.m, unit.n, unit.k};
+            for (char const matrix : std::string_view(unit.reads_lds ? "D" : "ABD")) {
+                CAPTURE(fmt::format("{} of {} on {}", matrix, unit.name, gpu.name));
+                auto const [layout, rows, columns, bits] = view_of(unit, matrix);
+                int const values = count_of(layout.values);
+                REQUIRE(count_of(layout.lanes) == gpu.wave_size);
+                std::set<std::pair<int, int>> reached;
+                for (int at = 0; at < gpu.wave_size * values; ++at) {
+                    reached.emplace(layout.position(rows, at / values, at % values),
+                                    layout.position(columns, at / values, at % values));
+                }
+                CHECK(std::ssize(reached) == extents.at(rows) * extents.at(columns));
+                CHECK(*reached.rbegin() == std::pair{extents.at(rows) - 1, extents.at(columns) - 1});
+                CHECK((matrix != 'D' || std::ssize(reached) == gpu.wave_size * values));
+            }
+        }
+    }
+}
+
+TEST_CASE("targets are found by the names that tools print") {
+    CHECK(km::parse_target(" GFX942:sramecc+:xnack-") == km::target::gfx942);
+    CHECK(km::parse_target("gfx950\r\n") == km::target::gfx950);
+    CHECK(km::parse_target("sm_90a") == km::target::sm_90);
+    CHECK_REFUSED(km::parse_target("gfx942a"), "unknown target \"gfx942a\"; the targets are gfx942, gfx950, sm_90");
+}
