@@ -159,9 +159,10 @@ std::optional<given_flags> read_flags(std::span<char const* const> arguments) {
     given_flags given;
     for (CLI::Option const* option : app.get_options()) {
         if (option->count() > 0) {
-            given.values[option->get_name()] = option->results();
+            std::string const name = "--" + option->get_lnames().front();
+            given.values[name] = option->results();
             if (std::ranges::find(steering, option) != steering.end()) {
-                given.steering.push_back(option->get_name());
+                given.steering.push_back(name);
             }
         }
     }

@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"--save a=.", "not a regular file"},
                                            {"-m -1", "--sizem is \"-1\""},
                                            {"-k 12x", "--sizek is \"12x\""},
-                                           {"-m 2000000000 -n 2000000000", "bytes"},
+                                           {"-m 1000000 -n 1000000 -k 1", "bytes on the host"},
                                            {"--a_type f8_r", "--a_type f8_r is not supported"},
                                            {"--compute_type xf32_r", "--compute_type xf32_r is not supported"},
                                            {"--scaleA 1", "--scaleA 1 is not supported"},
