@@ -159,6 +159,13 @@ private:
         return rounds * (rows * columns + multiplies_for_a_load * (rows + columns));
     }
 
+    /// Where sums share the registers with everything else, and more so where the operands are there too, a larger one
+    /// would spill.
+    constexpr std::pair<int, int> largest_tile(matrix_instruction const& unit) const {
+        bool const roomy = gpu_.accumulator_registers >= 256;
+        return {roomy || unit.reads_lds ? 256 : 128, roomy ? 256 : 128};
+    }
+
     constexpr void choose_for_products() {
         product_outline const first = kernel_.products[0];
         int outer = own_dimension(first.left, first.right, unit_m);
@@ -175,8 +182,7 @@ private:
             tiling cut = given_;
             cut.along_m = as_m ? inner : outer;
             cut.along_n = as_m ? outer : inner;
-            for (auto const& [long_side, short_side] :
-                 {std::pair{256, gpu_.accumulator_registers < 256 ? 128 : 256}, {128, 128}, {64, 64}, {32, 32}}) {
+            for (auto const& [long_side, short_side] : {largest_tile(unit), {128, 128}, {64, 64}, {32, 32}}) {
                 try_tile(cut, inner, long_side, short_side);
             }
             if (!found_) {
