@@ -43,7 +43,10 @@ device open_requested_device(request const& asked) {
 
 outcome run(request const& asked) {
     device const where = open_requested_device(asked);
-    // A path that cannot be written should not cost a run.
+    // An impossible schedule, or a path that cannot be written, should not cost the making of the data.
+    gemm_problem empty = asked.problem;
+    empty.batch = 0;
+    gemm(where, empty, {}, {asked.wanted});
     staged_files saved;
     for (operand_file const& file : asked.saves) {
         saved.stage(file.path, {});

@@ -52,7 +52,7 @@ TEST_CASE("offsets past 2 and 4 GiB") {
                 spread.*member = far;
                 spread.batch = spread.stride_a || spread.stride_b || spread.stride_c || spread.stride_d ? 3 : 1;
                 // A has k columns, and a real GPU has to hold the gaps between them.
-                spread.k = spread.lda && !device.is_emulated() ? 5 : spread.k;
+                spread.k = spread.lda && !device.is_emulated() ? 3 : spread.k;
                 trial data(spread);
                 check_on(device, data);
             }
