@@ -1,0 +1,10 @@
+// A tensor of doubles.
+// expect: unknown_element_type<double>
+#include "layer.hpp"
+
+#ifdef MISTAKE
+constexpr auto input = km::tensor<"input", double>(m);
+#else
+constexpr auto input = km::tensor<"input", float>(m);
+#endif
+constexpr auto kernel = km::kernel<"kernel">(km::store(y, input));
