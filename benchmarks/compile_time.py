@@ -37,8 +37,8 @@ constexpr auto linear_{id} = km::kernel<"linear_{id}">(
 CALL = """
 void run{id}(km::device const& device, km::bf16* x, km::bf16* w, float* bias, km::bf16* y, int size) {{
     auto const run = km::compile(linear_{id}, device);
-    run(x_{id} = km::view(x, {{size, size}}), w_{id} = km::view(w, {{size, size}}), bias_{id} = km::view(bias, {{size}}),
-        y_{id} = km::view(y, {{size, size}}));
+    run(x_{id} = km::view(x, {{size, size}}), w_{id} = km::view(w, {{size, size}}),
+        bias_{id} = km::view(bias, {{size}}), y_{id} = km::view(y, {{size, size}}));
 }}
 """
 

@@ -10,5 +10,14 @@ endfunction()
 add_header_only_test(header_only kernelmill::kernelmill main.cpp second_unit.cpp)
 add_header_only_test(core_only kernelmill::core core_only.cpp)
 
-add_library(header_only_for_lint OBJECT EXCLUDE_FROM_ALL core_only.cpp main.cpp second_unit.cpp)
+# Without optimisation, every function that a unit can reach has a symbol.
+add_library(core_product OBJECT product.cpp)
+target_link_libraries(core_product PRIVATE kernelmill::core)
+set_target_properties(core_product PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_source_files_properties(core_only.cpp product.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_test(NAME matrix_symbols
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DSUM=$<TARGET_OBJECTS:test-core_only>
+                 -DPRODUCT=$<TARGET_OBJECTS:core_product> -P ${CMAKE_CURRENT_SOURCE_DIR}/matrix_symbols.cmake)
+
+add_library(header_only_for_lint OBJECT EXCLUDE_FROM_ALL core_only.cpp main.cpp product.cpp second_unit.cpp)
 target_link_libraries(header_only_for_lint PRIVATE kernelmill_headers)
