@@ -14,7 +14,8 @@ struct lifetime {
 };
 
 /// In the order of their cells.
-inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness const& live) {
+inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness const& live,
+                                            address_lifetime addresses) {
     std::vector<lifetime> found;
     std::vector<int> needed_until(code.cell_count(), -1);
     int start = 0;
@@ -24,14 +25,19 @@ inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness c
         std::ranges::transform(live.on_exit[at], needed_until.begin(),
                                [&](bool is_live) { return is_live ? end - 1 : -1; });
         int moment = end - 2;
+        int until = 0;
+        unit clause = unit::control;
         std::for_each(instructions.rbegin(), instructions.rend(), [&](instruction const& next) {
             moment -= 2;
             next.for_each_cell_written([&](std::uint32_t cell) {
                 found.push_back({cell, moment + 1, std::max(needed_until[cell], moment + 1)});
                 needed_until[cell] = -1;
             });
-            // A load that is replayed after a page fault (XNACK) reads its address again.
-            int const until = next.op->loads() && next.op->runs_on != unit::lds ? moment + 1 : moment;
+            bool const replays = next.op->loads() && next.op->runs_on != unit::lds;
+            if (!replays || next.op->runs_on != clause || addresses == address_lifetime::own_load) {
+                until = replays ? moment + 1 : moment;
+            }
+            clause = replays ? next.op->runs_on : unit::control;
             next.for_each_cell_read(
                 [&](std::uint32_t cell) { needed_until[cell] = std::max(needed_until[cell], until); });
         });
@@ -111,8 +117,9 @@ inline int lowest_free_place(std::vector<register_diary> const& file, operand ce
 
 // Wide groups choose first, as narrow ones can fill the gaps. Among equals, the order in which they start is the best
 // one for lifetimes without holes.
-KERNELMILL_INLINE allocation allocate_registers(machine_code const& code, liveness const& live) {
-    std::vector<lifetime> const lifetimes = find_lifetimes(code, live);
+KERNELMILL_INLINE allocation allocate_registers(machine_code const& code, liveness const& live,
+                                                address_lifetime addresses) {
+    std::vector<lifetime> const lifetimes = find_lifetimes(code, live, addresses);
     std::vector<register_request> requests = find_requests(code, lifetimes);
     std::ranges::sort(requests, {}, [&](register_request const& each) {
         register_group const& group = code.groups[each.group];

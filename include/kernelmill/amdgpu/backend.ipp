@@ -138,6 +138,12 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, schedul
     allocation const chosen = schedule_and_allocate(code, target_, {frame.work_items, frame.lds_bytes}, policy, seed);
     check_allocation(code, chosen);
     apply_allocation(code, chosen);
+    // The LDS accesses of one wave keep their order.
+    for (block& each : code.blocks) {
+        std::erase_if(each.instructions, [&](instruction const& next) {
+            return next.op == &op::s_barrier && frame.work_items == target_.wave_size;
+        });
+    }
     insert_waits(code);
     insert_wait_states(code);
     return print_kernel(code, chosen.used, frame, target_.name);

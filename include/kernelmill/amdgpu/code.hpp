@@ -81,6 +81,10 @@ struct instruction {
     /// Of an `s_waitcnt`, by counter.
     std::array<std::uint8_t, 2> counts{no_wait, no_wait};
 
+    constexpr bool reads(operand run) const {
+        return sources[0].overlaps(run) || sources[1].overlaps(run) || sources[2].overlaps(run);
+    }
+
     /// Calls `visit` with each run of registers, implicit ones too.
     template <class Visit>
     void for_each_read(Visit visit) const {

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/allocator.hpp>
 #include <kernelmill/amdgpu/fit.hpp>
+#include <kernelmill/amdgpu/rotate.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
 
 #include <algorithm>
@@ -64,6 +65,19 @@ private:
     int waves_;
 };
 
+struct scheduling_attempt {
+    /// Alignment leaves gaps that pressure does not count, so the scheduler is given less than there is.
+    int margin;
+    bool rotates;
+    address_lifetime addresses;
+};
+
+/// From the best code to the most sparing.
+inline constexpr std::array<scheduling_attempt, 4> scheduling_attempts{{{4, true, address_lifetime::whole_clause},
+                                                                        {16, true, address_lifetime::whole_clause},
+                                                                        {8, false, address_lifetime::own_load},
+                                                                        {32, false, address_lifetime::own_load}}};
+
 KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_info const& target, workgroup_needs needs,
                                                    scheduling_policy policy, std::uint32_t seed) {
     occupancy const unit_of{target, needs};
@@ -71,18 +85,21 @@ KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_in
     if (register_counts const least = peak_pressure(code, live); unit_of.workgroups(least) == 0) {
         unit_of.refuse(least);
     }
-    allocation emitted = allocate_registers(code, live);
+    allocation emitted = allocate_registers(code, live, address_lifetime::own_load);
     if (unit_of.workgroups(emitted.used) == 0) {
         unit_of.refuse(emitted.used);
     }
-    // Alignment leaves gaps that pressure does not count, so the scheduler is given less than there is.
-    for (int const margin : {4, 12, 32}) {
+    for (scheduling_attempt const attempt : scheduling_attempts) {
         register_counts budget = unit_of.budget(emitted.used);
-        budget[storage::vector] -= margin;
-        budget[storage::scalar] -= 8 + margin;
+        budget[storage::vector] -= attempt.margin;
+        budget[storage::scalar] -= 8 + attempt.margin;
         machine_code reordered = code;
-        schedule_blocks(reordered, live, budget, policy, seed);
-        allocation chosen = allocate_registers(reordered, live);
+        if (attempt.rotates && policy != scheduling_policy::in_order) {
+            rotate_loops(reordered);
+        }
+        liveness const now_live = reordered.blocks.size() == code.blocks.size() ? live : remove_dead_code(reordered);
+        schedule_blocks(reordered, now_live, budget, policy, seed);
+        allocation chosen = allocate_registers(reordered, now_live, attempt.addresses);
         if (unit_of.workgroups(chosen.used) >= unit_of.workgroups(emitted.used)) {
             code = std::move(reordered);
             return chosen;

@@ -6,13 +6,9 @@
 
 namespace kernelmill::detail::amdgpu {
 
-inline bool reads_register(instruction const& reader, operand run) {
-    return std::ranges::any_of(reader.sources, [&](operand source) { return source.overlaps(run); });
-}
-
 // Sums are updated in place, so the rule for overwriting a result also covers overwriting the third source.
 inline int states_after_accumulation(instruction const& first, instruction const& second, generation isa) {
-    if (!reads_register(second, first.result) && !second.result.overlaps(first.result)) {
+    if (!second.reads(first.result) && !second.result.overlaps(first.result)) {
         return 0;
     }
     int const passes = first.op->cycles / slot_cycles;
@@ -27,7 +23,7 @@ inline int states_after_accumulation(instruction const& first, instruction const
 }
 
 inline int states_after_vector_alu(instruction const& first, instruction const& second) {
-    if (!reads_register(second, first.result)) {
+    if (!second.reads(first.result)) {
         return 0;
     }
     if (first.result.in == storage::scalar) {

@@ -71,7 +71,7 @@ constexpr opcode ds(std::string_view name, int sources, unsigned traits = 0) {
     return {{name, name}, unit::lds, sources, traits, 4, 96, counter::lgkm};
 }
 constexpr opcode vmem(std::string_view name, int sources, unsigned traits, std::string_view suffix) {
-    return {{name, name}, unit::vector_memory, sources, traits, 4, 1200, counter::vm, hazard_class::none, suffix};
+    return {{name, name}, unit::vector_memory, sources, traits, 4, 1500, counter::vm, hazard_class::none, suffix};
 }
 constexpr opcode buffer(std::string_view name, int sources, unsigned traits = 0) {
     return vmem(name, sources, traits, ", 0 offen");
@@ -135,14 +135,14 @@ inline constexpr opcode v_xor_b32           = valu("v_xor_b32", 2, short_form | 
 inline constexpr opcode v_bfe_u32           = valu("v_bfe_u32", 3);
 inline constexpr opcode v_perm_b32          = valu("v_perm_b32", 3);
 inline constexpr opcode v_cndmask_b32       = valu("v_cndmask_b32", 3);
-inline constexpr opcode v_cmp_lt_u32        = valu("v_cmp_lt_u32", 2, 0, 16);
-inline constexpr opcode v_cmp_lt_f32        = valu("v_cmp_lt_f32", 2, 0, 16);
-inline constexpr opcode v_cmp_u_f32         = valu("v_cmp_u_f32", 2, 0, 16);
+inline constexpr opcode v_cmp_lt_u32        = valu("v_cmp_lt_u32", 2, 0, 12);
+inline constexpr opcode v_cmp_lt_f32        = valu("v_cmp_lt_f32", 2, 0, 12);
+inline constexpr opcode v_cmp_u_f32         = valu("v_cmp_u_f32", 2, 0, 12);
 inline constexpr opcode v_add_f32           = valu("v_add_f32", 2, short_form | commutes);
 inline constexpr opcode v_sub_f32           = valu("v_sub_f32", 2, short_form);
 inline constexpr opcode v_mul_f32           = valu("v_mul_f32", 2, short_form | commutes);
-inline constexpr opcode v_exp_f32           = valu("v_exp_f32", 1, short_form, 12, hazard_class::transcendental);
-inline constexpr opcode v_rcp_f32           = valu("v_rcp_f32", 1, short_form, 12, hazard_class::transcendental);
+inline constexpr opcode v_exp_f32           = valu("v_exp_f32", 1, short_form, 8, hazard_class::transcendental);
+inline constexpr opcode v_rcp_f32           = valu("v_rcp_f32", 1, short_form, 8, hazard_class::transcendental);
 inline constexpr opcode v_cvt_f32_f16       = valu("v_cvt_f32_f16", 1, short_form);
 inline constexpr opcode v_cvt_f16_f32       = valu("v_cvt_f16_f32", 1, short_form);
 inline constexpr opcode v_cvt_pk_f16_f32    = since_cdna4(valu("v_cvt_pk_f16_f32", 2));

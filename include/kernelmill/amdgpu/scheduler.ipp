@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -23,16 +24,17 @@ inline std::vector<int> random_priorities(std::size_t count, std::uint64_t& stat
 
 class list_scheduler {
 public:
-    list_scheduler(dependence_graph const& graph, std::vector<int> priorities)
-        : priorities_(std::move(priorities)), blockers_(priorities_.size()), first_follower_(priorities_.size() + 1),
-          followers_(graph.edges.size()) {
+    /// `fills_stalls` lets another instruction go first where one would need wait states.
+    list_scheduler(dependence_graph const& graph, std::vector<int> priorities, bool fills_stalls)
+        : fills_stalls_(fills_stalls), priorities_(std::move(priorities)), blockers_(priorities_.size()),
+          earliest_(priorities_.size()), first_follower_(priorities_.size() + 1), followers_(graph.edges.size()) {
         for (dependence const& edge : graph.edges) {
             ++first_follower_[edge.on];
         }
         std::partial_sum(first_follower_.begin(), first_follower_.end(), first_follower_.begin());
         for (std::uint32_t node = 0; node < priorities_.size(); ++node) {
             for (dependence const& edge : graph.of(node)) {
-                followers_[--first_follower_[edge.on]] = node;
+                followers_[--first_follower_[edge.on]] = {node, edge.latency};
                 ++blockers_[node];
             }
             if (blockers_[node] == 0) {
@@ -55,30 +57,52 @@ public:
     }
 
 private:
+    struct follower {
+        std::uint32_t node = 0;
+        int latency = 0;
+    };
+
     std::uint32_t choose(std::uint32_t oldest, pressure_forecast const& pressure, register_counts const& budget) const {
         constexpr int most_tries = 12;
+        std::optional<std::uint32_t> stalling;
         auto candidate = ready_.begin();
-        for (int tries = 0; tries < most_tries && candidate->second != oldest; ++tries, ++candidate) {
-            if (pressure.allows(candidate->second, budget)) {
-                return candidate->second;
+        for (int tries = 0; tries < most_tries && candidate != ready_.end(); ++tries, ++candidate) {
+            std::uint32_t const node = candidate->second;
+            if (node != oldest && !pressure.allows(node, budget)) {
+                continue;
             }
+            if (earliest_[node] <= clock_) {
+                return node;
+            }
+            stalling = stalling.value_or(node);
         }
-        return oldest;
+        return stalling.value_or(oldest);
     }
 
     void release_followers(std::uint32_t node) {
+        // Longer latencies are the timetable's business.
+        constexpr int longest_stall = 4 * slot_cycles;
         ready_.erase({priorities_[node], node});
+        clock_ = std::max(clock_, earliest_[node]);
         for (std::uint32_t at = first_follower_[node]; at < first_follower_[node + 1]; ++at) {
-            if (--blockers_[followers_[at]] == 0) {
-                ready_.emplace(priorities_[followers_[at]], followers_[at]);
+            auto const [next, latency] = followers_[at];
+            if (fills_stalls_ && latency <= longest_stall) {
+                earliest_[next] = std::max(earliest_[next], clock_ + latency);
+            }
+            if (--blockers_[next] == 0) {
+                ready_.emplace(priorities_[next], next);
             }
         }
+        clock_ += slot_cycles;
     }
 
+    bool fills_stalls_;
+    int clock_ = 0;
     std::vector<int> priorities_;
     std::vector<int> blockers_;
+    std::vector<int> earliest_;
     std::vector<std::uint32_t> first_follower_;
-    std::vector<std::uint32_t> followers_;
+    std::vector<follower> followers_;
     std::set<std::pair<int, std::uint32_t>> ready_;
 };
 
@@ -93,9 +117,10 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
         }
         bool const repeats = each.target >= 0 && static_cast<std::size_t>(each.target) <= at;
         dependence_graph const graph = find_dependences(movable, code.cell_count());
-        list_scheduler scheduler{graph, policy == scheduling_policy::random
-                                            ? random_priorities(movable.size(), random_state)
-                                            : make_timetable(movable, graph, repeats)};
+        bool const timed = policy == scheduling_policy::latency;
+        list_scheduler scheduler{
+            graph, !timed ? random_priorities(movable.size(), random_state) : make_timetable(movable, graph, repeats),
+            timed};
         pressure_forecast pressure{code, movable, live.on_entry[at], live.on_exit[at]};
         std::ranges::transform(scheduler.run(pressure, budget), each.instructions.begin(),
                                [&](std::uint32_t node) { return movable[node]; });

@@ -23,6 +23,10 @@ public:
             if (!sets_pace(node)) {
                 due_[node] = busy_cycles_ + slot_cycles * static_cast<int>(std::max(node, paced_end_) - paced_end_);
             }
+            // The next turn may need it at once.
+            if (repeats && op_of(node).runs_on == unit::lds && op_of(node).loads()) {
+                due_[node] -= op_of(node).latency;
+            }
         }
     }
 
