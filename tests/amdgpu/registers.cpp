@@ -87,7 +87,7 @@ TEST_CASE("hoisting loads costs no occupancy") {
 }
 
 TEST_CASE("a loop that a branch cannot span is refused") {
-    hand_kernel kernel(target::gfx942);
+    hand_kernel kernel(target::gfx942, 128);
     kernel.machine.begin_loop(kernel.constant(0), kernel.argument(1), 1);
     for (int count = 0; count < 33000; ++count) {
         kernel.machine.barrier();
@@ -141,7 +141,7 @@ struct looping_code {
         out.branch(op::s_cbranch_scc1, 1);
         out.add_block();
         code = out.finish();
-        chosen = allocate_registers(code, remove_dead_code(code));
+        chosen = allocate_registers(code, remove_dead_code(code), address_lifetime::own_load);
     }
 
     int& place_of(operand cells) { return chosen.first_register[code.group_of[cells.index]]; }
@@ -205,7 +205,7 @@ TEST_CASE("on random code, the checker rejects just those moves of a group that 
             out.append(op::ds_write.at(read.count / 2), {}, {any().part(0), read});
         }
         machine_code code = out.finish();
-        allocation chosen = allocate_registers(code, remove_dead_code(code));
+        allocation chosen = allocate_registers(code, remove_dead_code(code), address_lifetime::own_load);
         REQUIRE_NOTHROW(check_allocation(code, chosen));
 
         chosen.used[storage::vector] += 8;

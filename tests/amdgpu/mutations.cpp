@@ -1,0 +1,149 @@
+// Deletes or weakens each wait, wait state and barrier of generated kernels, one at a time. The emulator must object:
+// that shows both that it would notice a missing one, and that the generator emits none without need.
+#include "devices.hpp"
+#include "samples.hpp"
+#include "tools.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <random>
+
+namespace kernelmill::test {
+namespace {
+
+struct mutation {
+    std::size_t line = 0;
+    std::string replacement;
+};
+
+/// With the number that follows `field` changed.
+std::string adjusted(std::string line, std::string const& field, int change) {
+    std::size_t const start = line.find(field) + field.size();
+    std::size_t digits = 0;
+    int const number = std::stoi(line.substr(start), &digits);
+    return line.replace(start, digits, std::to_string(number + change));
+}
+
+std::vector<mutation> mutations_of(std::vector<std::string> const& lines) {
+    std::vector<mutation> found;
+    for (std::size_t at = 0; at < lines.size(); ++at) {
+        std::string const& line = lines[at];
+        if (line.starts_with("\ts_waitcnt") || line.starts_with("\ts_nop") || line.starts_with("\ts_barrier")) {
+            found.push_back({at, ""});
+        }
+        for (std::string const counter : {" vmcnt(", " lgkmcnt("}) {
+            if (line.find(counter) != std::string::npos) {
+                found.push_back({at, adjusted(line, counter, 1)});
+            }
+        }
+        if (line.starts_with("\ts_nop") && line != "\ts_nop 0") {
+            found.push_back({at, adjusted(line, "s_nop ", -1)});
+        }
+    }
+    return found;
+}
+
+/// A kernel, with launches that between them take every path through it.
+class test_subject {
+public:
+    explicit test_subject(sample_kernel const& sample) : gpu_(sample.gpu) {
+        // The prologue takes one step more than there are stages, and a turn of the steady loop as many as there are.
+        int const step = sample.tile[2];
+        for (int steps = step == 0 ? 0 : 4 * sample.stages + 2; steps >= 0; --steps) {
+            for (int const rest : {8, 0}) {
+                plans_.push_back(sample.plan(memory_, steps * step + rest));
+            }
+        }
+        // With nothing to sum, other code may be chosen.
+        std::string const text = plans_.front().code.text();
+        std::erase_if(plans_, [&](detail::launch_plan const& plan) { return plan.code.text() != text; });
+        lines = lines_of(text);
+    }
+
+    /// What the emulator finds in the changed kernel.
+    std::optional<emulator::finding> run(mutation const& change) const {
+        std::string text;
+        for (std::size_t at = 0; at < lines.size(); ++at) {
+            text += (at == change.line ? change.replacement : lines[at]) + '\n';
+        }
+        emulator::code_object const loaded(memory_, detail::assemble(text, name_of(gpu_)));
+        try {
+            for (auto const& [code, filled] : plans_) {
+                loaded.launch(code.symbol(), {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}},
+                              std::span{filled.arguments}.first(filled.argument_bytes), {.threads = 1});
+            }
+        } catch (emulator::finding_error const& found) {
+            return found.details();
+        }
+        return std::nullopt;
+    }
+
+    std::vector<std::string> lines;
+
+private:
+    target gpu_;
+    emulator::memory memory_;
+    std::vector<detail::launch_plan> plans_;
+};
+
+/// Why the kernel is right without what was changed; empty if that is not known.
+std::string excuse(sample_kernel const& sample, std::vector<std::string> const& lines, mutation const& change) {
+    auto const neighbour = [&](int direction) {
+        std::size_t at = change.line + direction;
+        while (!lines[at].starts_with('\t')) {
+            at += direction;
+        }
+        return lines[at];
+    };
+    auto const between = [&](char const* stem) {
+        return neighbour(-1).starts_with(stem) && neighbour(1).starts_with(stem);
+    };
+    std::string const& line = lines[change.line];
+    if (line == "\ts_nop 0" && (between("\ts_load_") || between("\tbuffer_") || between("\tglobal_"))) {
+        return "it splits a clause, which matters only when XNACK replays one, and the emulator has no page faults";
+    }
+    // The emulator's race check follows what orders two accesses, not the order in which it ran them. So its silence on
+    // every path shows that a later barrier does the work.
+    if (sample.stages > 2 && line.ends_with("lgkmcnt(0)") && neighbour(1) == "\ts_barrier") {
+        return "it awaits a write to a slot that is not read until after one more barrier";
+    }
+    return "";
+}
+
+TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or weakened") {
+    std::mt19937 random(1);
+    int tried = 0;
+    int caught = 0;
+    std::map<std::string, int> survivors;
+    for (sample_kernel const& sample : small_samples(is_long_run() ? 24 : 12)) {
+        INFO(sample.name());
+        test_subject const subject(sample);
+        REQUIRE_FALSE(subject.run({0, subject.lines[0]}));
+        std::vector<mutation> changes = mutations_of(subject.lines);
+        if (!is_long_run()) {
+            std::ranges::shuffle(changes, random);
+            changes.resize(std::min<std::size_t>(changes.size(), 20));
+        }
+        for (mutation const& change : changes) {
+            ++tried;
+            if (subject.run(change)) {
+                ++caught;
+                continue;
+            }
+            std::string const reason = excuse(sample, subject.lines, change);
+            ++survivors[reason];
+            CHECK_MESSAGE(!reason.empty(), "line ", change.line + 1, ",", subject.lines[change.line], ", may become \"",
+                          change.replacement, "\"");
+        }
+    }
+    fmt::print("{} of {} mutations were caught\n", caught, tried);
+    for (auto const& [reason, count] : survivors) {
+        fmt::print("{} survived: {}\n", count, reason);
+    }
+    // A few survivors weigh more in a small sample.
+    CHECK(caught >= (is_long_run() ? 0.99 : 0.97) * tried);
+}
+
+} // namespace
+} // namespace kernelmill::test
