@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <iterator>
 #include <utility>
 
 namespace kernelmill::detail::amdgpu {
@@ -70,7 +69,8 @@ public:
 private:
     template <class... Arguments>
     void write(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
-        fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(arguments...));
+        // `vformat` is compiled in fmt's library; `vformat_to` would instantiate all of fmt in each header-only unit.
+        text_ += fmt::vformat(format, fmt::make_format_args(arguments...));
     }
 
     /// The emulator names the nearest such label in its findings.
