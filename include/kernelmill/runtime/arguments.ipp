@@ -1,8 +1,6 @@
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/overlap.hpp>
 
-#include <fmt/format.h>
-
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE signature::signature(definition defined)
@@ -30,6 +28,15 @@ inline std::size_t find_parameter(definition const& source, std::string_view nam
         known += (known.empty() ? "\"" : ", \"") + parameter_name(source, parameter) + '"';
     }
     fail("kernel \"{}\" has no argument \"{}\"; it takes {}", source.name, name, known);
+}
+
+/// `fmt::join` would instantiate fmt's writers in every header-only unit.
+inline std::string listed(bounded_vector<std::int64_t, most_axes> const& numbers) {
+    std::string text;
+    for (std::int64_t const number : numbers) {
+        text += (text.empty() ? "" : ", ") + std::to_string(number);
+    }
+    return text;
 }
 
 /// An extent that is out of range is left for `check_call` to report.
@@ -123,8 +130,7 @@ KERNELMILL_INLINE void bound_call::check_buffer(int tensor, view_data const& see
     if (std::size_t const held = seen.buffer_bytes / bytes_of(declared.type);
         seen.of_buffer && std::cmp_greater(needed, held)) {
         fail("the view of \"{}\", with extents {{{}}} and strides {{{}}}, spans {} elements, but its buffer has {}",
-             declared.name, fmt::format("{}", fmt::join(bound.extents, ", ")),
-             fmt::format("{}", fmt::join(bound.strides, ", ")), needed, held);
+             declared.name, listed(bound.extents), listed(bound.strides), needed, held);
     }
 }
 
