@@ -29,7 +29,7 @@ std::set<std::uint64_t> bytes_in(tensor_argument const& tensor, int element_byte
 } // namespace
 
 TEST_CASE("overlap is found exactly where two random views share a byte") {
-    std::mt19937 random(1);
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
     auto const draw = [&](int element_bytes) {
         tensor_argument tensor{4096 + random() % 24 * element_bytes, {}, {}};
         for (auto axes = random() % 4; axes > 0; --axes) {
