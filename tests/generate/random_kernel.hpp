@@ -71,7 +71,7 @@ private:
         std::ranges::shuffle(axes, random_);
         // Most often the short dimensions are outermost, as users have them.
         if (chance(0.9)) {
-            std::ranges::stable_partition(axes, [](int along) { return along == batch || along == extra; });
+            std::ranges::partition(axes, [](int along) { return along == batch || along == extra; });
         }
         return axes;
     }

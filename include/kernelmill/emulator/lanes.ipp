@@ -88,7 +88,7 @@ inline lane_mask shuffle_source(wide_row& row, lane_shuffle const& shuffle, lane
     wide_row const before = row;
     lane_mask writing = shuffle.enabled;
     for (int lane = 0; lane < lane_count; ++lane) {
-        int const source = shuffle.source_lane[lane];
+        int const source = shuffle.source_lane[lane]; // NOLINT(bugprone-signed-char-misuse): negative means none
         bool const valid = source >= 0 && has_lane(exec, source);
         row[lane] = valid ? before[source] : 0;
         writing &= valid || shuffle.reads_zero ? all_lanes : ~(lane_mask{1} << lane);

@@ -27,8 +27,8 @@ public:
     /// One condition for each of `checked` that the value may lie beyond; those that a loop changes come last.
     std::vector<formula> bounds(dimension_set checked) {
         std::vector<int> numbers = members(checked);
-        std::ranges::stable_partition(numbers, [&](int number) {
-            return static_cast<bool>(data_.coordinates[data_.dimension(number).tile_index].given_by);
+        std::ranges::sort(numbers, {}, [&](int number) {
+            return std::pair{!data_.coordinates[data_.dimension(number).tile_index].given_by, number};
         });
         std::vector<formula> conditions;
         for (int const number : numbers) {

@@ -42,6 +42,7 @@ public:
             }
         }
         std::vector<term_id> results;
+        results.reserve(source_.stores.size());
         for (store_declaration const& store : source_.stores) {
             results.push_back(store.value);
         }
