@@ -106,7 +106,7 @@ std::string excuse(sample_kernel const& sample, std::vector<std::string> const& 
     // The emulator's race check follows what orders two accesses, not the order in which it ran them. So its silence on
     // every path shows that a later barrier does the work.
     if (sample.stages > 2 && line.ends_with("lgkmcnt(0)") && neighbour(1) == "\ts_barrier") {
-        return "it awaits a write to a slot that is not read until after one more barrier";
+        return "it awaits an access to a slot that is not used again until after the next barrier";
     }
     return "";
 }

@@ -108,7 +108,9 @@ TEST_CASE("matrix instructions of every shape share one accumulator, and its res
             for (detail::matrix_instruction const& shape : detail::describe(gpu).matrix_instructions) {
                 value_type const type = detail::value_type_of(shape.input);
                 std::uint32_t const three =
-                    type == value_type::f32 ? 0x40400000 : (type == value_type::f16 ? f16(3).bits() : bf16(3).bits());
+                    type == value_type::f32
+                        ? 0x40400000
+                        : (type == value_type::f16 ? kernelmill::f16(3).bits() : kernelmill::bf16(3).bits());
                 value const threes = kernel.machine.gather(std::vector(shape.k / 4, kernel.constant(three, type)));
                 emit_matrix_multiply(kernel.machine, shape, sums, threes, threes);
                 total += 9.0F * shape.k;
