@@ -9,3 +9,5 @@ endforeach()
 
 # It checks four billion operations on the host.
 target_compile_options(example-linear_layer PRIVATE -O2)
+
+add_subdirectory(check_clang_kernel)

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 
@@ -14,6 +15,17 @@ std::vector<std::byte> read_file(std::filesystem::path const& path) {
     std::vector<std::byte> bytes(std::filesystem::file_size(path));
     std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
     return bytes;
+}
+
+std::string output_of(std::string const& command) {
+    std::string output;
+    std::FILE* const pipe = popen(command.c_str(), "r"); // NOLINT(bugprone-command-processor): the tests' own commands
+    REQUIRE(pipe != nullptr);
+    for (int letter = std::fgetc(pipe); letter != EOF; letter = std::fgetc(pipe)) {
+        output += static_cast<char>(letter);
+    }
+    pclose(pipe);
+    return output;
 }
 
 std::vector<std::byte> snippet::assemble() const {
@@ -80,7 +92,7 @@ std::vector<std::uint32_t> snippet::run_clean() const {
 std::optional<std::filesystem::path> optional_path(char const* variable, char const* skipped) {
     char const* const value = std::getenv(variable);
     if (value == nullptr || *value == '\0') {
-        fmt::print("skipped: {}, because {} is not set\n", skipped, variable);
+        fmt::print("SKIPPED {}: {} is not set\n", skipped, variable);
         return std::nullopt;
     }
     return value;

@@ -17,6 +17,9 @@ inline constexpr char const* processors[] = {"gfx942", "gfx950"};
 
 std::vector<std::byte> read_file(std::filesystem::path const& path);
 
+/// What a shell command prints.
+std::string output_of(std::string const& command);
+
 /// Each value at its natural alignment, as compilers lay arguments out.
 template <class... Values>
 std::vector<std::byte> pack(Values const&... values) {

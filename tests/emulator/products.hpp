@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <cmath>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -38,7 +40,9 @@ struct product {
         for (std::size_t at = 0; at < m * n; ++at) {
             float const* const row = left.data() + at / n * k;
             float const exact = std::inner_product(row, row + k, right.data() + at % n * k, 0.0F);
-            wrong += static_cast<float>(result.at(at)) == static_cast<float>(static_cast<Output>(exact)) ? 0 : 1;
+            // A tie may go either way.
+            float const rounding = std::abs(static_cast<float>(static_cast<Output>(exact)) - exact);
+            wrong += std::abs(static_cast<float>(result.at(at)) - exact) <= rounding ? 0 : 1;
         }
         CHECK(wrong == 0);
     }

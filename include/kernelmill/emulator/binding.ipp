@@ -57,11 +57,7 @@ inline operand registers_within(decoded_operand const& written, int base, int li
 }
 
 inline std::uint64_t real_constant_bits(double value, value_type type) {
-    if (type.bits == 64) {
-        return std::bit_cast<std::uint64_t>(value);
-    }
-    return type.is_real() && type.bits == 16 ? encode_float(*type.format, value)
-                                             : std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    return encode_real(type.is_real() && type.bits == 16 ? type : real_type(type.bits == 64 ? 64 : 32), value);
 }
 
 /// A literal has 32 bits. They are the upper half of a double, and the lower half of a 64-bit integer.

@@ -50,9 +50,8 @@ struct lds_plan {
         lane_row const base = address.is_vector() ? one.registers.row(address.first) : lane_addresses(one);
         for (lds_part const& part : parts) {
             lane_row addresses;
-            for (int lane = 0; lane < lane_count; ++lane) {
-                addresses[lane] = base[lane] + part.offset;
-            }
+            std::ranges::transform(base, addresses.begin(),
+                                   [offset = part.offset](std::uint32_t first) { return first + offset; });
             transfer data = one.gather(part.source);
             if (use == lds_access::kind::write) {
                 format.before_store(data);

@@ -9,6 +9,7 @@ KERNELMILL_INLINE bool bind_control(binding const& bound);
 KERNELMILL_INLINE bool bind_scalar_memory(binding const& bound);
 KERNELMILL_INLINE bool bind_scalar_alu(binding const& bound);
 KERNELMILL_INLINE bool bind_cross_lane(binding const& bound);
+KERNELMILL_INLINE bool bind_block_conversion(binding const& bound);
 KERNELMILL_INLINE bool bind_matrix(binding const& bound);
 KERNELMILL_INLINE bool bind_vector_alu(binding const& bound);
 KERNELMILL_INLINE bool bind_vector_memory(binding const& bound);
@@ -17,6 +18,7 @@ KERNELMILL_INLINE bool bind_data_share(binding const& bound);
 } // namespace kernelmill::emulator::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/block_conversion.ipp>
 #include <kernelmill/emulator/control.ipp>
 #include <kernelmill/emulator/cross_lane.ipp>
 #include <kernelmill/emulator/data_share.ipp>

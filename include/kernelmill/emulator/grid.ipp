@@ -96,16 +96,27 @@ private:
         for (wave& one : waves_) {
             running_.push_back(&one);
         }
+        // A wave that has read unwritten LDS may only have lost a race. The others run on, to see if one writes there.
+        std::optional<finding> first;
         while (!running_.empty() && progress_.wanted(index_)) {
             auto const chosen = running_.begin() + static_cast<std::ptrdiff_t>(random_() % running_.size());
-            run_turn(**chosen, std::uint64_t{1} << random_() % 10);
-            if ((*chosen)->state != wave::status::running) {
+            std::optional<finding> const found = run_turn(**chosen, std::uint64_t{1} << random_() % 10);
+            if (found && found->kind != finding_kind::never_written) {
+                throw finding_error(first && found->kind != finding_kind::lds_race ? *first : *found);
+            }
+            if (found && !first) {
+                first = found;
+            }
+            if (found || (*chosen)->state != wave::status::running) {
                 running_.erase(chosen);
             }
         }
+        if (first) {
+            throw finding_error(*first);
+        }
     }
 
-    void run_turn(wave& one, std::uint64_t steps) const {
+    std::optional<finding> run_turn(wave& one, std::uint64_t steps) const {
         try {
             for (; steps > 0 && one.state == wave::status::running; --steps) {
                 if (one.executed() == options_.instruction_budget) {
@@ -115,8 +126,9 @@ private:
                 one.step();
             }
         } catch (fault const& found) {
-            throw finding_error(locate(one, found));
+            return locate(one, found);
         }
+        return std::nullopt;
     }
 
     /// False if every wave has ended.

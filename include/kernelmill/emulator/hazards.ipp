@@ -107,16 +107,16 @@ inline wait_rule states_to_use_exec(instruction const& second) {
 }
 
 inline wait_rule states_to_overwrite(instruction const& first, instruction const& second, architecture const& machine) {
+    if (first.writes_part) {
+        return {second.is_vector_alu() ? 1 : 0, true}; // LLVM alone
+    }
     if (second.runs_on == unit::matrix) {
         return {};
     }
     if (first.runs_on == unit::matrix) {
         return {first.special == trait::double_matrix && first.passes != 4 ? 11 : matrix_result_states(first, machine)};
     }
-    if (first.special == trait::dot) {
-        return {first.mnemonic == second.mnemonic ? 0 : 3};
-    }
-    return {first.writes_part && second.runs_on == unit::vector ? 1 : 0, true}; // LLVM alone
+    return {first.special == trait::dot && first.mnemonic != second.mnemonic ? 3 : 0};
 }
 
 KERNELMILL_INLINE void hazards::reset(architecture const& machine, std::size_t registers) {

@@ -22,6 +22,7 @@ struct lds_access {
     int wave = 0;
     queue stream = queue::lds;
     std::uint64_t ticket = 0;
+    std::uint64_t zones = 0;
 
     /// A load from global memory straight to LDS.
     bool arrives_late() const { return stream == queue::vector_memory; }
@@ -32,7 +33,7 @@ public:
     KERNELMILL_INLINE void reset(std::uint32_t bytes, int waves);
 
     /// Checks and records an access. `written` is what a write brings: waves that write the same value do not race.
-    KERNELMILL_INLINE void begin(lds_access const& access, transfer const* written);
+    KERNELMILL_INLINE void begin(lds_access access, transfer const* written);
     /// The wave's accesses in this queue have finished, up to this ticket.
     KERNELMILL_INLINE void finish(int wave, queue stream, std::uint64_t ticket);
     KERNELMILL_INLINE void pass_barrier();
@@ -42,7 +43,8 @@ public:
 private:
     using wave_set = std::uint16_t;
 
-    KERNELMILL_INLINE void check_bounds(lds_access const& access);
+    /// Returns the zones that the access may touch.
+    KERNELMILL_INLINE std::uint64_t check_bounds(lds_access const& access) const;
     KERNELMILL_INLINE bool meets_others(lds_access const& access) const;
     KERNELMILL_INLINE void check_byte(lds_access const& access, int lane, int byte, transfer const* written) const;
     KERNELMILL_INLINE void check_overtaking(lds_access const& access) const;
@@ -51,7 +53,9 @@ private:
 
     /// By `lds_access::kind`, then by byte.
     std::array<std::vector<wave_set>, 3> users_;
-    std::array<bool, 3> used_{};
+    /// LDS is cut into 64 zones, so that those which nothing has touched need no test and no clearing.
+    std::array<std::uint64_t, 3> used_zones_{};
+    int zone_shift_ = 0;
     /// How many loads from global memory are still to write each byte.
     std::vector<wave_set> arriving_;
     int arrivals_ = 0;

@@ -4,30 +4,51 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace kernelmill::emulator::detail {
 
-/// Calls `function` with the entries of `table` for each lane's bytes, and their count as a constant.
-template <class Entry, class Function>
-void for_each_footprint(lds_access const& access, Entry* table, Function const& function) {
+/// A table's entries for one lane's bytes, four to a word. What the access does not cover is zero.
+template <int Bytes>
+using packed_entries = std::array<std::uint64_t, (Bytes + 3) / 4>;
+inline constexpr std::uint64_t in_each_entry = 0x0001000100010001;
+
+inline std::uint16_t union_over(lds_access const& access, std::uint16_t const* table) {
+    std::uint64_t joined = 0;
     with_constant_size(access.bytes, [&](auto size) {
-        for_each_lane(access.lanes, [&](int lane) { function(table + access.addresses[lane], size); });
+        packed_entries<size> all{};
+        for_each_lane(access.lanes, [&](int lane) {
+            packed_entries<size> words{};
+            std::memcpy(words.data(), table + access.addresses[lane], 2 * size);
+            constexpr std::size_t count = std::tuple_size_v<decltype(words)>;
+#pragma GCC unroll 4
+            for (std::size_t word = 0; word < count; ++word) {
+                all[word] |= words[word];
+            }
+        });
+        joined = std::reduce(all.begin(), all.end(), joined, std::bit_or());
     });
+    return static_cast<std::uint16_t>(joined | joined >> 16U | joined >> 32U | joined >> 48U);
 }
 
-inline std::uint16_t union_over(lds_access const& access, std::vector<std::uint16_t> const& sets) {
-    std::array<std::uint16_t, 16> all{};
-    for_each_footprint(access, sets.data(), [&](std::uint16_t const* entries, auto size) {
-        for (int byte = 0; byte < size; ++byte) {
-            all[byte] |= entries[byte];
-        }
+/// Changes the entries for each lane's bytes, a word of them at a time.
+template <class Change>
+void change_entries(lds_access const& access, std::uint16_t* table, Change change) {
+    with_constant_size(access.bytes, [&](auto size) {
+        for_each_lane(access.lanes, [&access, table, change](int lane) {
+            constexpr int count = decltype(size)::value;
+            std::uint16_t* const entries = table + access.addresses[lane];
+#pragma GCC unroll 4
+            for (int first = 0; first < count; first += 4) {
+                constexpr std::size_t bytes = 2 * std::min(count, 4);
+                std::uint64_t word = 0;
+                std::memcpy(&word, entries + first, bytes);
+                word = change(word);
+                std::memcpy(entries + first, &word, bytes);
+            }
+        });
     });
-    std::uint16_t joined = 0;
-    for (std::uint16_t const set : all) {
-        joined |= set;
-    }
-    return joined;
 }
 
 inline bool uses_conflict(lds_access::kind first, std::size_t second) {
@@ -37,32 +58,42 @@ inline bool uses_conflict(lds_access::kind first, std::size_t second) {
 KERNELMILL_INLINE void lds::reset(std::uint32_t bytes, int waves) {
     contents.reset(bytes);
     in_flight_.resize(waves);
+    zone_shift_ = static_cast<int>(std::bit_width((std::max(bytes, 1U) - 1) / 64));
     for (auto& sets : users_) {
-        sets.resize(bytes);
+        sets.resize(std::size_t{64} << zone_shift_);
     }
     arriving_.resize(bytes);
     pass_barrier();
 }
 
-KERNELMILL_INLINE void lds::check_bounds(lds_access const& access) {
+KERNELMILL_INLINE std::uint64_t lds::check_bounds(lds_access const& access) const {
+    std::uint32_t lowest = ~0U;
+    std::uint32_t highest = 0;
     for_each_lane(access.lanes, [&](int lane) {
-        if (std::uint64_t{access.addresses[lane]} + access.bytes > contents.size()) {
+        lowest = std::min(lowest, access.addresses[lane]);
+        highest = std::max(highest, access.addresses[lane]);
+    });
+    auto const outside = [&](std::uint64_t address) { return address + access.bytes > contents.size(); };
+    for_each_lane(outside(highest) ? access.lanes : 0, [&](int lane) {
+        if (outside(access.addresses[lane])) {
             raise_fault({finding_kind::out_of_bounds,
                          fmt::format("{} bytes at LDS address {} are outside the workgroup's {} bytes of LDS",
                                      access.bytes, access.addresses[lane], contents.size()),
                          lane, access.addresses[lane]});
         }
     });
+    return low_bits(static_cast<int>((highest + access.bytes - 1) >> zone_shift_) + 1) &
+           ~low_bits(static_cast<int>(lowest >> zone_shift_));
 }
 
 KERNELMILL_INLINE bool lds::meets_others(lds_access const& access) const {
     for (std::size_t use = 0; use < users_.size(); ++use) {
-        if (used_[use] && uses_conflict(access.use, use) &&
-            (union_over(access, users_[use]) & ~(1U << access.wave)) != 0) {
+        if ((used_zones_[use] & access.zones) != 0 && uses_conflict(access.use, use) &&
+            (union_over(access, users_[use].data()) & ~(1U << access.wave)) != 0) {
             return true;
         }
     }
-    return arrivals_ > 0 && union_over(access, arriving_) != 0;
+    return arrivals_ > 0 && union_over(access, arriving_.data()) != 0;
 }
 
 KERNELMILL_INLINE void lds::check_byte(lds_access const& access, int lane, int byte, transfer const* written) const {
@@ -123,29 +154,22 @@ KERNELMILL_INLINE void lds::check_overtaking(lds_access const& access) const {
 
 KERNELMILL_INLINE void lds::enter(lds_access const& access) {
     auto const use = static_cast<std::size_t>(access.use);
-    used_[use] = true;
-    for_each_footprint(access, users_[use].data(),
-                       [self = static_cast<wave_set>(1U << access.wave)](wave_set* entries, auto size) {
-                           for (int byte = 0; byte < size; ++byte) {
-                               entries[byte] |= self;
-                           }
-                       });
+    used_zones_[use] |= access.zones;
+    change_entries(access, users_[use].data(),
+                   [self = in_each_entry << access.wave](std::uint64_t sets) { return sets | self; });
 }
 
 KERNELMILL_INLINE void lds::count_arrivals(lds_access const& access, int change) {
     arrivals_ += change;
-    for_each_footprint(access, arriving_.data(), [change](wave_set* entries, auto size) {
-        for (int byte = 0; byte < size; ++byte) {
-            entries[byte] = static_cast<wave_set>(entries[byte] + change);
-        }
-    });
+    change_entries(access, arriving_.data(),
+                   [step = in_each_entry * change](std::uint64_t counts) { return counts + step; });
 }
 
-KERNELMILL_INLINE void lds::begin(lds_access const& access, transfer const* written) {
+KERNELMILL_INLINE void lds::begin(lds_access access, transfer const* written) {
     if (access.lanes == 0) {
         return;
     }
-    check_bounds(access);
+    access.zones = check_bounds(access);
     if (meets_others(access)) {
         for_each_lane(access.lanes, [&](int lane) {
             for (int byte = 0; byte < access.bytes; ++byte) {
@@ -172,9 +196,9 @@ KERNELMILL_INLINE void lds::finish(int wave, queue stream, std::uint64_t ticket)
 
 KERNELMILL_INLINE void lds::pass_barrier() {
     for (std::size_t use = 0; use < users_.size(); ++use) {
-        if (std::exchange(used_[use], false)) {
-            std::memset(users_[use].data(), 0, users_[use].size() * sizeof(wave_set));
-        }
+        for_each_lane(std::exchange(used_zones_[use], 0), [&](int zone) {
+            std::memset(&users_[use][zone << zone_shift_], 0, sizeof(wave_set) << zone_shift_);
+        });
     }
     for (auto const& queues : in_flight_) {
         for (auto const& accesses : queues) {

@@ -93,26 +93,12 @@ void multiply_floats_fastest(register_file& file, matrix_plan const& plan) {
     multiply_floats<Size>(file, plan);
 }
 
-/// A lane's registers are one string of bits; a constant fills each element that is as wide as a register.
-inline std::uint64_t matrix_element_bits(register_file const& file, matrix_operand const& source, int lane,
-                                         int element) {
-    int const bits = source.type.bits;
-    if (!source.from.is_vector()) {
-        return file.value(source.from) >> (element * bits % 32);
-    }
-    int const word = element * bits / 32;
-    return file.value({source.from.first + word, std::min(source.from.count - word, 2)}, lane) >> (element * bits % 32);
-}
-
 inline double matrix_element(register_file const& file, matrix_operand const& source, int lane, int element,
-                             std::uint32_t single_mask = ~0U) {
-    std::uint64_t const bits = matrix_element_bits(file, source, lane, element);
-    double const value = source.type.format != nullptr ? decode_float(*source.type.format, bits)
-                         : source.type.is_signed()
+                             std::uint64_t kept = low_bits(64)) {
+    std::uint64_t const bits = file.element(source.from, lane, element, source.type.bits);
+    double const value = source.type.is_signed()
                              ? static_cast<double>(static_cast<std::int64_t>(sign_extended(bits, source.type.bits)))
-                         : source.type.bits == 64
-                             ? std::bit_cast<double>(bits)
-                             : std::bit_cast<float>(static_cast<std::uint32_t>(bits) & single_mask);
+                             : decode_real(source.type, bits & kept);
     return source.negate ? -value : value;
 }
 
@@ -137,11 +123,11 @@ inline void unpack_doubles(plain_operand& values, register_file const& file, mat
         int const from = &source == &plan.b ? lane_of_b(plan.lane_pattern, lane) : lane;
         for (int element = 0; element < elements; ++element) {
             int const k = element / run * (plan.depth / 2) + lane / lines * run + element % run;
-            double value = matrix_element(file, source, from, element, plan.truncates ? ~0U << 13U : ~0U);
+            double value = matrix_element(file, source, from, element, ~low_bits(plan.truncates ? 13 : 0));
             if (source.scale) {
-                auto const scale = static_cast<int>(
-                    file.value(*source.scale, lane % lines + lines * (k / 32)) >> source.scale_shift & 0xffU);
-                value *= scale == 0xff ? std::numeric_limits<double>::quiet_NaN() : power_of_two(scale - 127);
+                std::uint64_t const scale =
+                    file.value(*source.scale, lane % lines + lines * (k / 32)) >> source.scale_shift;
+                value *= decode_scale(scale);
             }
             values[lane % lines * plan.depth + k] =
                 flushes && std::abs(value) < 0x1p-126 ? std::copysign(0.0, value) : value;
@@ -182,9 +168,8 @@ inline void multiply_doubles(register_file& file, matrix_plan const& plan) {
             for (int k = 0; k < plan.depth; ++k) {
                 sum = words == 2 ? std::fma(left[k], right[k], sum) : sum + left[k] * right[k];
             }
-            std::uint64_t const bits = words == 2 ? std::bit_cast<std::uint64_t>(sum)
-                                       : plan.c.type.is_real()
-                                           ? std::bit_cast<std::uint32_t>(static_cast<float>(sum))
+            std::uint64_t const bits = plan.c.type.is_real()
+                                           ? encode_real(plan.c.type, sum)
                                            : static_cast<std::uint64_t>(static_cast<std::int64_t>(sum));
             for (int word = 0; word < words; ++word) {
                 results[element * words + word][lane] = static_cast<std::uint32_t>(bits >> (32 * word));

@@ -41,12 +41,8 @@ KERNELMILL_INLINE void data_format::before_store(transfer& data) const {
     }
 }
 
-inline double real_from_bits(word value, int bits) {
-    return bits == 64 ? std::bit_cast<double>(value) : std::bit_cast<float>(static_cast<std::uint32_t>(value));
-}
-inline word bits_of_real(double value, int bits) {
-    return bits == 64 ? std::bit_cast<word>(value) : std::bit_cast<std::uint32_t>(static_cast<float>(value));
-}
+inline double real_from_bits(word value, int bits) { return decode_real(real_type(bits), value); }
+inline word bits_of_real(double value, int bits) { return encode_real(real_type(bits), value); }
 inline integer as_signed(word value, int bits) { return static_cast<integer>(sign_extended(value, bits)); }
 
 inline word add_pairs(word old, word data, float_format const& format) {

@@ -44,6 +44,12 @@ inline double power_of_two(int exponent) {
     return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
 }
 
+/// An e8m0 scale: the low byte of `bits`.
+inline double decode_scale(std::uint64_t bits) {
+    int const exponent = static_cast<int>(bits & 0xffU);
+    return exponent == 0xff ? std::numeric_limits<double>::quiet_NaN() : power_of_two(exponent - 127);
+}
+
 /// Bits above the format's are ignored.
 inline double decode_float(float_format const& format, std::uint64_t bits) {
     auto const magnitude = static_cast<std::uint32_t>(bits) & (format.sign() - 1);
@@ -115,6 +121,18 @@ constexpr value_type real_type(float_format const& format) {
     return {value_type::family::real, 1 + format.exponent_bits + format.fraction_bits, &format};
 }
 inline constexpr value_type lane_bit_type{value_type::family::lane_bit, 64};
+
+inline double decode_real(value_type type, std::uint64_t bits) {
+    return type.format != nullptr ? decode_float(*type.format, bits)
+           : type.bits == 64      ? std::bit_cast<double>(bits)
+                                  : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+}
+
+inline std::uint64_t encode_real(value_type type, double value) {
+    return type.format != nullptr ? encode_float(*type.format, value)
+           : type.bits == 64      ? std::bit_cast<std::uint64_t>(value)
+                                  : std::bit_cast<std::uint32_t>(static_cast<float>(value));
+}
 
 /// The MODE register (CDNA3 ISA guide, "Mode Register").
 struct float_mode {

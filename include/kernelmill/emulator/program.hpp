@@ -25,7 +25,7 @@ public:
     instruction const& at(std::uint64_t address) const { return variant(address, std::nullopt); }
 
     /// As `at`, with the registers that M0 picks under s_set_gpr_idx_on, or for s_movrel.
-    instruction const& indexed(std::uint64_t address, std::uint32_t m0) const { return variant(address, m0 & 0xf0ffU); }
+    instruction const& indexed(std::uint64_t address, std::uint32_t m0) const { return variant(address, m0); }
 
     /// As `at`, but takes no lock if `cache` already holds the answer.
     instruction const& at(std::uint64_t address, std::atomic<instruction const*>& cache) const {

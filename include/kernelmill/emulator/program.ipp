@@ -6,11 +6,11 @@
 
 namespace kernelmill::emulator::detail {
 
-/// M0[7:0] is the index; under s_set_gpr_idx_on, M0[15:12] enables it for the destination and sources 2, 1 and 0.
+/// Under s_set_gpr_idx_on, M0[7:0] is the index, and M0[15:12] enables it for the destination and sources 2, 1 and 0.
 inline void apply_register_index(decoded_instruction& decoded, std::uint32_t m0) {
-    int const index = static_cast<int>(m0 & 0xffU);
     if (decoded.mnemonic.starts_with("s_movrel")) {
-        decoded.operands.at(decoded.mnemonic.starts_with("s_movrels") ? 1 : 0).first += index;
+        decoded.operands.at(decoded.mnemonic.starts_with("s_movrels") ? 1 : 0).first +=
+            static_cast<int>(std::min(m0, 0xffU));
         return;
     }
     for (std::size_t position = 0; position < std::min<std::size_t>(decoded.operands.size(), 4); ++position) {
@@ -18,7 +18,7 @@ inline void apply_register_index(decoded_instruction& decoded, std::uint32_t m0)
         bool const enabled = (m0 >> (position == 0 ? 15 : 11 + position) & 1U) != 0;
         if (enabled &&
             (written.kind == decoded_operand::form::vector || written.kind == decoded_operand::form::accumulator)) {
-            written.first += index;
+            written.first += static_cast<int>(m0 & 0xffU);
         }
     }
 }
@@ -45,8 +45,9 @@ KERNELMILL_INLINE void program::bind(instruction& made, std::optional<std::uint3
         apply_register_index(*decoded, *m0);
     }
     binding const bound{*decoded, machine_, kernel_.descriptor, made};
-    for (auto* const family : {bind_control, bind_scalar_memory, bind_scalar_alu, bind_cross_lane, bind_matrix,
-                               bind_vector_alu, bind_vector_memory, bind_data_share}) {
+    for (auto* const family :
+         {bind_control, bind_scalar_memory, bind_scalar_alu, bind_cross_lane, bind_block_conversion, bind_matrix,
+          bind_vector_alu, bind_vector_memory, bind_data_share}) {
         if (family(bound)) {
             return;
         }

@@ -77,6 +77,40 @@ inline bool is_in_class(word value, word classes, word bits) {
     return (classes >> (magnitude != value ? 5 - rank : 6 + rank) & 1U) != 0;
 }
 
+/// v_trig_preop_f64: 53 bits of 2 / pi, chosen to reduce `angle`.
+inline double segment_of_two_over_pi(double angle, word segment) {
+    static constexpr word fraction[] = {0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
+                                        0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484,
+                                        0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f,
+                                        0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b,
+                                        0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b0000};
+    int const exponent = static_cast<int>(std::bit_cast<word>(angle) >> 52U & 0x7ffU);
+    int const first = 53 * static_cast<int>(segment & 31U) + std::max(exponent - 1077, 0);
+    word bits = 0;
+    for (int bit = first; bit < first + 53; ++bit) {
+        bits = bits << 1U | (bit / 64 < std::ssize(fraction) ? fraction[bit / 64] >> (63 - bit % 64) & 1U : 0);
+    }
+    return std::ldexp(static_cast<double>(bits), (exponent >= 1968 ? 128 : 0) - 53 - first);
+}
+
+/// The face of a cube map that a direction points at, and the coordinates on it.
+struct cube_face {
+    double id;
+    double s;
+    double t;
+    double major_axis;
+};
+
+inline cube_face face_of(double x, double y, double z) {
+    if (std::abs(z) >= std::abs(x) && std::abs(z) >= std::abs(y)) {
+        return z < 0 ? cube_face{5, -x, -y, z} : cube_face{4, x, -y, z};
+    }
+    if (std::abs(y) >= std::abs(x)) {
+        return y < 0 ? cube_face{3, x, -z, y} : cube_face{2, x, z, y};
+    }
+    return x < 0 ? cube_face{1, z, -y, x} : cube_face{0, -z, -y, x};
+}
+
 /// How the division helpers keep their steps clear of underflow and overflow.
 struct division_limits {
     int scale;
@@ -95,6 +129,8 @@ struct division_limits {
 };
 
 /// `value` is the numerator or the denominator. The flag says that the quotient must be scaled back.
+/// Where a huge denominator gives a tiny quotient the guide's pseudocode raises it; only lowering it gives IEEE
+/// results.
 inline flagged<double> scale_for_division(double value, double denominator, double numerator, word bits) {
     division_limits const limits(bits);
     double const raised = std::ldexp(value, limits.scale);

@@ -16,7 +16,7 @@ inline constexpr lane_mask all_lanes = ~lane_mask{0};
 constexpr bool has_lane(lane_mask lanes, int lane) { return (lanes >> lane & 1U) != 0; }
 
 template <class Function>
-void for_each_lane(lane_mask lanes, Function const& function) {
+[[gnu::always_inline]] inline void for_each_lane(lane_mask lanes, Function const& function) {
     for (; lanes != 0; lanes &= lanes - 1) {
         function(std::countr_zero(lanes));
     }
@@ -71,6 +71,13 @@ struct register_file {
             return value(source);
         }
         return row(source.first)[lane] | (source.count == 1 ? 0 : std::uint64_t{row(source.first + 1)[lane]} << 32U);
+    }
+
+    /// Takes a lane's registers as one string of bits, and returns it from element `index` on. A constant repeats.
+    std::uint64_t element(operand const& source, int lane, int index, int bits) const {
+        int const word = index * bits / 32;
+        operand const part = source.is_vector() ? operand{source.first + word, source.count - word} : source;
+        return value(part, lane) >> (index * bits % 32);
     }
 
     void set(operand const& scalar, std::uint64_t value) {

@@ -24,8 +24,8 @@ enum class scc_rule : std::uint8_t {
     nonzero,
     /// The exact result does not fit the type: a carry, a borrow or an overflow.
     overflow,
-    /// The result is the first source and not the second.
-    chose_first,
+    below,
+    not_below,
     /// The result goes to SCC alone.
     only,
 };
@@ -76,8 +76,8 @@ inline scalar_operation const* find_scalar_operation(std::string_view stem) {
         {"lshl4_add", overflow, [](in x) { return 16 * x.a + x.b; }},
         {"mul", kept, [](in x) { return x.a * x.b; }},
         {"mul_hi", kept, [](in x) { return x.a * x.b >> 32U; }},
-        {"min", chose_first, [](in x) { return x.a_below_b() ? x.a : x.b; }},
-        {"max", chose_first, [](in x) { return x.a_below_b() ? x.b : x.a; }},
+        {"min", below, [](in x) { return x.a_below_b() ? x.a : x.b; }},
+        {"max", not_below, [](in x) { return x.a_below_b() ? x.b : x.a; }},
         {"abs", nonzero, [](in x) { return magnitude_of(x.a); }},
         {"absdiff", nonzero, [](in x) { return magnitude_of(x.a - x.b); }},
         {"not", nonzero, [](in x) { return ~x.a; }},
@@ -163,7 +163,8 @@ struct scalar_plan {
         case scc_rule::kept: break;
         case scc_rule::nonzero: scc = extended(result) != 0 ? 1 : 0; break;
         case scc_rule::overflow: scc = extended(result) != result ? 1 : 0; break;
-        case scc_rule::chose_first: scc = result != in.b ? 1 : 0; break;
+        case scc_rule::below: scc = in.a_below_b() ? 1 : 0; break;
+        case scc_rule::not_below: scc = in.a_below_b() ? 0 : 1; break;
         case scc_rule::only: scc = static_cast<std::uint32_t>(result); break;
         }
     }

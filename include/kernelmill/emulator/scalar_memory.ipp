@@ -1,13 +1,17 @@
-// SMEM: scalar loads and stores, by address or through a buffer descriptor, and the clocks.
+// SMEM: scalar loads, stores and atomics, by address or through a buffer descriptor, and the clocks.
 #include <kernelmill/emulator/buffer_descriptor.hpp>
 #include <kernelmill/emulator/families.hpp>
-#include <kernelmill/emulator/wave.hpp>
+#include <kernelmill/emulator/memory_access.hpp>
+
+#include <utility>
 
 namespace kernelmill::emulator::detail {
 
 struct scalar_memory_plan {
-    bool stores = false;
-    operand data;
+    /// The sources of a store or an atomic, and what a load or a returning atomic writes.
+    operand source;
+    operand result;
+    std::optional<atomic_operation> atomic;
     /// An address, or with four registers a descriptor.
     operand base;
     operand offset;
@@ -15,50 +19,80 @@ struct scalar_memory_plan {
 
     void operator()(wave& one) const {
         std::uint64_t const relative = one.registers.value(offset) + immediate;
-        std::uint64_t start = one.registers.pair(base.first);
-        std::uint64_t limit = ~std::uint64_t{0};
+        std::uint64_t address = one.registers.pair(base.first) + relative;
+        std::uint64_t in_range = ~std::uint64_t{0};
         if (base.count == 4) {
             buffer_descriptor const buffer(one.registers, base.first);
-            start = buffer.base;
-            limit = std::uint64_t{buffer.records} * std::max(buffer.stride, 1U);
+            std::uint64_t const size = std::uint64_t{buffer.records} * std::max(buffer.stride, 1U);
+            address = buffer.base + relative;
+            in_range = size - std::min(size, relative);
         }
-        // The hardware drops the low two bits.
-        require_aligned(start + relative, 4, std::nullopt);
-        for (int word = 0; word < data.count; ++word) {
-            std::uint64_t const address = start + relative + 4 * word;
-            bool const in_range = base.count != 4 || relative + 4 * word < limit;
-            if (stores && in_range) {
-                std::memcpy(one.global_bytes(address, 4, std::nullopt), &one.registers.scalars[data.first + word], 4);
-            } else if (in_range) {
-                load(one, data.first + word, address);
-            } else if (!stores) {
-                one.load_scalar(data.first + word, 0);
+        // The hardware drops the low bits.
+        require_aligned(address, atomic ? atomic->bytes : 4, std::nullopt);
+        if (atomic) {
+            update(one, address, in_range > 0);
+            return;
+        }
+        for (std::uint64_t word = 0; std::cmp_less(word, source.count) && 4 * word < in_range; ++word) {
+            std::memcpy(one.global_bytes(address + 4 * word, 4, std::nullopt),
+                        &one.registers.scalars[source.first + word], 4);
+        }
+        for (int word = 0; word < result.count; ++word) {
+            if (std::cmp_less(4 * word, in_range)) {
+                load(one, result.first + word, address + 4 * word);
+            } else {
+                one.load_scalar(result.first + word, 0);
             }
+        }
+    }
+
+    void update(wave& one, std::uint64_t address, bool in_range) const {
+        transfer::lane_words words{};
+        if (in_range) {
+            std::copy_n(&one.registers.scalars[source.first], source.count, words.begin());
+            atomic->apply(one.global_bytes(address, atomic->bytes, std::nullopt), words);
+        }
+        for (int word = 0; word < result.count; ++word) {
+            one.load_scalar(result.first + word, words[word]);
         }
     }
 
     /// Compilers widen an aligned load of a byte or two to a dword. What lies past the allocation is then junk.
     static void load(wave& one, int index, std::uint64_t address) {
         int bytes = 4;
-        std::byte const* const first = one.global_bytes(address, 1, std::nullopt);
-        while (!one.is_allocated(address + bytes - 1)) {
+        while (bytes > 0 && !one.is_allocated(address + bytes - 1)) {
             --bytes;
         }
         std::uint32_t value = 0;
-        std::memcpy(&value, first, bytes);
+        std::memcpy(&value, one.global_bytes(address, bytes == 0 ? 4 : bytes, std::nullopt), bytes);
         one.load_scalar(index, value, static_cast<std::uint32_t>(~low_bits(8 * bytes)));
     }
 };
 
+inline std::optional<scalar_memory_plan> plan_scalar_access(binding const& bound) {
+    std::string_view name = bound.after("s_").value_or("");
+    strip_prefix(name, "buffer_");
+    scalar_memory_plan plan{.atomic =
+                                strip_prefix(name, "atomic_") ? atomic_operation::named(bound, name) : std::nullopt};
+    if (name.starts_with("load_")) {
+        plan.result = bound.write(0);
+    } else if (plan.atomic || name.starts_with("store_")) {
+        plan.source = bound.read(0, role::steering);
+    } else {
+        return std::nullopt;
+    }
+    if (plan.atomic && bound.decoded.has("glc")) {
+        plan.result = bound.write(operand{plan.source.first, plan.atomic->bytes / 4});
+    }
+    plan.base = bound.read(1, role::steering);
+    plan.offset = bound.read(2, role::steering, integer_type(32));
+    plan.immediate = bound.decoded.number("offset");
+    return plan;
+}
+
 KERNELMILL_INLINE bool bind_scalar_memory(binding const& bound) {
-    bool const stores = bound.after("s_store_") || bound.after("s_buffer_store_");
-    if (stores || bound.after("s_load_") || bound.after("s_buffer_load_")) {
-        scalar_memory_plan plan{.stores = stores,
-                                .data = stores ? bound.read(0, role::steering) : bound.write(0),
-                                .base = bound.read(1, role::steering)};
-        plan.offset = bound.read(2, role::steering, integer_type(32));
-        plan.immediate = bound.decoded.number("offset");
-        bound.made.perform = plan;
+    if (auto const plan = plan_scalar_access(bound)) {
+        bound.made.perform = *plan;
     } else if (bound.after("s_memtime") || bound.after("s_memrealtime")) {
         // Without a model of time, a clock counts the wave's instructions.
         bound.made.perform = [result = bound.write(0)](wave& one) {

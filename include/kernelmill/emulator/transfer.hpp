@@ -3,7 +3,9 @@
 
 #include <kernelmill/emulator/registers.hpp>
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 namespace kernelmill::emulator::detail {
@@ -16,6 +18,28 @@ struct transfer {
     /// If not, `doubts` is all zero.
     bool doubted = false;
 };
+
+/// These two always move four words, because the compiler turns that into vector shuffles.
+inline std::array<transfer::lane_words, lane_count> by_lane(std::span<lane_row const> registers) {
+    std::array<lane_row, 4> rows;
+    std::fill(std::ranges::copy(registers, rows.begin()).out, rows.end(), lane_row{});
+    std::array<transfer::lane_words, lane_count> lanes;
+    for (int lane = 0; lane < lane_count; ++lane) {
+        lanes[lane] = {rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]};
+    }
+    return lanes;
+}
+
+inline std::array<lane_row, 4> by_register(std::array<transfer::lane_words, lane_count> const& lanes) {
+    std::array<lane_row, 4> rows;
+    for (int lane = 0; lane < lane_count; ++lane) {
+#pragma GCC unroll 4
+        for (int word = 0; word < 4; ++word) {
+            rows[word][lane] = lanes[lane][word];
+        }
+    }
+    return rows;
+}
 
 /// Calls `function` with the size of an access as a constant, so that its loops and copies unroll.
 template <class Function>

@@ -17,7 +17,7 @@ inline void read_comparison(vector_name& read, typed_name& typed) {
     typed.result = lane_bit_type;
 }
 
-/// v_cvt_scalef32_*. The stochastic ones and those of 32 values are left unknown.
+/// v_cvt_scalef32_*. Those of 32 values have a family of their own, and the stochastic ones are left unknown.
 inline void read_scaled_conversion(vector_name& read, typed_name& typed) {
     bool const narrows = typed.result.bits < typed.source.bits;
     if (typed.stem == "cvt_scalef32_pk") {
@@ -41,7 +41,7 @@ inline void read_conversion(vector_name& read, typed_name& typed) {
     } else if ((typed.stem == "cvt_pk" && (typed.result.is_real() || typed.result.bits == 16)) ||
                typed.stem == "cvt_pkrtz") {
         read.packed = typed.result.bits < typed.source.bits ? packing::joins : packing::splits;
-        read.fixed_rounding = typed.stem == "cvt_pkrtz" ? std::optional(rounding::toward_zero) : std::nullopt;
+        read.fixed_rounding = typed.stem == "cvt_pkrtz" ? rounding::toward_zero : rounding::nearest_even;
         typed.stem = "cvt";
     }
 }
@@ -84,7 +84,8 @@ KERNELMILL_INLINE vector_name read_vector_name(binding const& bound, std::string
         read.packed = packing::joins;
         typed = typed.stem == "pack" ? typed_name{"pack", natural_type(16), typed.source}
                                      : typed_name{"ashr", typed.result, typed.source};
-    } else if (typed.stem.starts_with("sad") || typed.stem == "msad" || typed.stem == "lerp") {
+    } else if (typed.stem.starts_with("sad") || typed.stem == "msad" || typed.stem == "lerp" ||
+               typed.stem == "sat_pk") {
         typed.result = natural_type(32);
     } else {
         read.truth_table = static_cast<unsigned>(bound.decoded.number("bitop3"));

@@ -43,6 +43,10 @@ word compare_by(Number a, Number b, word table) {
 
 inline word permute_bytes(word high, word low, word selectors) {
     word const bytes = high << 32U | low;
+    if ((selectors & 0xf8f8f8f8U) == 0) {
+        auto const byte = [&](unsigned place) { return (bytes >> (8 * (selectors >> place & 7U)) & 0xffU) << place; };
+        return byte(0) | byte(8) | byte(16) | byte(24);
+    }
     word result = 0;
     for (unsigned place = 0; place < 32; place += 8) {
         word const selector = selectors >> place & 0xffU;
@@ -75,6 +79,8 @@ inline word sum_of_differences(word a, word b, int width, bool skip_zero_referen
     return sum;
 }
 
+inline word saturated_byte(word half) { return std::clamp<integer>(static_cast<std::int16_t>(half), 0, 255); }
+
 inline word integer_dot(word a, word b, int width, bool is_signed) {
     word sum = 0;
     for (int place = 0; place < 32; place += width) {
@@ -88,9 +94,6 @@ inline double real_dot(word a, word b, float_format const& format) {
     return decode_float(format, a) * decode_float(format, b) +
            decode_float(format, a >> 16U) * decode_float(format, b >> 16U);
 }
-
-/// The scaled conversions use only the exponent of their scale.
-inline double scale_from(word bits) { return power_of_two(static_cast<int>(bits >> 23U & 0xffU) - 127); }
 
 inline flagged<word> signed_wide_mad(integer a, integer b, integer c) {
     word const sum = static_cast<word>(a * b) + static_cast<word>(c);
@@ -173,6 +176,7 @@ inline vector_operation const* find_integer_operation(std::string_view stem) {
          each([](integer a, word offset, word count) { return signed_field(a, offset & 31U, count & 31U); })},
         {"ffbh", "s", each([](word a) { return zeros_above_highest_one(a, 32); })},
         {"ffbh_signed", "s", each([](integer a) { return leading_sign_bits(a, 32); })},
+        {"sat_pk", "u", each([](word a) { return saturated_byte(a) | saturated_byte(a >> 16U) << 8U; })},
         {"cvt", "s", each([](word a) { return a; }), saturates},
         {"cvt_to_real", "s", each([](integer a) { return static_cast<double>(a); })},
     };
@@ -225,12 +229,17 @@ inline vector_operation const* find_real_operation(std::string_view stem) {
          })},
         {"div_fixup", "sssw",
          each([](double a, double b, double c, word width) { return fix_quotient(a, b, c, width); })},
+        {"trig_preop", "su", each([](double a, word segment) { return segment_of_two_over_pi(a, segment); })},
+        {"cubeid", "sss", each([](double x, double y, double z) { return face_of(x, y, z).id; })},
+        {"cubesc", "sss", each([](double x, double y, double z) { return face_of(x, y, z).s; })},
+        {"cubetc", "sss", each([](double x, double y, double z) { return face_of(x, y, z).t; })},
+        {"cubema", "sss", each([](double x, double y, double z) { return 2 * face_of(x, y, z).major_axis; })},
         {"cvt_to_real", "s", each([](double a) { return a; })},
         {"cvt", "s", each([](double a) { return truncated(a); }), saturates},
         {"cvt_flr", "s", each([](double a) { return truncated(std::floor(a)); }), saturates},
         {"cvt_rpi", "s", each([](double a) { return truncated(std::floor(a + 0.5)); }), saturates},
-        {"cvt_scale_up", "su", each([](double a, word scale) { return a * scale_from(scale); })},
-        {"cvt_scale_down", "su", each([](double a, word scale) { return a / scale_from(scale); })},
+        {"cvt_scale_up", "su", each([](double a, word scale) { return a * decode_scale(scale >> 23U); })},
+        {"cvt_scale_down", "su", each([](double a, word scale) { return a / decode_scale(scale >> 23U); })},
         {"pack", "b", each([](word a) { return a; })},
     };
     return row_named(rows, stem);

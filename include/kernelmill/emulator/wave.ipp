@@ -34,8 +34,11 @@ KERNELMILL_INLINE void wave::step() {
     current_ = std::exchange(next_, nullptr);
     if (current_->relative || (float_mode{registers.scalars[reg::mode]}.indexes_registers() &&
                                current_->runs_on == unit::vector)) [[unlikely]] {
-        require_defined(reg::m0, all_lanes, "picks a register");
-        current_ = &around_.code.indexed(current_->address, registers.scalars[reg::m0]);
+        std::uint32_t const used = current_->relative ? ~0U : 0xf0ffU;
+        if ((definedness_.doubt(registers, reg::m0, 0) & used) != 0) {
+            raise_undefined(reg::m0, std::nullopt, "picks a register");
+        }
+        current_ = &around_.code.indexed(current_->address, registers.scalars[reg::m0] & used);
     }
     instruction const& now = *current_;
     ++executed_;
@@ -158,12 +161,11 @@ KERNELMILL_INLINE void wave::require_defined(operand const& source, transfer con
 
 KERNELMILL_INLINE transfer wave::gather(operand const& source) const {
     transfer data;
+    if (!source.is_constant()) {
+        data.values = by_lane(std::span(&registers.row(source.first), source.count));
+    }
     for (int word = 0; word < source.count; ++word) {
         int const index = source.first + word;
-        lane_row const& values = registers.row(index);
-        for (int lane = 0; lane < lane_count; ++lane) {
-            data.values[lane][word] = values[lane];
-        }
         for_each_lane(definedness_.doubted(index) ? all_lanes : 0, [&](int lane) {
             data.doubts[lane][word] = definedness_.doubt(registers, index, lane);
             data.doubted = true;
@@ -173,20 +175,19 @@ KERNELMILL_INLINE transfer wave::gather(operand const& source) const {
 }
 
 KERNELMILL_INLINE void wave::scatter(operand const& destination, transfer const& data, lane_mask lanes) {
-    for (int word = 0; word < destination.count; ++word) {
-        auto const column = [word](auto const& table) {
-            lane_row row;
-            for (int lane = 0; lane < lane_count; ++lane) {
-                row[lane] = table[lane][word];
-            }
-            return row;
-        };
-        if (lanes == all_lanes && !data.doubted) {
-            preset(destination.first + word, column(data.values));
-        } else {
-            definedness_.load(registers, destination.first + word, column(data.values), column(data.doubts), lanes,
-                              *current_);
+    if (destination.is_constant()) {
+        return;
+    }
+    auto const values = by_register(data.values);
+    if (lanes == all_lanes && !data.doubted) {
+        for (int word = 0; word < destination.count; ++word) {
+            preset(destination.first + word, values[word]);
         }
+        return;
+    }
+    auto const doubts = by_register(data.doubts);
+    for (int word = 0; word < destination.count; ++word) {
+        definedness_.load(registers, destination.first + word, values[word], doubts[word], lanes, *current_);
     }
 }
 

@@ -1,0 +1,41 @@
+// The code objects that clang made from kernels/ at build time.
+#pragma once
+
+#include "harness.hpp"
+
+namespace harness {
+
+inline constexpr bool without_clang = std::string_view(KERNELMILL_CLANG_OBJECTS).empty();
+
+struct compiled : device {
+    emulator::code_object object;
+
+    explicit compiled(std::string const& name) : object(memory, bytes(name)) {}
+
+    static std::vector<std::byte> bytes(std::string const& name) {
+        return read_file(std::filesystem::path(KERNELMILL_CLANG_OBJECTS) / (name + ".hsaco"));
+    }
+
+    template <class... Arguments>
+    void run(std::string const& kernel, emulator::launch_shape const& shape, Arguments const&... arguments) const {
+        for (auto const& warning : object.launch(kernel, shape, pack(arguments...)).warnings) {
+            FAIL_CHECK(to_string(warning));
+        }
+    }
+};
+
+inline emulator::launch_shape line(std::uint32_t workgroups, std::uint32_t work_items) {
+    return {{workgroups, 1, 1}, {work_items, 1, 1}};
+}
+
+/// Calls `check` with each of them.
+template <class Check>
+void with_each_compiled(Check const& check) {
+    for (std::string const name : {"gfx942-optimised", "gfx950-optimised", "gfx942-plain", "gfx950-plain"}) {
+        INFO(name);
+        compiled gpu(name);
+        check(gpu);
+    }
+}
+
+} // namespace harness
