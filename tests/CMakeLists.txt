@@ -4,6 +4,8 @@ find_package(doctest REQUIRED)
 add_library(test_main STATIC main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest kernelmill_compiled)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+# doctest's macros use __COUNTER__.
+target_compile_options(test_main PUBLIC "$<$<CXX_COMPILER_ID:Clang>:-Wno-unknown-warning-option;-Wno-c2y-extensions>")
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 function(kernelmill_add_test name)
