@@ -55,7 +55,7 @@ int count_wrong(std::vector<km::bf16> const& xs, std::vector<km::bf16> const& ws
 int main(int count, char** arguments) try {
     km::device const device = count > 1 ? km::open_device(arguments[1]) : km::open_device(km::allow_emulator);
     std::cout << "device      " << device.name() << " (" << device.description() << ")\n"
-              << "layer       " << inputs << " x " << outputs << " on " << tokens << " tokens, bf16" << std::endl;
+              << "layer       " << inputs << " x " << outputs << " on " << tokens << " tokens, bf16\n";
 
     auto const xs = random_values<km::bf16>(tokens * inputs, 1);
     auto const ws = random_values<km::bf16>(outputs * inputs, 2);
@@ -85,7 +85,7 @@ int main(int count, char** arguments) try {
     std::ofstream file(path);
     file.exceptions(std::ios::failbit | std::ios::badbit);
     file << code.text() << std::flush;
-    std::cout << "assembly    " << path.string() << std::endl;
+    std::cout << "assembly    " << path.string() << '\n' << std::flush;
 
     with_arguments(run);
     int const wrong = count_wrong(xs, ws, biases, device.download(y_buffer));

@@ -248,6 +248,7 @@ TEST_CASE("first use from many threads generates once") {
         std::latch ready(threads);
         {
             std::vector<std::jthread> users;
+            users.reserve(threads);
             for (std::uint32_t seed = 0; seed < threads; ++seed) {
                 users.emplace_back([&, seed] {
                     trial data(problem, {.seed = seed});

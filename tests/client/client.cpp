@@ -190,9 +190,10 @@ TEST_CASE_FIXTURE(shell, "an empty problem has no steps") {
 #ifdef KERNELMILL_HAS_LLVM
 TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runtime needs") {
     for (std::string const target : {"gfx942", "gfx950"}) {
-        std::string const problem = "-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r ";
-        report(problem + "-v --save a=a --save b=b --save c=c --save bias=bias --save d=d --device emulator:" + target);
-        report(problem + "--emit made/here --target " + target);
+        std::string const problem = "-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r";
+        report(fmt::format("{} -v --save a=a --save b=b --save c=c --save bias=bias --save d=d --device emulator:{}",
+                           problem, target));
+        report(fmt::format("{} --emit made/here --target {}", problem, target));
         CHECK(read("made/here/kernel.s").find("v_mfma") != std::string::npos);
         json const launch = json::parse(read("made/here/launch.json"));
         CHECK(launch["version"] == 1);
