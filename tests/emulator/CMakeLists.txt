@@ -3,6 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 kernelmill_add_test(emulator ${sources})
 target_compile_definitions(test-emulator PRIVATE KERNELMILL_TRITON_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/triton_gemms.py")
 
+target_compile_options(test-emulator PRIVATE -ffp-contract=off)
+
 find_program(KERNELMILL_CLANG clang-22)
 if(KERNELMILL_CLANG)
   file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*)

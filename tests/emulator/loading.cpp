@@ -185,7 +185,11 @@ TEST_CASE("mutated instructions run, or give a finding") {
         std::set<finding_kind> kinds;
         for (int round = 0; round < 3000; ++round) {
             encoding const& base = encodings[random() % encodings.size()];
-            auto const few_bits = [&] { return static_cast<std::uint32_t>(random() & random() & random()); };
+            auto const few_bits = [&] {
+                auto bits = static_cast<std::uint32_t>(random());
+                bits &= random();
+                return bits & static_cast<std::uint32_t>(random());
+            };
             // Every fourth is a short vector instruction with an SDWA or DPP word.
             std::uint32_t const first =
                 round % 4 == 0 ? (random() & 0x7e201e00U) | (0xf9U + random() % 2)

@@ -127,6 +127,8 @@ private:
             }
         } catch (fault const& found) {
             return locate(one, found);
+        } catch (std::out_of_range const&) {
+            return locate(one, {finding_kind::unknown_instruction, "an operand is a register of the wrong kind"});
         }
         return std::nullopt;
     }

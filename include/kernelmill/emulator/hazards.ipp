@@ -139,11 +139,14 @@ KERNELMILL_INLINE void hazards::require(event const& earlier, int register_index
 
 KERNELMILL_INLINE void hazards::check(instruction const& next) {
     for (register_use const& use : next.reads) {
+        // Only LLVM counts the destination of DPP among its sources.
+        bool const llvm_alone = next.shifts_lanes && use.purpose == role::kept;
         for (int index = use.first; index < use.end(); ++index) {
             if (event const& write = written_[index]; recent(write)) {
-                wait_rule const rule = index >= reg::first_vector
-                                           ? wait_rule{states_to_read_vector(*write.by, next, use, *machine_)}
-                                           : states_to_read_scalar(*write.by, next, use);
+                wait_rule const rule =
+                    index >= reg::first_vector
+                        ? wait_rule{states_to_read_vector(*write.by, next, use, *machine_), llvm_alone}
+                        : states_to_read_scalar(*write.by, next, use);
                 require(write, index, rule.states, rule.disputed);
             }
         }

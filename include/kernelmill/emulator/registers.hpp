@@ -51,19 +51,23 @@ struct operand {
     bool is_vector() const { return first >= reg::first_vector; }
 };
 
+/// LLVM decodes a few instructions with a vector register where a scalar one belongs. These functions then throw
+/// `std::out_of_range`.
 struct register_file {
     std::array<std::uint32_t, reg::first_vector> scalars{};
     std::vector<lane_row> vectors;
 
-    lane_row& row(int index) { return vectors[index - reg::first_vector]; }
-    lane_row const& row(int index) const { return vectors[index - reg::first_vector]; }
+    lane_row& row(int index) { return vectors.at(index - reg::first_vector); }
+    lane_row const& row(int index) const { return vectors.at(index - reg::first_vector); }
 
-    std::uint64_t pair(int first) const { return scalars[first] | std::uint64_t{scalars[first + 1]} << 32U; }
+    std::uint64_t pair(int first) const { return scalars.at(first) | std::uint64_t{scalars.at(first + 1)} << 32U; }
     lane_mask exec() const { return pair(reg::exec); }
 
     /// Of a constant, or of one or two scalar registers.
     std::uint64_t value(operand const& source) const {
-        return source.is_constant() ? source.constant : source.count == 1 ? scalars[source.first] : pair(source.first);
+        return source.is_constant() ? source.constant
+               : source.count == 1  ? scalars.at(source.first)
+                                    : pair(source.first);
     }
 
     std::uint64_t value(operand const& source, int lane) const {
@@ -81,9 +85,9 @@ struct register_file {
     }
 
     void set(operand const& scalar, std::uint64_t value) {
-        scalars[scalar.first] = static_cast<std::uint32_t>(value);
+        scalars.at(scalar.first) = static_cast<std::uint32_t>(value);
         if (scalar.count > 1) {
-            scalars[scalar.first + 1] = static_cast<std::uint32_t>(value >> 32U);
+            scalars.at(scalar.first + 1) = static_cast<std::uint32_t>(value >> 32U);
         }
     }
 

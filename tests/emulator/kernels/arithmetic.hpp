@@ -182,7 +182,8 @@ ON_BOTH void pairs(u64 x, u64 y, u64 z, results put) {
     auto const c = bits_as<pair>(z);
     pair const swapped{b[1], b[0]};
     pair const repeated{c[1], c[1]};
-    pair const all[] = {a + b, a - swapped, a * repeated, a * b + c, a + Element{4}, a < b ? a : b};
+    pair const product = a * b; // named, or a host may keep it wider than its type
+    pair const all[] = {a + b, a - swapped, a * repeated, product + c, a + Element{4}, a < b ? a : b};
     for (pair const& result : all) {
         put(result[0]);
         put(result[1]);
