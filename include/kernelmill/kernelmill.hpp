@@ -3,6 +3,7 @@
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/define.hpp>
+#include <kernelmill/generate/inspect.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/device.hpp>
 
