@@ -4,6 +4,7 @@
 
 #include <kernelmill/passes/assign_workgroups.hpp>
 #include <kernelmill/passes/properties.hpp>
+#include <kernelmill/passes/read_definition.hpp>
 
 namespace kernelmill::detail {
 
@@ -12,7 +13,7 @@ struct lower_contractions : pass {
     using acts_on = kind_set<op::contraction>;
     using adds = kind_set<op::for_loop, op::multiply>;
     using removes = kind_set<op::contraction>;
-    using after = kind_set<assign_workgroups>;
+    using after = kind_set<read_definition, assign_workgroups>;
     using establishes = kind_set<property::tiled>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);

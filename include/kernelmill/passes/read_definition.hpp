@@ -2,13 +2,14 @@
 // element-wise work, and stores. It adds contractions only where the definition has them; see `defined_graph`.
 #pragma once
 
-#include <kernelmill/graph/stage.hpp>
+#include <kernelmill/passes/assign_workgroups.hpp>
 
 namespace kernelmill::detail {
 
 struct read_definition : pass {
     static constexpr std::string_view name = "read_definition";
     using adds = kind_set<op::load, op::assign, op::store>;
+    using before = kind_set<assign_workgroups>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);
 };

@@ -193,8 +193,8 @@ KERNELMILL_INLINE void stage_operands::run(kernel_graph& data) {
         data.lds_bytes += 2 * ring.slots * data.gpu->arrival_barrier_bytes;
     }
     if (data.lds_bytes > data.gpu->lds_bytes) {
-        fail("the kernel needs {} bytes of LDS, but {} has {}; use smaller tiles or fewer stages", data.lds_bytes,
-             data.gpu->name, data.gpu->lds_bytes);
+        fail("the kernel needs {} bytes of LDS, but the limit on {} is {}; use smaller tiles or fewer stages",
+             data.lds_bytes, data.gpu->name, data.gpu->lds_bytes);
     }
 }
 

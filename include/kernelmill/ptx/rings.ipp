@@ -2,8 +2,12 @@
 
 namespace kernelmill::detail::ptx {
 
-/// One thread of each warp arrives for all of it.
-inline constexpr int warp_size = 32;
+/// A thread that loads or stores a slot arrives for itself. Where only the mover and wgmma touch it, one arrives for
+/// its warp.
+inline int threads_for_an_arrival(kernel_graph const& data, coord::ring const& ring) {
+    int const warp_size = 32;
+    return ring.filling_waves == 0 && instruction_for(*data.gpu, ring.type, 0).reads_lds ? warp_size : 1;
+}
 
 KERNELMILL_INLINE void ring_operations::only_if(expr condition, std::function<void()> const& emit) const {
     target.begin_branch(out.expressions.compute(condition));
@@ -33,26 +37,25 @@ KERNELMILL_INLINE void ring_operations::wait(op::slot_step const& step, signal w
 }
 
 KERNELMILL_INLINE void ring_operations::arrive(op::slot_step const& step, signal which) const {
-    formula const leads = out.data.lane() % warp_size < 1;
+    formula const leads = out.data.lane() % threads_for_an_arrival(out.data, out.data.at<coord::ring>(step.ring)) < 1;
     std::string const arrives =
         target.text(out.expressions.compute(step.when ? leads & out.data.of(step.when) : leads));
     std::string const barrier = barrier_of(step.ring, step.sequence, which);
-    target.line("bar.warp.sync -1;");
     target.line("@{} mbarrier.arrive.shared::cta.b64 _, [{}];", arrives, barrier);
 }
 
 KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*/) const {
     kernel_graph& data = out.data;
-    int const warps = data.gpu->wave_size / warp_size;
     only_if(data.lane() + data.wave() < 1, [&] {
         for (coordinate_id const ring : data.rings) {
             auto const& memory = data.at<coord::ring>(ring);
+            int const arrivals = data.gpu->wave_size / threads_for_an_arrival(data, memory);
             for (int slot = 0; slot < memory.slots; ++slot) {
                 target.line("mbarrier.init.shared::cta.b64 [{}], {};",
                             barrier_of(ring, data.number(slot), signal::full),
-                            std::max(1, memory.filling_waves * warps));
+                            std::max(1, memory.filling_waves * arrivals));
                 target.line("mbarrier.init.shared::cta.b64 [{}], {};",
-                            barrier_of(ring, data.number(slot), signal::empty), data.cut.wave_count() * warps);
+                            barrier_of(ring, data.number(slot), signal::empty), data.cut.wave_count() * arrivals);
             }
         }
         target.line("fence.proxy.async.shared::cta;");

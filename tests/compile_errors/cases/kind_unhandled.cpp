@@ -1,0 +1,20 @@
+// A back end that is given kinds which it has no emitter for.
+// expect: unhandled_kind<op::mover_copy
+// errors: any
+#include <kernelmill/generate/generate_program.hpp>
+
+namespace kind_unhandled {
+
+using namespace ::kernelmill::detail;
+
+using staged = graph<kind_set<op::load, op::mover_copy>, kind_set<compute_indices>>;
+
+emitted_kernel emit(staged const& input) {
+#ifdef MISTAKE
+    return amdgpu::emit_kernel(input);
+#else
+    return ptx::emit_kernel(input);
+#endif
+}
+
+} // namespace kind_unhandled
