@@ -22,12 +22,19 @@ std::string text_of(km::schedule const& wanted) {
     return text;
 }
 
+/// What `generate` gives, whatever the call.
+km::program generate_for_any_call(km::detail::definition const& source, km::target gpu, km::detail::code_key const& key,
+                                  km::detail::pass_observer const& observer) {
+    return generate_any_program(source, gpu, {key.cut}, observer);
+}
+
 /// Returns whether the kernel ran.
 bool run_case(km::device const& device, std::uint32_t seed) {
     km::test::random_kernel const kernel(device, seed);
     INFO(device.name(), ", seed ", seed, ": ", kernel.description, "; ", text_of(kernel.wanted));
     try {
-        km::compile(kernel.definition, device, kernel.wanted)(kernel.arguments);
+        auto const generator = seed % 11 == 0 ? generate_for_any_call : km::detail::generate_any_program;
+        km::executable(km::detail::definition_of(kernel.definition), generator, device, kernel.wanted)(kernel.arguments);
     } catch (km::error const& refused) {
         std::string const why = refused.what();
         bool const is_limit = why.find("the limit") != std::string::npos ||
