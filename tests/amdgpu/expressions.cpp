@@ -43,7 +43,7 @@ std::vector<bits> edges_of(value_type type) {
 }
 
 struct rule {
-    detail::ex::all_kinds::variant kind;
+    detail::ex::all_kinds::tag kind;
     value_type result;
     std::vector<value_type> operands;
     bits (*on_host)(bits, bits, bits);

@@ -9,7 +9,7 @@ namespace kernelmill::test {
 hand_kernel::hand_kernel(target gpu, int work_items, int lds_bytes)
     : machine(detail::describe(gpu)), gpu_(gpu), frame_{"km_test", work_items, lds_bytes, {}} {}
 
-value hand_kernel::compute(detail::ex::all_kinds::variant kind, value_type type, std::vector<value> const& operands) {
+value hand_kernel::compute(detail::ex::all_kinds::tag kind, value_type type, std::vector<value> const& operands) {
     return machine.compute({.kind = kind, .type = type}, operands, depth);
 }
 

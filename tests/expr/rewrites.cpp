@@ -27,7 +27,7 @@ std::uint64_t value_of(expr_pool const& pool, expr root, std::map<expr, std::uin
 
 bool is_legal(expr_pool const& pool, expr root) {
     expr_node const node = pool[root];
-    bool const computable = std::visit([](auto kind) { return ex::machine_kinds::has<decltype(kind)>; }, node.kind);
+    bool const computable = is_among(ex::machine_kinds{}, node.kind);
     return is_argument(node) || node.is<ex::coordinate>() ||
            (computable && std::ranges::all_of(node.operands, [&](expr operand) { return is_legal(pool, operand); }));
 }

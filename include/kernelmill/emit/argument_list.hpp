@@ -4,8 +4,6 @@
 #include <kernelmill/emit/machine.hpp>
 #include <kernelmill/graph/kernel_graph.hpp>
 
-#include <map>
-
 namespace kernelmill::detail {
 
 /// Launch-time expressions, each after its operands. They refer to each other by their places here.
@@ -45,8 +43,7 @@ private:
                               argument_source const& source);
 
     kernel_graph const* data_;
-    std::map<expr, int> indices_;
-    std::map<expr, expr> copied_;
+    side_table<expr, expr> copied_;
 };
 
 /// `name` with an underscore for each byte that is not an ASCII letter or digit.

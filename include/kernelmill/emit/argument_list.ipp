@@ -27,12 +27,13 @@ KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel
 
 KERNELMILL_INLINE int argument_list::index_of(expr value) {
     using enum kernel_frame::argument::passed;
-    if (auto const known = indices_.find(value); known != indices_.end()) {
-        return known->second;
+    expr const formula = add_formula(value);
+    if (auto const known = std::ranges::find(sources, formula, &argument_source::formula); known != sources.end()) {
+        return static_cast<int>(known - sources.begin());
     }
     expr_node const node = data_->pool[value];
     definition const& names = *data_->source;
-    argument_source source{.formula = add_formula(value)};
+    argument_source source{.formula = formula};
     std::string_view stem = node.is<ex::stride>() ? "stride" : "derived";
     if (node.is<ex::address>()) {
         source.tensor = static_cast<int>(node.payload);
@@ -42,8 +43,7 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
     } else if (node.is<ex::extent>()) {
         stem = names.dimensions.at(node.payload);
     }
-    return indices_[value] =
-               add(stem, std::max(4, bytes_of(node.type)), node.is<ex::address>() ? as_buffer : by_value, source);
+    return add(stem, std::max(4, bytes_of(node.type)), node.is<ex::address>() ? as_buffer : by_value, source);
 }
 
 KERNELMILL_INLINE int argument_list::add_tensor_map(argument_source const& map) {
@@ -53,17 +53,17 @@ KERNELMILL_INLINE int argument_list::add_tensor_map(argument_source const& map) 
 
 KERNELMILL_INLINE expr argument_list::add_formula(expr value) {
     data_->pool.bottom_up(
-        value, [this](expr next) { return copied_.contains(next); },
+        value, [this](expr next) { return static_cast<bool>(copied_[next]); },
         [this](expr next) {
             expr_node node = data_->pool[next];
             ensure(node.facts.when != evaluation_time::execution, "expression #{} is not known at launch", next.index);
             for (expr& operand : node.operands) {
-                operand = copied_.at(operand);
+                operand = copied_[operand];
             }
             copied_[next] = formulas.add(node);
         });
     ensure(formulas.size() <= most_launch_formulas, "a launch needs {} formulas", formulas.size());
-    return copied_.at(value);
+    return copied_[value];
 }
 
 } // namespace kernelmill::detail

@@ -3,8 +3,6 @@
 
 #include <kernelmill/emit/expression_walker.hpp>
 
-#include <map>
-
 namespace kernelmill::detail {
 
 class emitter {
@@ -39,6 +37,8 @@ private:
         std::vector<int> groups;
         /// While it is produced on demand.
         op_id producer;
+        /// While it is assigned: the tiles that the assignment reads.
+        std::vector<coordinate_id> inputs;
     };
 
     KERNELMILL_INLINE tile_state& state_of(coordinate_id tile);
@@ -51,10 +51,8 @@ private:
     KERNELMILL_INLINE void store_together(op_list const& stores);
 
     machine& machine_;
-    std::map<coordinate_id, tile_state> tiles_;
-    std::map<coordinate_id, value> windows_;
-    /// The tiles that each assignment reads.
-    std::map<op_id, std::vector<coordinate_id>> inputs_;
+    side_table<coordinate_id, tile_state> tiles_{data.coordinates.size()};
+    side_table<coordinate_id, value> windows_;
 };
 
 } // namespace kernelmill::detail

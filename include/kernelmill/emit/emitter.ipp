@@ -16,15 +16,15 @@ struct move_view {
 };
 
 inline move_view view_move(operation const& held) {
-    return std::visit(
+    return visit_kinds<move_view>(
+        op::tile_moves{}, held,
         overloaded{
             [](op::load const& move) { return move_view{move.tile, move.tensor, move.window, move.plan, false}; },
             [](op::store const& move) { return move_view{move.tile, move.tensor, {}, move.plan, true}; },
             [](op::lds_load const& move) { return move_view{move.tile, move.ring, {}, move.plan, false}; },
             [](op::lds_store const& move) { return move_view{move.tile, move.ring, {}, move.plan, true}; },
-            [](auto const& other) -> move_view { fail_internally("{} is not a move", other.name); },
-        },
-        held);
+
+        });
 }
 
 KERNELMILL_INLINE emitter::tile_state& emitter::state_of(coordinate_id tile) {
@@ -96,7 +96,7 @@ KERNELMILL_INLINE memory_access emitter::access_for(op_id move, piece const& par
         auto const& tensor = data.at<coord::tensor>(view.memory);
         access.region.space = memory_space::global;
         access.read_only = std::ranges::count(data.source->stores, tensor.argument, &store_declaration::tensor) == 0;
-        access.window = view.window ? windows_.at(view.window) : expressions.window_at(plan.base, tensor.lies.near);
+        access.window = view.window ? windows_[view.window] : expressions.window_at(plan.base, tensor.lies.near);
     }
     access.offset = expressions.compute(part.offset, plan.hoist);
     access.guard = part.guard ? expressions.compute(part.guard, plan.hoist) : value{};
@@ -115,13 +115,10 @@ KERNELMILL_INLINE void emitter::load_piece(op_id move, piece const& part) {
 
 KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     op::assign const step = *data.get_if<op::assign>(assignment);
-    auto [inputs, added] = inputs_.try_emplace(assignment);
-    if (added) {
-        inputs->second = data.pool.coordinates_in(step.value);
-    }
+    std::vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
     layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
     std::vector<value> elements;
-    for (coordinate_id const input : inputs->second) {
+    for (coordinate_id const input : inputs) {
         layout_digits const& theirs = data.at<coord::tile>(input).layout.values;
         elements.push_back(
             element_of(input, index_at(theirs, [&](int axis) { return position_along(digits, axis, index); })));
@@ -129,7 +126,7 @@ KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     machine_.start_operation(op::assign::name);
     expressions.next_element();
     for (std::size_t at = 0; at < elements.size(); ++at) {
-        expressions.bind_element(inputs->second[at], elements[at]);
+        expressions.bind_element(inputs[at], elements[at]);
     }
     return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
 }
@@ -148,21 +145,25 @@ KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
 
 /// All that the stores at one value need is read before any of them writes, as one may overwrite another's input.
 KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
-    std::multimap<int, std::pair<op_id, piece>> by_value;
-    for (op_id const which : stores) {
-        for (piece const& part : data.plans[view_move(data.operations[which]).plan].pieces) {
-            by_value.insert({part.first_value, {which, part}});
+    std::vector<int> done(stores.size());
+    auto const next_piece = [&](std::size_t store, int first_value) {
+        std::vector<piece> const& pieces = data.plans[view_move(data.operations[stores[store]]).plan].pieces;
+        bool const due = done[store] < std::ssize(pieces) && pieces[done[store]].first_value == first_value;
+        return due ? &pieces[done[store]] : nullptr;
+    };
+    std::vector<value> gathered(stores.size());
+    auto const values = std::ssize(state_of(view_move(data.operations[stores.front()]).tile).elements);
+    for (int first_value = 0; first_value < values; ++first_value) {
+        for (std::size_t store = 0; store < stores.size(); ++store) {
+            if (piece const* part = next_piece(store, first_value)) {
+                gathered[store] = gather_piece(view_move(data.operations[stores[store]]).tile, *part);
+            }
         }
-    }
-    for (auto first = by_value.begin(); first != by_value.end();) {
-        auto const last = by_value.upper_bound(first->first);
-        std::vector<value> gathered;
-        for (auto at = first; at != last; ++at) {
-            gathered.push_back(gather_piece(view_move(data.operations[at->second.first]).tile, at->second.second));
-        }
-        for (value const from : gathered) {
-            machine_.store(from, access_for(first->second.first, first->second.second));
-            ++first;
+        for (std::size_t store = 0; store < stores.size(); ++store) {
+            if (piece const* part = next_piece(store, first_value)) {
+                machine_.store(gathered[store], access_for(stores[store], *part));
+                ++done[store];
+            }
         }
     }
 }
@@ -173,6 +174,9 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
     for (op_id const which : steps) {
         auto const* assignment = data.get_if<op::assign>(which);
         move_view const view = assignment != nullptr ? move_view{assignment->tile} : view_move(data.operations[which]);
+        if (assignment != nullptr) {
+            state_of(view.tile).inputs = data.pool.coordinates_in(assignment->value);
+        }
         if (view.stores) {
             stores.push_back(which);
         } else if (which != steps.back()) {
@@ -186,13 +190,15 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
             }
         }
     }
-    store_together(stores);
+    if (!stores.empty()) {
+        store_together(stores);
+    }
     for (coordinate_id const tile : on_demand) {
         release(tile);
     }
 }
 
-KERNELMILL_INLINE void emitter::release(coordinate_id tile) { tiles_.erase(tile); }
+KERNELMILL_INLINE void emitter::release(coordinate_id tile) { tiles_[tile] = {}; }
 
 KERNELMILL_INLINE void emitter::open_window(op::open_window const& step) {
     bool const near = data.at<coord::tensor>(data.at<coord::window>(step.window).tensor).lies.near;
@@ -200,7 +206,7 @@ KERNELMILL_INLINE void emitter::open_window(op::open_window const& step) {
 }
 
 KERNELMILL_INLINE void emitter::advance_window(op::advance_window const& step) {
-    machine_.advance_window(windows_.at(step.window), expressions.compute(data.plans[step.plan].base, true));
+    machine_.advance_window(windows_[step.window], expressions.compute(data.plans[step.plan].base, true));
 }
 
 KERNELMILL_INLINE void emitter::begin_loop(op::for_loop const& loop) {

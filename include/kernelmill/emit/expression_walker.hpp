@@ -43,7 +43,7 @@ private:
     };
 
     int depth() const { return static_cast<int>(blocks_.size()) - 1; }
-    KERNELMILL_INLINE result& result_of(expr which);
+
     KERNELMILL_INLINE bool is_usable(result const& known) const;
     KERNELMILL_INLINE void finish(expr which, bool hoist);
 
@@ -51,8 +51,9 @@ private:
     machine& machine_;
     argument_list& arguments_;
     legalizer legal_;
-    std::vector<result> results_;
-    std::map<expr, result> windows_;
+    side_table<expr, result> results_;
+    /// By their addresses.
+    side_table<expr, result> windows_;
     /// The serial numbers of the open blocks.
     std::vector<int> blocks_{0};
     int blocks_opened_ = 0;

@@ -2,13 +2,6 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE expression_walker::result& expression_walker::result_of(expr which) {
-    if (which.index >= results_.size()) {
-        results_.resize(data_.pool.size());
-    }
-    return results_[which.index];
-}
-
 KERNELMILL_INLINE bool expression_walker::is_usable(result const& known) const {
     // Long enough to span one piece of an epilogue, so that what every piece needs stays.
     std::int64_t const lately = 12;
@@ -26,12 +19,12 @@ KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
         int const index = arguments_.index_of(which);
         made.held = machine_.load_argument(index, arguments_.arguments[index].offset, node.type, 0);
         made.kept = depth() > 0;
-        result_of(which) = made;
+        results_[which] = made;
         return;
     }
     bounded_vector<value, 3> operands;
     for (expr const operand : node.operands) {
-        result const& known = result_of(operand);
+        result const& known = results_[operand];
         operands.push_back(known.held);
         made.depth = std::max(made.depth, known.depth);
         made.element = std::max(made.element, known.element);
@@ -41,18 +34,18 @@ KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
         made.outermost = depth() == 0;
     }
     for (expr const operand : node.operands) {
-        result_of(operand).kept |= hoist && result_of(operand).depth < made.depth;
+        results_[operand].kept |= hoist && results_[operand].depth < made.depth;
     }
     made.kept = operands.empty();
     made.block = blocks_[made.depth];
     made.held = machine_.compute(node, {operands.begin(), operands.end()}, made.depth);
-    result_of(which) = made;
+    results_[which] = made;
 }
 
 KERNELMILL_INLINE value expression_walker::compute(expr root, bool hoist) {
     expr const legal = legal_(root);
     auto const is_done = [&](expr next) {
-        result& known = result_of(next);
+        result& known = results_[next];
         if (is_usable(known) && (known.outermost || !hoist)) {
             known.last_wanted = clock_;
             return true;
@@ -64,7 +57,7 @@ KERNELMILL_INLINE value expression_walker::compute(expr root, bool hoist) {
         return false;
     };
     data_.pool.bottom_up(legal, is_done, [&](expr next) { finish(next, hoist); });
-    result& whole = result_of(legal);
+    result& whole = results_[legal];
     whole.kept |= hoist && whole.depth < depth();
     return whole.held;
 }
@@ -79,13 +72,13 @@ KERNELMILL_INLINE value expression_walker::window_at(expr address, bool near) {
 }
 
 KERNELMILL_INLINE void expression_walker::bind_element(coordinate_id tile, value element) {
-    result_of(data_.value_of(tile)) = {.held = element, .depth = depth(), .block = blocks_.back(), .element = element_};
+    results_[data_.value_of(tile)] = {.held = element, .depth = depth(), .block = blocks_.back(), .element = element_};
 }
 
 KERNELMILL_INLINE void expression_walker::open_block() { blocks_.push_back(++blocks_opened_); }
 
 KERNELMILL_INLINE void expression_walker::bind_counter(coordinate_id counter, value held) {
-    result_of(data_.value_of(counter)) = {held, depth(), blocks_.back(), true, true};
+    results_[data_.value_of(counter)] = {held, depth(), blocks_.back(), true, true};
 }
 
 KERNELMILL_INLINE void expression_walker::close_block() { blocks_.pop_back(); }

@@ -10,39 +10,41 @@ namespace kernelmill::detail {
 inline std::uint64_t evaluate_integer(expr_node const& node, std::uint64_t left, std::uint64_t right) {
     using bits = std::uint64_t;
     bits const shift = right % (8ULL * bytes_of(node.type));
-    return std::visit(overloaded{
-                          [&](ex::convert) { return left; },
-                          [&](ex::truncate) { return left; },
-                          [&](ex::ceil_log2) { return left == 0 ? 0 : static_cast<bits>(std::bit_width(left - 1)); },
-                          [&](ex::add) { return left + right; },
-                          [&](ex::subtract) { return left - right; },
-                          [&](ex::multiply) { return left * right; },
-                          [&](ex::multiply_high) { return left * right >> 32U; },
-                          [&](ex::divide) { return right == 0 ? 0 : left / right; },
-                          [&](ex::modulo) { return right == 0 ? left : left % right; },
-                          [&](ex::minimum) { return std::min(left, right); },
-                          [&](ex::shift_left) { return left << shift; },
-                          [&](ex::shift_right) { return left >> shift; },
-                          [&](ex::bit_and) { return left & right; },
-                          [&](ex::bit_xor) { return left ^ right; },
-                          [&](ex::less) { return static_cast<bits>(left < right); },
-                          [](auto other) -> bits { fail_internally("{} has no value on integers", other.name); },
-                      },
-                      node.kind);
+    return visit_any<bits>(
+        node.kind,
+        overloaded{
+            [&](ex::convert) { return left; },
+            [&](ex::truncate) { return left; },
+            [&](ex::ceil_log2) { return left == 0 ? 0 : static_cast<bits>(std::bit_width(left - 1)); },
+            [&](ex::add) { return left + right; },
+            [&](ex::subtract) { return left - right; },
+            [&](ex::multiply) { return left * right; },
+            [&](ex::multiply_high) { return left * right >> 32U; },
+            [&](ex::divide) { return right == 0 ? 0 : left / right; },
+            [&](ex::modulo) { return right == 0 ? left : left % right; },
+            [&](ex::minimum) { return std::min(left, right); },
+            [&](ex::shift_left) { return left << shift; },
+            [&](ex::shift_right) { return left >> shift; },
+            [&](ex::bit_and) { return left & right; },
+            [&](ex::bit_xor) { return left ^ right; },
+            [&](ex::less) { return static_cast<bits>(left < right); },
+            [&](ex::any_kind) -> bits { fail_internally("{} has no value on integers", kind_name(node.kind)); },
+        });
 }
 
 inline float evaluate_float(expr_node const& node, float left, float right) {
-    return std::visit(overloaded{
-                          [&](ex::convert) { return left; },
-                          [&](ex::negate) { return -left; },
-                          [&](ex::exp2) { return std::exp2(left); },
-                          [&](ex::reciprocal) { return 1 / left; },
-                          [&](ex::add) { return left + right; },
-                          [&](ex::subtract) { return left - right; },
-                          [&](ex::multiply) { return left * right; },
-                          [](auto other) -> float { fail_internally("{} has no value on floats", other.name); },
-                      },
-                      node.kind);
+    return visit_any<float>(node.kind, overloaded{
+                                           [&](ex::convert) { return left; },
+                                           [&](ex::negate) { return -left; },
+                                           [&](ex::exp2) { return std::exp2(left); },
+                                           [&](ex::reciprocal) { return 1 / left; },
+                                           [&](ex::add) { return left + right; },
+                                           [&](ex::subtract) { return left - right; },
+                                           [&](ex::multiply) { return left * right; },
+                                           [&](ex::any_kind) -> float {
+                                               fail_internally("{} has no value on floats", kind_name(node.kind));
+                                           },
+                                       });
 }
 
 KERNELMILL_INLINE std::uint64_t evaluate(expr_node const& node, value_type operand_type,

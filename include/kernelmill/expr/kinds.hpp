@@ -43,8 +43,11 @@ enum class evaluation_time : std::uint8_t { generation, launch, execution };
 
 namespace ex {
 
+/// An overload for this serves every kind that has no closer one.
+struct any_kind {};
+
 template <int Arity>
-struct takes {
+struct takes : any_kind {
     static constexpr int arity = Arity;
 };
 
@@ -85,18 +88,13 @@ struct select : takes<3> { static constexpr std::string_view name = "select"; };
 // clang-format on
 
 template <class Kind>
-concept leaf = Kind::arity == 0;
-template <class Kind>
 concept unary = Kind::arity == 1;
 template <class Kind>
 concept binary = Kind::arity == 2;
 template <class Kind>
 concept comparison = std::same_as<Kind, less>;
-template <class Kind>
-concept commutative = kind_set<add, multiply, multiply_high, minimum, bit_and, bit_xor>::has<Kind>;
-/// Leaves that the caller supplies.
-template <class Kind>
-concept launch_input = kind_set<extent, stride, address, scalar>::has<Kind>;
+
+using commutative_kinds = kind_set<add, multiply, multiply_high, minimum, bit_and, bit_xor>;
 
 /// What a back end computes. The rest is rewritten, or becomes a kernel argument, first.
 using machine_kinds =
@@ -123,7 +121,7 @@ struct expr_facts {
 };
 
 struct expr_node {
-    ex::all_kinds::variant kind;
+    ex::all_kinds::tag kind;
     value_type type = value_type::u32;
     bounded_vector<expr, 3> operands;
     std::uint64_t payload = 0;
@@ -131,7 +129,7 @@ struct expr_node {
 
     template <class Kind>
     constexpr bool is() const {
-        return std::holds_alternative<Kind>(kind);
+        return kind.is<Kind>();
     }
 };
 

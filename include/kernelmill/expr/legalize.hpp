@@ -4,8 +4,6 @@
 
 #include <kernelmill/expr/pool.hpp>
 
-#include <vector>
-
 namespace kernelmill::detail {
 
 /// Whether the host computes `node` at launch and passes it in. Cheaper launch-time work is left to the kernel, which
@@ -28,7 +26,7 @@ private:
     KERNELMILL_INLINE expr quotient(expr dividend, expr divisor);
 
     expr_pool* pool_;
-    std::vector<expr> done_;
+    side_table<expr, expr> done_;
 };
 
 } // namespace kernelmill::detail

@@ -6,21 +6,21 @@
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE expr legalizer::operator()(expr root) {
-    done_.resize(pool_->size());
+
     auto const is_done = [this](expr next) {
         if (expr_node const node = (*pool_)[next]; node.operands.empty() || is_argument(node)) {
-            done_[next.index] = next;
+            done_[next] = next;
         }
-        return static_cast<bool>(done_[next.index]);
+        return static_cast<bool>(done_[next]);
     };
     pool_->bottom_up(root, is_done, [this](expr next) {
         expr_node node = (*pool_)[next];
         for (expr& operand : node.operands) {
-            operand = done_[operand.index];
+            operand = done_[operand];
         }
-        done_[next.index] = rewrite(node);
+        done_[next] = rewrite(node);
     });
-    return done_[root.index];
+    return done_[root];
 }
 
 KERNELMILL_INLINE expr legalizer::rewrite(expr_node const& node) {

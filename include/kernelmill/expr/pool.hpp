@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/expr/evaluate.hpp>
+#include <kernelmill/support/side_table.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -10,7 +11,7 @@
 
 namespace kernelmill::detail {
 
-using expr_kind = ex::all_kinds::variant;
+using expr_kind = ex::all_kinds::tag;
 using expr_operands = bounded_vector<expr, 3>;
 
 class expr_pool {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 namespace kernelmill::detail {
 
@@ -87,31 +86,31 @@ KERNELMILL_INLINE expr_facts expr_pool::derive_facts(expr_node const& node) cons
     auto const product = [](std::uint64_t a, std::uint64_t b, std::uint64_t otherwise) {
         return b == 0 || a <= ~0ULL / b ? a * b : otherwise;
     };
-    std::visit(overloaded{
-                   [&](ex::convert) { bound(left.most, left.multiple); },
-                   [&](ex::add) { bound(left.most <= top - right.most ? left.most + right.most : top, common); },
-                   [&](ex::subtract) { bound(top, common); },
-                   [&](ex::multiply) {
-                       bound(product(left.most, right.most, top), product(left.multiple, right.multiple, 1));
-                   },
-                   [&](ex::divide) { bound(left.most / std::max<std::uint64_t>(divisor, 1), 1); },
-                   [&](ex::modulo) { bound(divisor == 0 ? left.most : std::min(left.most, divisor - 1), common); },
-                   [&](ex::minimum) { bound(std::min(left.most, right.most), common); },
-                   [&](ex::select) { bound(std::max(left.most, right.most), common); },
-                   [&](ex::bit_xor) { bound(~0ULL >> std::countl_zero(left.most | right.most | 1U), 1); },
-                   [](auto) {},
-               },
-               node.kind);
+    visit_any(node.kind,
+              overloaded{
+                  [&](ex::convert) { bound(left.most, left.multiple); },
+                  [&](ex::add) { bound(left.most <= top - right.most ? left.most + right.most : top, common); },
+                  [&](ex::subtract) { bound(top, common); },
+                  [&](ex::multiply) {
+                      bound(product(left.most, right.most, top), product(left.multiple, right.multiple, 1));
+                  },
+                  [&](ex::divide) { bound(left.most / std::max<std::uint64_t>(divisor, 1), 1); },
+                  [&](ex::modulo) { bound(divisor == 0 ? left.most : std::min(left.most, divisor - 1), common); },
+                  [&](ex::minimum) { bound(std::min(left.most, right.most), common); },
+                  [&](ex::select) { bound(std::max(left.most, right.most), common); },
+                  [&](ex::bit_xor) { bound(~0ULL >> std::countl_zero(left.most | right.most | 1U), 1); },
+                  [](ex::any_kind) {},
+              });
     return facts;
 }
 
 KERNELMILL_INLINE std::vector<coordinate_id> expr_pool::coordinates_in(expr root) const {
     std::vector<coordinate_id> found;
-    std::set<expr> seen;
+    side_table<expr, expr> seen;
     bottom_up(
-        root, [&](expr next) { return seen.contains(next); },
+        root, [&](expr next) { return static_cast<bool>(seen[next]); },
         [&](expr next) {
-            seen.insert(next);
+            seen[next] = next;
             if (nodes_[next].is<ex::coordinate>()) {
                 found.push_back({static_cast<std::uint32_t>(nodes_[next].payload)});
             }
@@ -121,7 +120,7 @@ KERNELMILL_INLINE std::vector<coordinate_id> expr_pool::coordinates_in(expr root
 
 KERNELMILL_INLINE std::string expr_pool::text_of(expr root, int depth) const {
     expr_node const& node = nodes_[root];
-    std::string_view const name = std::visit([](auto kind) { return kind.name; }, node.kind);
+    std::string_view const name = kind_name(node.kind);
     if (node.is<ex::constant>()) {
         return is_float(node.type) ? fmt::format("{:g}", decode(element_type_for(node.type), node.payload))
                                    : fmt::format("{}", node.payload);

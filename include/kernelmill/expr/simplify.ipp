@@ -187,7 +187,7 @@ struct integer_rules {
         return limit && !may_wrap(left) && split_constant(pool, left).constant >= *limit ? number(0) : expr{};
     }
 
-    expr operator()(auto /*kind*/) const { return {}; }
+    expr operator()(ex::any_kind /*kind*/) const { return {}; }
 };
 
 KERNELMILL_INLINE constant_split split_constant(expr_pool& pool, expr sum) {
@@ -202,23 +202,22 @@ KERNELMILL_INLINE constant_split split_constant(expr_pool& pool, expr sum) {
 }
 
 KERNELMILL_INLINE expr simplified(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
-    if (std::holds_alternative<ex::select>(kind)) {
+    if (kind.is<ex::select>()) {
         auto const known = pool.constant_of(operands[0]);
         if (known || operands[1] == operands[2]) {
             return operands[known == 0U ? 2 : 1];
         }
         return pool.operation(kind, type, operands);
     }
-    if (std::holds_alternative<ex::convert>(kind) && pool.type_of(operands[0]) == type) {
+    if (kind.is<ex::convert>() && pool.type_of(operands[0]) == type) {
         return operands[0];
     }
-    bool const commutes = std::visit([](auto held) { return ex::commutative<decltype(held)>; }, kind);
-    if (commutes && pool.constant_of(operands[0])) {
+    if (is_among(ex::commutative_kinds{}, kind) && pool.constant_of(operands[0])) {
         std::swap(operands[0], operands[1]);
     }
     bool const folds = pool.constant_of(operands[0]) && pool.constant_of(operands.back());
     if (!folds && !is_float(pool.type_of(operands[0]))) {
-        if (expr const rewritten = std::visit(integer_rules{pool, type, operands[0], operands.back()}, kind)) {
+        if (expr const rewritten = visit_any<expr>(kind, integer_rules{pool, type, operands[0], operands.back()})) {
             return rewritten;
         }
     }

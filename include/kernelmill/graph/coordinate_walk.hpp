@@ -4,8 +4,6 @@
 
 #include <kernelmill/graph/kernel_graph.hpp>
 
-#include <map>
-
 namespace kernelmill::detail {
 
 /// Cheap to copy: a nested body gets a copy with its own bindings.
@@ -31,7 +29,7 @@ private:
     KERNELMILL_INLINE formula follow(transform::bands const& edge, coordinate_id wanted);
 
     kernel_graph* graph_;
-    std::map<coordinate_id, expr> bound_;
+    side_table<coordinate_id, expr> bound_;
     std::vector<coordinate_id> interior_;
 };
 

@@ -57,24 +57,24 @@ KERNELMILL_INLINE formula coordinate_walk::follow(transform::bands const& edge, 
 }
 
 KERNELMILL_INLINE formula coordinate_walk::index(coordinate_id which, value_type type) {
-    if (auto const found = bound_.find(which); found != bound_.end()) {
-        return graph_->of(found->second).as(type);
+    if (expr const bound = bound_[which]) {
+        return graph_->of(bound).as(type);
     }
     transform_id const edge = graph_->coordinates[which].given_by;
     ensure(static_cast<bool>(edge), "nothing binds coordinate {} here", which.index);
-    return std::visit(overloaded{
-                          [&](transform::join const& sum) {
-                              formula total = graph_->number(0).as(type);
-                              for (std::size_t place = 0; place < sum.parts.size(); ++place) {
-                                  total = total +
-                                          index(sum.parts[place]).as(type) * graph_->of(sum.strides[place]).as(type);
-                              }
-                              return total;
-                          },
-                          [&](transform::swizzle const& mix) { return index(mix.column) ^ index(mix.row); },
-                          [&](auto const& reversed) { return follow(reversed, which); },
-                      },
-                      graph_->transforms[edge]);
+    return visit_any<formula>(graph_->transforms[edge],
+                              overloaded{
+                                  [&](transform::join const& sum) {
+                                      formula total = graph_->number(0).as(type);
+                                      for (std::size_t place = 0; place < sum.parts.size(); ++place) {
+                                          total = total + index(sum.parts[place]).as(type) *
+                                                              graph_->of(sum.strides[place]).as(type);
+                                      }
+                                      return total;
+                                  },
+                                  [&](transform::swizzle const& mix) { return index(mix.column) ^ index(mix.row); },
+                                  [&](auto const& reversed) { return follow(reversed, which); },
+                              });
 }
 
 KERNELMILL_INLINE formula coordinate_walk::resolve(expr root) {

@@ -36,14 +36,14 @@ private:
         std::string previous = owner;
         for (op_id const which : graph_->bodies[body]) {
             std::string const node = fmt::format("o{}", which.index);
-            std::string const detail =
-                std::visit(overloaded{
-                               [&](op::assign const& kind) { return ' ' + graph_->pool.text_of(kind.value); },
-                               [&](op::set_coordinate const& kind) { return ' ' + graph_->pool.text_of(kind.value); },
-                               [&](op::for_loop const& kind) { return " to " + graph_->pool.text_of(kind.end); },
-                               [](auto const&) { return std::string{}; },
-                           },
-                           graph_->operations[which]);
+            std::string const detail = visit_any<std::string>(
+                graph_->operations[which],
+                overloaded{
+                    [&](op::assign const& kind) { return ' ' + graph_->pool.text_of(kind.value); },
+                    [&](op::set_coordinate const& kind) { return ' ' + graph_->pool.text_of(kind.value); },
+                    [&](op::for_loop const& kind) { return " to " + graph_->pool.text_of(kind.end); },
+                    [](auto const&) { return std::string{}; },
+                });
             text_ += fmt::format("  {} [shape=box, label={}];\n", node,
                                  quoted(std::string(name_of(graph_->operations[which])) + detail));
             text_ += fmt::format("  {} -> {} [label={}];\n", previous, node, previous == owner ? "body" : "sequence");
@@ -67,12 +67,13 @@ private:
 
     /// With all that it derives from.
     void write_coordinate(coordinate_id which) {
-        if (!written_.insert(which).second) {
+        if (written_.contains(which)) {
             return;
         }
+        written_.insert(which);
         coordinate_node const& node = graph_->coordinates[which];
-        std::string const label =
-            std::visit(overloaded{
+        std::string const label = visit_any<std::string>(
+            node.kind, overloaded{
                            [](coord::index const& kind) { return std::string(kind.meaning); },
                            [&](coord::dimension const& kind) { return "dimension " + dimension_label(kind.number); },
                            [&](coord::tensor const& kind) {
@@ -95,29 +96,28 @@ private:
                                write_edge(kind.offset, which, "view");
                                return fmt::format("ring of {} x {} bytes", kind.slots, kind.slot_bytes);
                            },
-                       },
-                       node.kind);
+                       });
         text_ += fmt::format("  c{} [label={}];\n", which.index, quoted(fmt::format("#{} {}", which.index, label)));
         if (node.given_by) {
-            std::visit(overloaded{
-                           [&](transform::join const& edge) {
-                               for (coordinate_id const part : edge.parts) {
-                                   write_edge(part, which, edge.name);
-                               }
-                           },
-                           [&](transform::swizzle const& edge) {
-                               write_edge(edge.column, which, edge.name);
-                               write_edge(edge.row, which, edge.name);
-                           },
-                           [&](auto const& edge) { write_edge(edge.whole, which, edge.name); },
-                       },
-                       graph_->transforms[node.given_by]);
+            visit_any(graph_->transforms[node.given_by],
+                      overloaded{
+                          [&](transform::join const& edge) {
+                              for (coordinate_id const part : edge.parts) {
+                                  write_edge(part, which, edge.name);
+                              }
+                          },
+                          [&](transform::swizzle const& edge) {
+                              write_edge(edge.column, which, edge.name);
+                              write_edge(edge.row, which, edge.name);
+                          },
+                          [&](auto const& edge) { write_edge(edge.whole, which, edge.name); },
+                      });
         }
     }
 
     kernel_graph const* graph_;
     std::string text_;
-    std::set<coordinate_id> written_;
+    id_set<coordinate_id> written_;
 };
 
 KERNELMILL_INLINE std::string to_dot(kernel_graph const& graph) { return dot_writer(graph).write(); }

@@ -85,7 +85,7 @@ struct kernel_graph {
 
     template <class Kind>
     Kind const* get_if(op_id which) const {
-        return std::get_if<Kind>(&operations[which]);
+        return std::get_if<index_in<Kind, operation>>(&operations[which]);
     }
     op_id add(operation const& added) { return operations.add(added); }
     body_id add_body(op_list list) { return bodies.add(std::move(list)); }
@@ -108,7 +108,7 @@ struct kernel_graph {
     KERNELMILL_INLINE void replace_each(std::function<op_list(op_id)> const& replace);
 };
 
-KERNELMILL_INLINE std::string_view name_of(operation const& held);
+inline std::string_view name_of(operation const& held) { return kind_name(held); }
 
 inline void append(op_list& list, op_list const& more) { list.insert(list.end(), more.begin(), more.end()); }
 

@@ -65,13 +65,13 @@ KERNELMILL_INLINE coordinate_id kernel_graph::add_tile(element_type type, dimens
 KERNELMILL_INLINE void kernel_graph::add_transform(transform::all_kinds::variant const& added) {
     using given = bounded_vector<coordinate_id, transform::most_parts>;
     transform_id const edge = transforms.add(added);
-    given const results = std::visit(overloaded{
-                                         [](transform::split const& kind) { return kind.parts; },
-                                         [](transform::join const& kind) { return given{kind.sum}; },
-                                         [](transform::swizzle const& kind) { return given{kind.swizzled}; },
-                                         [](transform::bands const& kind) { return given{kind.row, kind.column}; },
-                                     },
-                                     added);
+    given const results =
+        visit_any<given>(added, overloaded{
+                                    [](transform::split const& kind) { return kind.parts; },
+                                    [](transform::join const& kind) { return given{kind.sum}; },
+                                    [](transform::swizzle const& kind) { return given{kind.swizzled}; },
+                                    [](transform::bands const& kind) { return given{kind.row, kind.column}; },
+                                });
     for (coordinate_id const result : results) {
         ensure(!coordinates[result].given_by, "two transforms give coordinate {}", result.index);
         coordinates[result].given_by = edge;
@@ -159,18 +159,22 @@ KERNELMILL_INLINE std::optional<int> kernel_graph::looped_dimension(op_id which)
 }
 
 KERNELMILL_INLINE body_id kernel_graph::body_of(op_id which) const {
-    return std::visit(
-        overloaded{[](op::nests auto const& kind) { return kind.body; }, [](auto const&) { return body_id{}; }},
-        operations[which]);
+    operation const& held = operations[which];
+    return is_among(op::nesting_kinds{}, held)
+               ? visit_kinds<body_id>(op::nesting_kinds{}, held, [](auto const& kind) { return kind.body; })
+               : body_id{};
 }
 
 KERNELMILL_INLINE op_list kernel_graph::clone(op_list const& list) {
     op_list copies;
     for (op_id const original : list) {
         operation copy = operations[original];
-        std::visit(overloaded{[&](op::nests auto& kind) { kind.body = add_body(clone(op_list(bodies[kind.body]))); },
-                              [](auto&) {}},
-                   copy);
+        if (body_of(original)) {
+            visit_kinds(op::nesting_kinds{}, operations[original], [&](auto kind) {
+                kind.body = add_body(clone(op_list(bodies[kind.body])));
+                copy = operation(kind);
+            });
+        }
         copies.push_back(add(copy));
     }
     return copies;
@@ -205,10 +209,6 @@ KERNELMILL_INLINE void kernel_graph::replace_each(std::function<op_list(op_id)> 
         }
         bodies[body] = std::move(replaced);
     }
-}
-
-KERNELMILL_INLINE std::string_view name_of(operation const& held) {
-    return std::visit([](auto const& kind) { return kind.name; }, held);
 }
 
 KERNELMILL_INLINE std::vector<int> members(dimension_set set) {

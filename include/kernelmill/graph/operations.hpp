@@ -224,12 +224,11 @@ struct advance_window {
 };
 
 using tile_moves = kind_set<load, store, lds_load, lds_store>;
+using nesting_kinds = kind_set<fused, for_loop, set_coordinate, wave_region, fill>;
 using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
 
 template <class Kind>
 concept tile_move = tile_moves::has<Kind>;
-template <class Kind>
-concept nests = requires(Kind kind) { kind.body; };
 
 using all_kinds =
     kind_set<load, store, assign, fused, release, for_loop, set_coordinate, wave_region, contraction, multiply,

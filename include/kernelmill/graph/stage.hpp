@@ -55,7 +55,7 @@ constexpr bool check_order(kind_set<Offenders...> /*offenders*/) {
 /// Bit i is set for alternative i of `operation`.
 template <class... Kinds>
 constexpr std::uint64_t kind_mask(kind_set<Kinds...> /*kinds*/) {
-    return (0ULL | ... | (1ULL << operation{Kinds{}}.index()));
+    return (0ULL | ... | (1ULL << index_in<Kinds, operation>));
 }
 
 /// Runs `body` and checks what types cannot state. An internal error gets the pass's name.

@@ -3,8 +3,6 @@
 
 #include <kernelmill/graph/kernel_graph.hpp>
 
-#include <map>
-#include <set>
 #include <vector>
 
 namespace kernelmill::detail {
@@ -25,20 +23,18 @@ public:
     explicit tracer(kernel_graph const& graph) : tracer(graph, graph.bodies[graph.root]) {}
 
     std::vector<trace_event> const& events() const { return events_; }
-    KERNELMILL_INLINE std::vector<trace_event> events_of(coordinate_id which) const;
+
     /// Only the operation's own, not those of its body.
     KERNELMILL_INLINE std::vector<trace_event> events_by(op_id which) const;
     KERNELMILL_INLINE op_list writers(coordinate_id which) const;
     KERNELMILL_INLINE op_list readers(coordinate_id which) const;
 
     /// The writers of `tile`, of the tiles that those read, and so on.
-    KERNELMILL_INLINE std::set<op_id> dependencies(coordinate_id tile) const;
+    KERNELMILL_INLINE id_set<op_id> dependencies(coordinate_id tile) const;
 
 private:
     kernel_graph const* graph_;
     std::vector<trace_event> events_;
-    std::map<coordinate_id, std::vector<trace_event>> by_coordinate_;
-    std::map<op_id, std::vector<trace_event>> by_operation_;
 };
 
 } // namespace kernelmill::detail

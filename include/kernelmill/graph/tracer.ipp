@@ -7,8 +7,6 @@ KERNELMILL_INLINE tracer::tracer(kernel_graph const& graph, op_list const& trace
         auto const record = [&](coordinate_id to, use how) {
             if (to) {
                 events_.push_back({which, to, how});
-                by_coordinate_[to].push_back(events_.back());
-                by_operation_[which].push_back(events_.back());
             }
         };
         auto const connect = [&](auto const& kind) {
@@ -23,24 +21,20 @@ KERNELMILL_INLINE tracer::tracer(kernel_graph const& graph, op_list const& trace
                 }
             }
         };
-        std::visit(connect, graph.operations[which]);
+        visit_any(graph.operations[which], connect);
     }
 }
 
-KERNELMILL_INLINE std::vector<trace_event> tracer::events_of(coordinate_id which) const {
-    auto const found = by_coordinate_.find(which);
-    return found == by_coordinate_.end() ? std::vector<trace_event>{} : found->second;
-}
-
 KERNELMILL_INLINE std::vector<trace_event> tracer::events_by(op_id which) const {
-    auto const found = by_operation_.find(which);
-    return found == by_operation_.end() ? std::vector<trace_event>{} : found->second;
+    std::vector<trace_event> found = events_;
+    std::erase_if(found, [which](trace_event const& event) { return event.by != which; });
+    return found;
 }
 
 KERNELMILL_INLINE op_list tracer::writers(coordinate_id which) const {
     op_list found;
-    for (trace_event const& event : events_of(which)) {
-        if (event.writes()) {
+    for (trace_event const& event : events_) {
+        if (event.of == which && event.writes()) {
             found.push_back(event.by);
         }
     }
@@ -49,22 +43,23 @@ KERNELMILL_INLINE op_list tracer::writers(coordinate_id which) const {
 
 KERNELMILL_INLINE op_list tracer::readers(coordinate_id which) const {
     op_list found;
-    for (trace_event const& event : events_of(which)) {
-        if (event.reads()) {
+    for (trace_event const& event : events_) {
+        if (event.of == which && event.reads()) {
             found.push_back(event.by);
         }
     }
     return found;
 }
 
-KERNELMILL_INLINE std::set<op_id> tracer::dependencies(coordinate_id tile) const {
-    std::set<op_id> found;
+KERNELMILL_INLINE id_set<op_id> tracer::dependencies(coordinate_id tile) const {
+    id_set<op_id> found;
     for (op_list waiting = writers(tile); !waiting.empty();) {
         op_id const next = waiting.back();
         waiting.pop_back();
-        if (!found.insert(next).second) {
+        if (found.contains(next)) {
             continue;
         }
+        found.insert(next);
         for (trace_event const& event : events_by(next)) {
             if (event.reads() && graph_->is<coord::tile>(event.of)) {
                 append(waiting, writers(event.of));

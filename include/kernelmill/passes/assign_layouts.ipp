@@ -72,12 +72,12 @@ inline lane_layout project_layout(lane_layout const& whole, dimension_set kept) 
     return part;
 }
 
-/// Stores over the same dimensions join one group too: one may overwrite what the other reads, so a lane must own the
+/// All stores join one group too: one may overwrite what the other reads, so a lane must own the
 /// same elements in both.
 inline std::vector<std::uint32_t> find_layout_leaders(kernel_graph const& data, tracer const& trace) {
     std::vector<std::uint32_t> leaders(data.coordinates.size());
     std::iota(leaders.begin(), leaders.end(), 0U);
-    std::map<dimension_set, coordinate_id> stored;
+    coordinate_id first_stored;
     for (trace_event const& event : trace.events()) {
         if (!data.is<coord::tile>(event.of)) {
             continue;
@@ -86,7 +86,7 @@ inline std::vector<std::uint32_t> find_layout_leaders(kernel_graph const& data, 
         if (auto const* assign = data.get_if<op::assign>(event.by)) {
             other = assign->tile;
         } else if (data.get_if<op::store>(event.by) != nullptr) {
-            other = stored.try_emplace(data.at<coord::tile>(event.of).dimensions, event.of).first->second;
+            other = first_stored = first_stored ? first_stored : event.of;
         }
         std::ranges::replace(leaders, std::uint32_t{leaders[event.of.index]}, std::uint32_t{leaders[other.index]});
     }
@@ -113,12 +113,11 @@ inline void note_layout_wishes(kernel_graph const& data, op_id which, layout_gro
 KERNELMILL_INLINE void assign_layouts::run(kernel_graph& data) {
     tracer const trace(data);
     std::vector<std::uint32_t> const leaders = find_layout_leaders(data, trace);
-    std::map<std::uint32_t, layout_group> groups;
+    std::vector<layout_group> groups(leaders.size(), {.work_items = data.cut.wave_count() * data.gpu->wave_size});
     for (trace_event const& event : trace.events()) {
         if (data.is<coord::tile>(event.of)) {
             auto const& tile = data.at<coord::tile>(event.of);
-            layout_group const fresh{.work_items = data.cut.wave_count() * data.gpu->wave_size};
-            layout_group& group = groups.try_emplace(leaders[event.of.index], fresh).first->second;
+            layout_group& group = groups[leaders[event.of.index]];
             if (std::ranges::count(group.tiles, event.of) == 0) {
                 group.tiles.push_back(event.of);
             }
@@ -127,7 +126,10 @@ KERNELMILL_INLINE void assign_layouts::run(kernel_graph& data) {
             note_layout_wishes(data, event.by, group);
         }
     }
-    for (auto const& [leader, group] : groups) {
+    for (layout_group const& group : groups) {
+        if (group.tiles.empty()) {
+            continue;
+        }
         auto const is_fixed = [&](coordinate_id tile) { return !data.at<coord::tile>(tile).layout.lanes.empty(); };
         auto const fixed = std::ranges::find_if(group.tiles, is_fixed);
         lane_layout const shared =

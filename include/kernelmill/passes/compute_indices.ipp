@@ -4,6 +4,10 @@
 
 namespace kernelmill::detail {
 
+using indexed_kinds =
+    kinds_plus<kinds_plus<op::tile_moves, op::slot_steps>, kind_set<op::assign, op::mover_copy, op::start_multiply,
+                                                                    op::open_window, op::advance_window, op::for_loop>>;
+
 inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, bool fused) {
     index_planner const planner(data, walk);
     auto const tensor_of = [&](coordinate_id window) { return data.at<coord::window>(window).tensor; };
@@ -36,14 +40,19 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, b
             resolve(loop.first);
             resolve(loop.end);
         },
-        [&](std::derived_from<op::slot_step> auto& step) {
+        [&](op::slot_step& step) {
             resolve(step.sequence);
             resolve(step.when);
         },
-        [](auto&) {},
+
     };
     for (op_id const which : data.bodies[body]) {
-        std::visit(plan, data.operations[which]);
+        if (is_among(indexed_kinds{}, data.operations[which])) {
+            visit_kinds(indexed_kinds{}, data.operations[which], [&](auto step) {
+                plan(step);
+                data.operations[which] = operation(step);
+            });
+        }
         if (body_id const nested = data.body_of(which)) {
             index_body(data, nested, walk.inside(which), data.get_if<op::fused>(which) != nullptr);
         }

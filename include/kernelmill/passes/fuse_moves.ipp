@@ -18,9 +18,16 @@ inline bool only_feeds(kernel_graph const& data, tracer const& trace, op_id whic
            std::ranges::all_of(readers, [&](op_id reader) { return std::ranges::count(group, reader) != 0; });
 }
 
+inline bool stores_alike(kernel_graph const& data, op_id first, op_id second) {
+    auto const* one = data.get_if<op::store>(first);
+    auto const* other = data.get_if<op::store>(second);
+    return one != nullptr && other != nullptr &&
+           data.at<coord::tile>(one->tile).layout == data.at<coord::tile>(other->tile).layout;
+}
+
 KERNELMILL_INLINE void fuse_moves::run(kernel_graph& data) {
     tracer const trace(data);
-    auto const is_store = [&](op_id which) { return data.get_if<op::store>(which) != nullptr; };
+
     for (body_id const body : data.all_bodies()) {
         op_list rest = data.bodies[body];
         op_list backwards;
@@ -28,11 +35,9 @@ KERNELMILL_INLINE void fuse_moves::run(kernel_graph& data) {
             op_list group{rest.back()};
             rest.pop_back();
             op_id const last = group.back();
-            bool const takes_pieces = is_store(last) || data.get_if<op::lds_store>(last) != nullptr ||
-                                      data.get_if<op::assign>(last) != nullptr;
-            while (
-                takes_pieces && !rest.empty() &&
-                ((is_store(rest.back()) && is_store(group.front())) || only_feeds(data, trace, rest.back(), group))) {
+            bool const takes_pieces = is_among(kind_set<op::store, op::lds_store, op::assign>{}, data.operations[last]);
+            while (takes_pieces && !rest.empty() &&
+                   (stores_alike(data, rest.back(), group.front()) || only_feeds(data, trace, rest.back(), group))) {
                 group.insert(group.begin(), rest.back());
                 rest.pop_back();
             }

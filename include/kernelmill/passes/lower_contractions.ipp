@@ -6,20 +6,20 @@ namespace kernelmill::detail {
 KERNELMILL_INLINE void lower_contractions::run(kernel_graph& data) {
     struct loop_parts {
         op_list setup;
-        std::set<op_id> operands;
+        id_set<op_id> operands;
         op_list multiplies;
     };
     tracer const trace(data);
     op_list rest = data.bodies[data.root];
-    std::map<int, loop_parts> loops;
+    per_dimension<loop_parts> loops;
     for (op_id const which : rest) {
         if (auto const* found = data.get_if<op::contraction>(which)) {
             op::contraction const sum = *found;
             bool const left_is_a = (data.at<coord::tile>(sum.left).dimensions & only(data.cut.along_m)) != 0;
-            loop_parts& loop = loops[sum.dimension];
+            loop_parts& loop = loops.at(sum.dimension);
             loop.setup.push_back(data.add(op::assign{sum.result, data.pool.constant(value_type::f32, 0)}));
-            loop.operands.merge(trace.dependencies(sum.left));
-            loop.operands.merge(trace.dependencies(sum.right));
+            loop.operands.insert(trace.dependencies(sum.left));
+            loop.operands.insert(trace.dependencies(sum.right));
             loop.multiplies.push_back(
                 data.add(op::multiply{{sum.result, left_is_a ? sum.left : sum.right, left_is_a ? sum.right : sum.left,
                                        data.cut.along_m, data.cut.along_n, sum.dimension}}));
@@ -28,7 +28,11 @@ KERNELMILL_INLINE void lower_contractions::run(kernel_graph& data) {
 
     // No contraction needs another's result, so all the loops can come first.
     op_list lowered;
-    for (auto const& [dimension, loop] : loops) {
+    for (int dimension = 0; dimension < dimension_slots; ++dimension) {
+        loop_parts const& loop = loops.at(dimension);
+        if (loop.multiplies.empty()) {
+            continue;
+        }
         op_list body;
         std::erase_if(rest, [&](op_id which) {
             if (loop.operands.contains(which)) {

@@ -11,9 +11,8 @@ inline bool can_overlap(kernel_graph const& data, op_list const& body) {
         if (auto const* fill = data.get_if<op::fill>(which)) {
             return fill->independent && data.at<coord::ring>(fill->ring).slots > 1;
         }
-        return data.get_if<op::start_multiply>(which) != nullptr ||
-               data.get_if<op::finish_multiplies>(which) != nullptr || data.get_if<op::await_slot>(which) != nullptr ||
-               data.get_if<op::release_slot>(which) != nullptr;
+        return is_among(kind_set<op::start_multiply, op::finish_multiplies, op::await_slot, op::release_slot>{},
+                        data.operations[which]);
     };
     return std::ranges::all_of(body, allows_it) &&
            std::ranges::any_of(body, [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; });

@@ -18,8 +18,6 @@ private:
         /// None where it is unknown.
         expr sequence;
         bool writes = false;
-
-        auto operator<=>(ring_access const&) const = default;
     };
 
     bool race(ring_access const& earlier, ring_access const& later) {
@@ -37,13 +35,13 @@ private:
 
     /// Follows enough trips for every slot to come round again. The loop may also run no trip at all.
     void follow_loop(op::for_loop const& loop, coordinate_walk walk) {
-        std::set<ring_access> const on_entry = pending_;
+        std::vector<ring_access> const on_entry = pending_;
         for (int trip = 0; trip <= data_.cut.stages; ++trip) {
             walk.bind(loop.counter, data_.value_of(loop.counter) + trip * loop.step);
             follow(loop.body, walk);
         }
         for (ring_access const& access : std::exchange(pending_, on_entry)) {
-            pending_.insert({access.ring, {}, access.writes});
+            pending_.push_back({access.ring, {}, access.writes});
         }
     }
 
@@ -63,7 +61,7 @@ private:
         if (needs_barrier(which)) {
             pending_.clear();
         }
-        pending_.insert(accesses.begin(), accesses.end());
+        pending_.insert(pending_.end(), accesses.begin(), accesses.end());
     }
 
     void follow(body_id body, coordinate_walk const& walk) {
@@ -80,14 +78,14 @@ private:
 
     kernel_graph& data_;
     /// The accesses since the last barrier.
-    std::set<ring_access> pending_;
-    std::set<op_id> guarded_;
+    std::vector<ring_access> pending_;
+    id_set<op_id> guarded_;
 };
 
 KERNELMILL_INLINE void place_barriers::run(kernel_graph& data) {
     barrier_planner const plan(data);
     data.replace_each([&](op_id which) -> op_list {
-        if ((kind_mask(op::slot_steps{}) >> data.operations[which].index() & 1U) != 0) {
+        if (is_among(op::slot_steps{}, data.operations[which])) {
             return {};
         }
         return plan.needs_barrier(which) ? op_list{data.add(op::barrier{}), which} : op_list{which};

@@ -3,7 +3,7 @@
 
 namespace kernelmill::detail {
 
-using tile_set = std::set<coordinate_id>;
+using tile_set = id_set<coordinate_id>;
 
 /// Carries liveness backwards over one operation, and returns the tiles that it touches.
 inline tile_set step_liveness_back(kernel_graph const& data, op_id which, tile_set& live) {
@@ -32,9 +32,9 @@ inline tile_set release_in_body(kernel_graph& data, body_id body, tile_set live,
         body_id const nested = data.body_of(*which);
         if (data.get_if<op::for_loop>(*which) != nullptr) {
             ending = release_in_body(data, nested, {}, {}, false);
-            live.insert(ending.begin(), ending.end());
+            live.insert(ending);
             tile_set carried = live;
-            carried.insert(kept.begin(), kept.end());
+            carried.insert(kept);
             if (edit) {
                 release_in_body(data, nested, live, carried, true);
             }

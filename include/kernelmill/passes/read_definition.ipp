@@ -1,9 +1,7 @@
 #include <kernelmill/passes/read_definition.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
-#include <map>
 #include <numbers>
-#include <tuple>
 
 namespace kernelmill::detail {
 
@@ -46,7 +44,7 @@ public:
         for (store_declaration const& store : source_.stores) {
             results.push_back(store.value);
         }
-        dimension_set spanned = sums_.empty() ? 0 : only(data_.cut.along_m) | only(data_.cut.along_n);
+        dimension_set spanned = outline_.products.empty() ? 0 : only(data_.cut.along_m) | only(data_.cut.along_n);
         for (int const number : outline_.output) {
             spanned |= only(number);
         }
@@ -60,8 +58,8 @@ public:
 private:
     void add(operation const& next) { list_.push_back(data_.add(next)); }
 
-    coordinate_id read_operand(term_id input, int reduced, int along) {
-        coordinate_id& tile = operands_[{input, reduced, along}];
+    coordinate_id read_operand(term_id input, int operand, int along) {
+        coordinate_id& tile = operands_.at(operand).at(along == data_.cut.along_m ? 1 : 0);
         if (!tile) {
             tile = read_terms({input}, source_.terms[input].dimensions | only(along)).front();
         }
@@ -71,8 +69,8 @@ private:
     coordinate_id read_contraction(term::contraction const& sum, product_outline product) {
         int const along_left = free_dimension(outline_, product, product.left, data_.cut);
         int const along_right = along_left == data_.cut.along_m ? data_.cut.along_n : data_.cut.along_m;
-        coordinate_id const left = read_operand(sum.left, sum.dimension, along_left);
-        coordinate_id const right = read_operand(sum.right, sum.dimension, along_right);
+        coordinate_id const left = read_operand(sum.left, product.left, along_left);
+        coordinate_id const right = read_operand(sum.right, product.right, along_right);
         dimension_set const both = data_.at<coord::tile>(left).dimensions | data_.at<coord::tile>(right).dimensions;
         coordinate_id const result = data_.add_tile(element_type::f32, both & ~only(sum.dimension));
         add(op::contraction{result, left, right, sum.dimension});
@@ -101,7 +99,8 @@ private:
     formula read_term(term_id which, std::vector<expr> const& done) {
         term_node const& node = source_.terms[which];
         value_type const type = value_type_of(node.type);
-        return std::visit(
+        return visit_any<formula>(
+            node.kind,
             overloaded{
                 [&](term::tensor const& input) {
                     coordinate_id const tile = data_.add_tile(node.type, node.dimensions);
@@ -123,9 +122,8 @@ private:
                     }
                     return expand_function(apply.which, operands).as(type);
                 },
-                [&](term::contraction const&) { return data_.value_of(sums_.at(which)).as(type); },
-            },
-            node.kind);
+                [&](term::contraction const&) { return data_.value_of(sums_[which]).as(type); },
+            });
     }
 
     /// A tile over `spanned` for each root. They share their loads.
@@ -154,8 +152,9 @@ private:
     definition const& source_;
     kernel_outline outline_;
     op_list list_;
-    std::map<term_id, coordinate_id> sums_;
-    std::map<std::tuple<term_id, int, int>, coordinate_id> operands_;
+    side_table<term_id, coordinate_id> sums_;
+    /// By operand of the outline, and by whether it lies along m.
+    std::array<std::array<coordinate_id, 2>, 2 * most_contractions> operands_;
 };
 
 KERNELMILL_INLINE void read_definition::run(kernel_graph& data) {

@@ -49,6 +49,16 @@ public:
 
 private:
     struct staged {
+        /// A tile that is written more than once is staged anew for each multiply, which `only_for` names.
+        struct purpose {
+            body_id body;
+            coordinate_id tile;
+            int along = 0;
+            int k = 0;
+            op_id only_for;
+
+            bool operator==(purpose const&) const = default;
+        } wanted;
         coordinate_id ring;
         op_id release;
     };
@@ -80,24 +90,25 @@ private:
                 continue;
             }
             op_list const writers = trace_.writers(*operand);
-            auto const key = std::tuple{body, *operand, along, product.k, writers.size() == 1 ? op_id{} : multiply};
+            staged::purpose const wanted{body, *operand, along, product.k, writers.size() == 1 ? op_id{} : multiply};
             bool const computed_here = writers.size() == 1 && std::ranges::count(data_.bodies[body], writers[0]) != 0;
-            if (auto const known = rings_.find(key); known != rings_.end()) {
-                std::erase(data_.bodies[body], known->second.release);
+            auto known = std::ranges::find(rings_, wanted, &staged::wanted);
+            if (known != rings_.end()) {
+                std::erase(data_.bodies[body], known->release);
             } else if (computed_here || user == multiply) {
-                rings_[key] = add_ring(body, sequence, *operand, along, product.k, user);
+                known = rings_.insert(known, add_ring(wanted, sequence, user));
             } else {
                 continue;
             }
-            *operand = rings_[key].ring;
-            insert(body, user, true, rings_[key].release);
+            *operand = known->ring;
+            insert(body, user, true, known->release);
         }
         data_.operations[multiply] = product;
     }
 
     /// The operations that compute `tile`, in order, if they can run anywhere; else none.
     op_list independent_slice(body_id body, coordinate_id tile) const {
-        std::set<op_id> const needed = trace_.dependencies(tile);
+        id_set<op_id> const needed = trace_.dependencies(tile);
         op_list slice;
         std::ranges::copy_if(data_.bodies[body], std::back_inserter(slice),
                              [&](op_id which) { return needed.contains(which); });
@@ -130,7 +141,11 @@ private:
         return ring;
     }
 
-    staged add_ring(body_id body, expr sequence, coordinate_id tile, int along, int k, op_id user) {
+    staged add_ring(staged::purpose const& wanted, expr sequence, op_id user) {
+        body_id const body = wanted.body;
+        coordinate_id const tile = wanted.tile;
+        int const along = wanted.along;
+        int const k = wanted.k;
         op_list const slice = staged_one_way(tile, along, k) ? independent_slice(body, tile) : op_list{};
         bool const independent = !slice.empty();
         coord::ring ring = shape_ring(data_.at<coord::tile>(tile).type, along, k, slice);
@@ -151,7 +166,7 @@ private:
         std::erase_if(data_.bodies[body], [&](op_id which) { return std::ranges::count(slice, which) != 0; });
         insert(body, user, false, data_.add(op::fill{step.ring, data_.add_body(filling), independent}));
         insert(body, user, false, data_.add(op::await_slot{step}));
-        return {step.ring, data_.add(op::release_slot{step})};
+        return {wanted, step.ring, data_.add(op::release_slot{step})};
     }
 
     /// Whether every multiply that reads `tile` wants the same ring.
@@ -181,8 +196,7 @@ private:
 
     kernel_graph& data_;
     tracer const trace_;
-    /// A tile that is written more than once is staged anew for each multiply.
-    std::map<std::tuple<body_id, coordinate_id, int, int, op_id>, staged> rings_;
+    std::vector<staged> rings_;
 };
 
 KERNELMILL_INLINE void stage_operands::run(kernel_graph& data) {

@@ -9,10 +9,38 @@
 #include <boost/hana/type.hpp>
 #include <boost/hana/unpack.hpp>
 
+#include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <variant>
 
 namespace kernelmill::detail {
+
+template <class Kind, class... Kinds>
+inline constexpr std::size_t place_among = [] {
+    std::size_t place = 0;
+    static_cast<void>(((++place, std::is_same_v<Kind, Kinds>) || ...));
+    return place - 1;
+}();
+
+/// A variant of kinds that hold no data. What std::variant costs the compiler grows with the square of their number.
+template <class... Kinds>
+class kind_tag {
+public:
+    constexpr kind_tag() = default;
+    template <class Kind>
+        requires(std::is_same_v<Kind, Kinds> || ...)
+    constexpr kind_tag(Kind /*kind*/) : index_(place_among<Kind, Kinds...>) {}
+
+    constexpr std::size_t index() const { return index_; }
+    template <class Kind>
+    constexpr bool is() const {
+        return index_ == place_among<Kind, Kinds...>;
+    }
+
+private:
+    std::uint8_t index_ = 0;
+};
 
 template <class... Kinds>
 struct kind_set {
@@ -25,6 +53,7 @@ struct kind_set {
     static constexpr bool within = (Other::template has<Kinds> && ...);
 
     using variant = std::variant<Kinds...>;
+    using tag = kind_tag<Kinds...>;
 };
 
 template <class Set, class Wanted, bool Keep>
@@ -59,12 +88,52 @@ struct unhandled_kind {
     static constexpr bool checked = true;
 };
 
-/// Calls the overload of `visitor` for the kind that `node` holds, which must be one of `Kinds`.
-template <class... Kinds, class Variant, class Visitor>
-void visit_kinds(kind_set<Kinds...> /*kinds*/, Variant const& node, Visitor&& visitor) {
+template <class Kind, class Node>
+inline constexpr std::size_t index_in = 0;
+template <class Kind, template <class...> class Node, class... Kinds>
+inline constexpr std::size_t index_in<Kind, Node<Kinds...>> = place_among<Kind, Kinds...>;
+
+template <class Kind, class... Kinds>
+Kind const& held_as(std::variant<Kinds...> const& node) {
+    return *std::get_if<place_among<Kind, Kinds...>>(&node);
+}
+
+template <class Kind, class... Kinds>
+Kind held_as(kind_tag<Kinds...> /*node*/) {
+    return {};
+}
+
+template <class... Kinds, class Node>
+constexpr bool is_among(kind_set<Kinds...> /*kinds*/, Node const& node) {
+    return ((node.index() == index_in<Kinds, Node>) || ...);
+}
+
+template <template <class...> class Node, class... Kinds>
+constexpr std::string_view kind_name(Node<Kinds...> const& node) {
+    constexpr std::string_view names[]{Kinds::name...};
+    return names[node.index()];
+}
+
+/// Calls the overload of `visitor` for the kind that `node` holds, which must be one of `Kinds`. It is one function,
+/// where std::visit is several for each kind.
+template <class Result = void, class... Kinds, class Node, class Visitor>
+Result visit_kinds(kind_set<Kinds...> kinds, Node const& node, Visitor&& visitor) {
     static_assert((unhandled_kind<Kinds, std::remove_reference_t<Visitor>>::checked && ...));
-    bool const found = ((std::holds_alternative<Kinds>(node) && (visitor(*std::get_if<Kinds>(&node)), true)) || ...);
-    ensure(found, "a node has kind {}, which its stage cannot hold", node.index());
+    std::size_t const index = node.index();
+    ensure(is_among(kinds, node), "a node has kind {}, which its stage cannot hold", index);
+    if constexpr (std::is_void_v<Result>) {
+        static_cast<void>(((index == index_in<Kinds, Node> && (visitor(held_as<Kinds>(node)), true)) || ...));
+    } else {
+        Result result{};
+        static_cast<void>(((index == index_in<Kinds, Node> && (result = visitor(held_as<Kinds>(node)), true)) || ...));
+        return result;
+    }
+}
+
+/// The same, for whatever kind it holds.
+template <class Result = void, template <class...> class Node, class... Kinds, class Visitor>
+Result visit_any(Node<Kinds...> const& node, Visitor&& visitor) {
+    return visit_kinds<Result>(kind_set<Kinds...>{}, node, visitor);
 }
 
 } // namespace kernelmill::detail
