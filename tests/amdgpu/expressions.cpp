@@ -9,6 +9,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 
 namespace kernelmill::test {
@@ -256,4 +257,23 @@ TEST_CASE("gather packs halves from anywhere") {
 }
 
 } // namespace
+TEST_CASE("each lane reads the lane whose number differs by a constant") {
+    for (target const gpu : {target::gfx942, target::gfx950}) {
+        for (std::uint32_t const difference : {1U, 2U, 16U, 32U, 63U}) {
+            hand_kernel kernel(gpu, 2 * lanes);
+            std::vector<float> held(2 * lanes);
+            std::iota(held.begin(), held.end(), 0.5F);
+            value const own = kernel.load_each(kernel.input(held), f32, 4);
+            value const other = kernel.compute(ex::from_lane{}, f32, {own, kernel.constant(difference)});
+            hand_kernel::tensor const output = kernel.output(4 * held.size());
+            kernel.store_each(output, kernel.machine.gather(std::array{other}));
+            kernel.run();
+            std::vector<float> const got = kernel.read<float>(output);
+            for (std::uint32_t item = 0; item < held.size(); ++item) {
+                REQUIRE(got[item] == held[item ^ difference]);
+            }
+        }
+    }
+}
+
 } // namespace kernelmill::test

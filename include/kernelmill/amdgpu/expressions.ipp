@@ -119,6 +119,14 @@ public:
         }
     }
 
+    /// The address counts bytes, and only its place within the wave matters.
+    void operator()(ex::from_lane /*kind*/) {
+        operand const partner = out_.vector(op::v_xor_b32, right(), inputs_.work_item);
+        operand const address = out_.vector(op::v_lshlrev_b32, constant(2), partner);
+        result.low = out_.fresh(storage::vector);
+        out_.append(op::ds_bpermute_b32, result.low, {address, out_.in_vector(left())});
+    }
+
     void operator()(ex::select /*kind*/) {
         if (per_lane()) {
             operand const mask =

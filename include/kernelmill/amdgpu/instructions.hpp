@@ -151,6 +151,7 @@ inline constexpr opcode v_cvt_pk_bf16_f32   = since_cdna4(valu("v_cvt_pk_bf16_f3
 // Memory instructions by size: 4, 8 and 16 bytes, then the lower and the upper half of a register. No load fills a
 // half: with SRAM ECC the d16 forms clobber the other one.
 inline constexpr std::array s_load{smem("s_load_dword"), smem("s_load_dwordx2"), smem("s_load_dwordx4")};
+inline constexpr opcode ds_bpermute_b32 = ds("ds_bpermute_b32", 2);
 inline constexpr std::array ds_read{
     ds("ds_read_b32", 1), ds("ds_read_b64", 1), ds("ds_read_b128", 1), ds("ds_read_u16", 1)};
 inline constexpr std::array ds_write{

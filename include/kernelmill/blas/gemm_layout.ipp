@@ -47,8 +47,9 @@ KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operan
         }
     }
     // A that is not read may be left out, and then any type serves.
-    std::optional const without_a = operands.a.given ? std::nullopt : problem.d_type ? problem.d_type : operands.d.type;
-    element_type const a = operand_type("a", problem.a_type, operands.a, without_a);
+    bool const follows_d = !operands.a.given && !problem.a_type && (problem.d_type || operands.d.type);
+    element_type const a = follows_d ? operand_type("d", problem.d_type, operands.d, {})
+                                     : operand_type("a", problem.a_type, operands.a, {});
     element_type const b = operand_type("b", problem.b_type, operands.b, a);
     element_type const d = operand_type("d", problem.d_type, operands.d, a);
     element_type const c = operand_type("c", problem.c_type, operands.c, d);

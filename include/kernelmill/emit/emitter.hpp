@@ -47,6 +47,7 @@ private:
     KERNELMILL_INLINE memory_access access_for(op_id move, piece const& part);
     KERNELMILL_INLINE void load_piece(op_id move, piece const& part);
     KERNELMILL_INLINE value compute_element(op_id assignment, int index);
+    KERNELMILL_INLINE void exchange_pair(op::exchange const& step, int index);
     KERNELMILL_INLINE void assign_whole(op_id assignment);
     KERNELMILL_INLINE void store_together(op_list const& stores);
 

@@ -53,6 +53,8 @@ KERNELMILL_INLINE value emitter::element_of(coordinate_id tile, int index) {
     if (!state.elements[index] && state.producer) {
         if (data.get_if<op::assign>(state.producer) != nullptr) {
             state.elements[index] = compute_element(state.producer, index);
+        } else if (auto const* exchange = data.get_if<op::exchange>(state.producer)) {
+            exchange_pair(*exchange, index);
         } else {
             std::vector<piece> const& pieces = data.plans[view_move(data.operations[state.producer]).plan].pieces;
             int const step = pieces.front().value_step;
@@ -79,8 +81,8 @@ KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& p
         in_place = in_place && elements[at] == elements[0].part(at * elements[0].bytes, elements[0].bytes);
     }
     op_id const producer = state_of(tile).producer;
-    bool const allocated = !producer || data.get_if<op::assign>(producer) == nullptr;
     int const bytes = part.count * elements[0].bytes;
+    bool const allocated = !producer || data.get_if<op::load>(producer) != nullptr;
     return allocated && in_place && elements[0].offset % bytes == 0 ? elements[0].part(0, bytes)
                                                                     : machine_.gather(elements);
 }
@@ -131,6 +133,32 @@ KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
 }
 
+/// Produces the value at `index`, and the one that comes from the same two of the source.
+KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    int const half = digits[0].size / 2;
+    int const first = index - index / half % 2 * half;
+    auto const from_source = [&](int further) {
+        auto const position = [&](int axis) {
+            return position_along(digits, axis, first) + (axis == digits[0].axis ? further : 0);
+        };
+        return element_of(step.source, index_at(data.at<coord::tile>(step.source).layout.values, position));
+    };
+    value const near_held = from_source(0);
+    value const far_held = from_source(step.distance);
+    machine_.start_operation(op::exchange::name);
+    expressions.next_element();
+    // The two tiles' leaves only stand for these values.
+    expressions.bind_element(step.source, near_held);
+    expressions.bind_element(step.tile, far_held);
+    formula const near = data.value_of(step.source);
+    formula const far = data.value_of(step.tile);
+    formula const keeps_near = data.lane() / step.lane_bit % 2 < 1;
+    formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
+    state_of(step.tile).elements[first] = expressions.compute(select(keeps_near, near, received));
+    state_of(step.tile).elements[first + half] = expressions.compute(select(keeps_near, received, far));
+}
+
 KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
     coordinate_id const tile = data.get_if<op::assign>(assignment)->tile;
     int const group = std::max(1, data.at<coord::tile>(tile).accumulator_group);
@@ -173,7 +201,10 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
     op_list stores;
     for (op_id const which : steps) {
         auto const* assignment = data.get_if<op::assign>(which);
-        move_view const view = assignment != nullptr ? move_view{assignment->tile} : view_move(data.operations[which]);
+        auto const* exchange = data.get_if<op::exchange>(which);
+        move_view const view = assignment != nullptr ? move_view{assignment->tile}
+                               : exchange != nullptr ? move_view{exchange->tile}
+                                                     : view_move(data.operations[which]);
         if (assignment != nullptr) {
             state_of(view.tile).inputs = data.pool.coordinates_in(assignment->value);
         }
@@ -184,6 +215,12 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
             on_demand.push_back(view.tile);
         } else if (assignment != nullptr) {
             assign_whole(which);
+        } else if (exchange != nullptr) {
+            for (int index = 0; index < std::ssize(state_of(view.tile).elements); ++index) {
+                if (!state_of(view.tile).elements[index]) {
+                    exchange_pair(*exchange, index);
+                }
+            }
         } else {
             for (piece const& part : data.plans[view.plan].pieces) {
                 load_piece(which, part);

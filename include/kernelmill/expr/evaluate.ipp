@@ -52,6 +52,10 @@ KERNELMILL_INLINE std::uint64_t evaluate(expr_node const& node, value_type opera
     if (node.is<ex::select>()) {
         return operands[0] != 0 ? operands[1] : operands[2];
     }
+    // What the host can evaluate is the same in every lane.
+    if (node.is<ex::from_lane>()) {
+        return operands[0];
+    }
     if (!is_float(operand_type)) {
         return evaluate_integer(node, operands[0], operands[1]) & largest(node.type);
     }

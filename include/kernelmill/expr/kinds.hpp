@@ -84,6 +84,9 @@ struct bit_and       : takes<2> { static constexpr std::string_view name = "bit_
 struct bit_xor       : takes<2> { static constexpr std::string_view name = "bit_xor"; };       // u32
 struct less          : takes<2> { static constexpr std::string_view name = "less"; };          // of u32, f32
 
+// An f32 from the lane whose number differs by a constant, in xor, below the target's `exchange_width`. All lanes run it.
+struct from_lane : takes<2> { static constexpr std::string_view name = "from_lane"; };
+
 struct select : takes<3> { static constexpr std::string_view name = "select"; }; // u32, f32: if true, if false
 // clang-format on
 
@@ -99,7 +102,7 @@ using commutative_kinds = kind_set<add, multiply, multiply_high, minimum, bit_an
 /// What a back end computes. The rest is rewritten, or becomes a kernel argument, first.
 using machine_kinds =
     kind_set<constant, lane, wave, workgroup, convert, negate, exp2, reciprocal, add, subtract, multiply, multiply_high,
-             minimum, shift_left, shift_right, bit_and, bit_xor, less, select>;
+             minimum, shift_left, shift_right, bit_and, bit_xor, less, from_lane, select>;
 using all_kinds =
     kinds_plus<machine_kinds,
                kind_set<extent, stride, address, scalar, coordinate, ceil_log2, truncate, divide, modulo>>;

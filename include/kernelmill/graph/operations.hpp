@@ -54,6 +54,17 @@ struct assign {
     connections connect() const { return {{tile, use::write}}; }
 };
 
+/// The same elements in a layout whose first run of values is twice as long. Each lane trades half of its values with
+/// the lane that differs in `lane_bit`; in `source`, the two halves lie `distance` apart along the run's dimension.
+struct exchange {
+    static constexpr std::string_view name = "exchange";
+    coordinate_id tile;
+    coordinate_id source;
+    int lane_bit = 0;
+    int distance = 0;
+    connections connect() const { return {{source, use::read}, {tile, use::write}}; }
+};
+
 /// Its operations run piece by piece together. A tile that it writes and later reads never exists as a whole.
 struct fused {
     static constexpr std::string_view name = "fused";
@@ -231,9 +242,9 @@ template <class Kind>
 concept tile_move = tile_moves::has<Kind>;
 
 using all_kinds =
-    kind_set<load, store, assign, fused, release, for_loop, set_coordinate, wave_region, contraction, multiply,
-             multiply_fragments, start_multiply, finish_multiplies, fill, lds_store, lds_load, mover_copy, acquire_slot,
-             commit_slot, await_slot, release_slot, open_rings, barrier, open_window, advance_window>;
+    kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region, contraction,
+             multiply, multiply_fragments, start_multiply, finish_multiplies, fill, lds_store, lds_load, mover_copy,
+             acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier, open_window, advance_window>;
 
 } // namespace op
 

@@ -5,14 +5,12 @@
 
 namespace kernelmill::detail {
 
-/// Whether `which` loads or assigns a tile that only `group` uses.
+/// Whether `which` loads, assigns or exchanges a tile that only `group` uses.
 inline bool only_feeds(kernel_graph const& data, tracer const& trace, op_id which, op_list const& group) {
-    auto const* load = data.get_if<op::load>(which);
-    auto const* assign = data.get_if<op::assign>(which);
-    if (load == nullptr && assign == nullptr) {
+    if (!is_among(kind_set<op::load, op::assign, op::exchange>{}, data.operations[which])) {
         return false;
     }
-    coordinate_id const tile = load != nullptr ? load->tile : assign->tile;
+    coordinate_id const tile = trace.events_by(which).back().of;
     op_list const readers = trace.readers(tile);
     return trace.writers(tile).size() == 1 && !readers.empty() &&
            std::ranges::all_of(readers, [&](op_id reader) { return std::ranges::count(group, reader) != 0; });

@@ -6,6 +6,7 @@
 #include <kernelmill/passes/lower_contractions.hpp>
 #include <kernelmill/passes/read_definition.hpp>
 #include <kernelmill/passes/unroll_loops.hpp>
+#include <kernelmill/passes/widen_stores.hpp>
 
 namespace kernelmill::detail {
 
@@ -52,6 +53,7 @@ auto stage_with_producers(graph<Kinds, Properties> tiled) {
         | use_mover{}
         | multiply_in_lds{}
         | lower_multiplies{}
+        | widen_stores{}
         | assign_layouts{}
         | fuse_moves{}
         | assign_producers{}

@@ -41,6 +41,7 @@ inline std::string mnemonic_of(expr_node const& node, value_type operand_type) {
             [&](ex::bit_and) { found = on_bits("and"); },
             [&](ex::bit_xor) { found = on_bits("xor"); },
             [&](ex::less) { found = typed("setp.lt"); },
+            [&](ex::from_lane) { found = "shfl.sync.bfly.b32"; },
             [&](ex::select) { found = on_bits("selp"); },
         });
     return found;
@@ -119,7 +120,7 @@ KERNELMILL_INLINE value backend::compute(expr_node const& node, std::span<value 
         for (std::size_t at = 0; at < operands.size(); ++at) {
             instruction += ", " + text(operands[node.is<ex::select>() ? (at + 1) % 3 : at]);
         }
-        write(depth, "{};", fmt::make_format_args(instruction));
+        write(depth, node.is<ex::from_lane>() ? "{}, 31, -1;" : "{};", fmt::make_format_args(instruction));
     }
     return made;
 }

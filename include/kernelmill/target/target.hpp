@@ -23,6 +23,8 @@ struct target_info {
     instruction_set isa{};
     /// The lanes that issue one matrix instruction together: a wavefront on AMD, a warpgroup on NVIDIA.
     int wave_size = 0;
+    /// Lanes can read each other's registers within groups of this many.
+    int exchange_width = 0;
     int most_work_items = 0;
     /// How many waves keep a compute unit's matrix units busy.
     int usual_waves = 0;
@@ -60,6 +62,7 @@ constexpr target_info cdna(target which, std::string_view name, int compute_unit
             .name = name,
             .isa = instruction_set::amdgpu,
             .wave_size = 64,
+            .exchange_width = 64,
             .most_work_items = 1024,
             .usual_waves = 4,
             .compute_units = compute_units,
@@ -85,6 +88,7 @@ inline constexpr std::array all_targets{
                 .name = "sm_90",
                 .isa = instruction_set::ptx,
                 .wave_size = 128,
+                .exchange_width = 32,
                 .most_work_items = 1024,
                 .usual_waves = 2,
                 .producer_waves = 1,
