@@ -109,6 +109,24 @@ inline host_tensor contracted(element_type type, host_tensor const& left, host_t
             }};
 }
 
+/// `sign` is 1 for the maximum, -1 for the minimum, and 0 for the sum.
+inline host_tensor reduced(host_tensor const& operand, int along, int sign) {
+    std::vector<int> axes = operand.axes;
+    std::erase(axes, along);
+    std::int64_t const length = operand.extents[along];
+    return {operand.type, axes, operand.extents, [&](place at) {
+                estimate result{sign == 0 ? 0 : -sign * std::numeric_limits<double>::infinity()};
+                for (at[along] = 0; at[along] < length; ++at[along]) {
+                    estimate const next = operand(at);
+                    double const rounding = std::abs(next.value) * static_cast<double>(length) * 0x1p-24;
+                    result = sign == 0 ? estimate{result.value + next.value, result.error + next.error + rounding}
+                                       : estimate{sign * std::max(sign * result.value, sign * next.value),
+                                                  std::max(result.error, next.error)};
+                }
+                return rounded(element_type::f32, result);
+            }};
+}
+
 /// Where a tensor lies in its buffer, in elements.
 struct placement {
     std::int64_t offset = 0;

@@ -4,4 +4,5 @@
 #include <kernelmill/define/dynamic.hpp>
 #include <kernelmill/define/functions.hpp>
 #include <kernelmill/define/kernel.hpp>
+#include <kernelmill/define/reductions.hpp>
 #include <kernelmill/define/schedule.hpp>

@@ -21,7 +21,7 @@ inline std::string show_tensor(detail::definition const& source, int tensor) {
 
 inline std::string show_term(detail::definition const& source, detail::term_id id) {
     namespace term = detail::term;
-    constexpr std::array functions{"add", "subtract", "multiply", "negate", "relu", "gelu"};
+    constexpr std::array functions{"add", "subtract", "multiply", "negate", "relu", "gelu", "divide", "min", "max"};
     std::string_view const type = name_of(source.terms[id].type);
     auto const show = [&](detail::term_id operand) {
         CHECK(operand < id);
@@ -35,6 +35,10 @@ inline std::string show_term(detail::definition const& source, detail::term_id i
                            [&](term::contraction node) {
                                return fmt::format("sum_{}:{}({}, {})", source.dimensions.at(node.dimension), type,
                                                   show(node.left), show(node.right));
+                           },
+                           [&](term::reduction node) {
+                               return fmt::format("{}_{}({})", functions.at(static_cast<int>(node.which)),
+                                                  source.dimensions.at(node.dimension), show(node.operand));
                            },
                            [&](term::apply node) {
                                std::vector<std::string> operands;

@@ -38,7 +38,7 @@ std::string show_outline(km::detail::kernel_outline const& outline) {
     for (auto const& product : outline.products) {
         text += fmt::format(" {}*{}", product.left, product.right);
     }
-    return text;
+    return text + fmt::format(" {} {}", outline.reduced, outline.reduces_rows);
 }
 
 template <class... Stores>
@@ -110,4 +110,12 @@ TEST_CASE("a schedule takes typed and dynamic dimensions, and any integer type")
     auto const rows = km::dynamic::dim("m");
     CHECK(typed == km::schedule{}.tile(rows = 256L, km::dynamic::dim("k") = 64U).waves(rows = 2));
     CHECK(typed.tile_of("k") == 64);
+}
+
+TEST_CASE("a typed reduction expands with its dimension, and has the outline of its definition") {
+    constexpr auto shares = km::store(y, y / km::sum(km::max(y, 0), n) - km::min(bias, n));
+    CHECK(show(km::kernel<"shares">(shares).expand()) ==
+          "y[m,n] = subtract(divide(y[m,n], add_n(max(y[m,n], 0:f32))), min_n(bias[n]));");
+    check_outline(shares);
+    check_outline(km::store(bias, alpha * km::max(y, m)));
 }

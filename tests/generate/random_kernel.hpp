@@ -3,7 +3,7 @@
 
 #include "host_tensor.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define.hpp>
 #include <kernelmill/runtime/arguments.hpp>
 
 #include <deque>
@@ -15,7 +15,7 @@ class random_kernel {
 public:
     random_kernel(device where, std::uint32_t seed) : device_(std::move(where)), random_(seed), aligned_(chance(0.6)) {
         draw_extents();
-        if (chance(0.8)) {
+        if (chance(0.7)) {
             draw_products();
         } else {
             draw_element_wise();
@@ -189,14 +189,44 @@ private:
         }
     }
 
+    /// Some are broadcast back into the value. A last one may take the dimension out of `axes`.
+    twin with_reductions(twin from, std::vector<int>& axes, int along) {
+        auto const reduction = [&](twin const& operand) {
+            int const sign = between(-1, 1);
+            auto const name = dynamic::dim(names.at(along));
+            return twin{sign == 0  ? sum(operand.built, name)
+                        : sign > 0 ? max(operand.built, name)
+                                   : min(operand.built, name),
+                        reduced(operand.host, along, sign)};
+        };
+        bool const collapses = chance(0.5);
+        for (int count = collapses ? between(0, 1) : between(1, 2); count > 0; --count) {
+            // Scaled, so that sums of sums stay within f16.
+            twin const folded = reduction(grown(from, axes));
+            twin const small =
+                mapped(folded.built * 0.0625, folded, [](estimate x) { return product_of(x, {0.0625}); });
+            from = combined(from, converted(from.host.type, small));
+        }
+        if (collapses) {
+            std::erase(axes, along);
+        }
+        return collapses ? reduction(from) : from;
+    }
+
     void draw_element_wise() {
         std::vector<int> axes{batch, extra, m, n};
         std::erase_if(axes, [&](int) { return chance(0.35); });
-        finish(input(draw_type(), axes), axes);
+        twin result = input(draw_type(), axes);
+        std::vector<int> stored = axes;
+        int const along = axes.empty() ? m : axes[between(0, static_cast<int>(axes.size()) - 1)];
+        if (!axes.empty() && extents_[along] > 0 && chance(0.6)) {
+            result = with_reductions(result, stored, along);
+        }
+        finish(result, stored);
         has_schedule = !axes.empty() && chance(0.5);
         for (std::size_t at = axes.size() > 2 ? axes.size() - 2 : 0; has_schedule && at < axes.size(); ++at) {
             wanted = wanted.tile(dimension_value{names.at(axes[at]), pick({1, 3, 8, 16, 24, 64})});
-            wanted = wanted.waves(dimension_value{names.at(axes[at]), between(1, 2)});
+            wanted = wanted.waves(dimension_value{names.at(axes[at]), between(1, at + 1 == axes.size() ? 3 : 2)});
         }
     }
 

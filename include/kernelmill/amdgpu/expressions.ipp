@@ -63,6 +63,13 @@ public:
     void operator()(ex::exp2 /*kind*/) { result.low = out_.vector(op::v_exp_f32, left()); }
     void operator()(ex::reciprocal /*kind*/) { result.low = out_.vector(op::v_rcp_f32, left()); }
 
+    void operator()(ex::log2 /*kind*/) { result.low = out_.vector(op::v_log_f32, left()); }
+    void operator()(ex::square_root /*kind*/) { result.low = out_.vector(op::v_sqrt_f32, left()); }
+    void operator()(ex::reciprocal_root /*kind*/) { result.low = out_.vector(op::v_rsq_f32, left()); }
+    void operator()(ex::absolute /*kind*/) {
+        result.low = word(op::s_and_b32, op::v_and_b32, left(), constant(~0U >> 1U));
+    }
+
     void operator()(ex::add /*kind*/) {
         if (!is(value_type::u64)) {
             arithmetic(op::s_add_u32, op::v_add_u32, op::v_add_f32);
@@ -85,7 +92,11 @@ public:
     void operator()(ex::multiply_high /*kind*/) {
         result.low = word(op::s_mul_hi_u32, op::v_mul_hi_u32, left(), right());
     }
-    void operator()(ex::minimum /*kind*/) { result.low = word(op::s_min_u32, op::v_min_u32, left(), right()); }
+    void operator()(ex::minimum /*kind*/) {
+        result.low =
+            is(value_type::f32) ? keeping_nan(op::v_min_f32) : word(op::s_min_u32, op::v_min_u32, left(), right());
+    }
+    void operator()(ex::maximum /*kind*/) { result.low = keeping_nan(op::v_max_f32); }
     void operator()(ex::bit_xor /*kind*/) { result.low = word(op::s_xor_b32, op::v_xor_b32, left(), right()); }
     void operator()(ex::bit_and /*kind*/) {
         if (is(value_type::boolean)) {
@@ -166,6 +177,12 @@ private:
     void arithmetic(opcode const& on_scalar, opcode const& on_vector, opcode const& on_floats) {
         result.low =
             is(value_type::f32) ? out_.vector(on_floats, left(), right()) : word(on_scalar, on_vector, left(), right());
+    }
+
+    /// The hardware's minimum and maximum return the operand that is not NaN.
+    operand keeping_nan(opcode const& extreme) {
+        operand const is_nan = out_.vector_into(scalar_pair(), op::v_cmp_u_f32, {left(), right()});
+        return out_.vector(op::v_cndmask_b32, out_.vector(extreme, left(), right()), constant(~0U), is_nan);
     }
 
     void add_cross_product(operand low, operand high) {

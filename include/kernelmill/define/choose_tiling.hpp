@@ -51,6 +51,7 @@ public:
             extents_.at(dimension) = extents != nullptr ? extents->at(dimension) : unknown_extent;
         }
         given_.stages = static_cast<int>(wanted.stages());
+        given_.reduced = kernel.reduced;
         given_.policy = wanted.policy();
         given_.seed = wanted.seed();
     }
@@ -82,10 +83,14 @@ private:
         return found;
     }
 
+    constexpr double tiles_along(tiling const& cut, int dimension) const {
+        return static_cast<double>(ceil_divide(extents_.at(dimension), cut.tile.at(dimension)));
+    }
+
     constexpr double workgroups(tiling const& cut) const {
         double count = 1;
         for (int const dimension : kernel_.output) {
-            count *= static_cast<double>(ceil_divide(extents_.at(dimension), cut.tile.at(dimension)));
+            count *= dimension != cut.reduced ? tiles_along(cut, dimension) : 1;
         }
         return count;
     }
@@ -118,28 +123,56 @@ private:
         return true;
     }
 
-    /// Tiles of one size, from a long row to a short one: the least padding wins.
+    /// The dimensions that tiles span, outermost first.
+    constexpr bounded_vector<int, most_axes + 1> walked_dimensions() const {
+        bounded_vector<int, most_axes + 1> walked;
+        for (int const dimension : kernel_.output) {
+            walked.push_back(dimension);
+        }
+        if (kernel_.reduced >= 0 && !walked.contains(kernel_.reduced)) {
+            walked.push_back(kernel_.reduced);
+        }
+        // The reduced dimension is one of the innermost two, in the order of its tensor.
+        for (std::size_t at = 0; at + 1 < walked.size(); ++at) {
+            if (walked[at] == kernel_.reduced) {
+                std::swap(walked[at], walked[at + 1]);
+            }
+        }
+        if (kernel_.reduced >= 0 && !kernel_.reduces_rows && walked.size() > 1) {
+            std::swap(walked[walked.size() - 2], walked.back());
+        }
+        return walked;
+    }
+
+    /// Tiles in all; but a long loop in too few workgroups to fill the GPU takes as long as if it were full.
+    constexpr double element_time(tiling const& cut) const {
+        double const count = workgroups(cut);
+        double const full = 4.0 * gpu_.compute_units;
+        return cut.reduced < 0 ? count : (count < full ? full : count) * tiles_along(cut, cut.reduced) + count;
+    }
+
+    /// Tiles of one size, from a long row to a short one.
     constexpr void choose_for_elements() {
-        int const elements = 2048;
+        int const elements = kernel_.reduced < 0 ? 2048 : 4096;
         tiling start = given_;
-        std::size_t const rank = kernel_.output.size();
+        auto const walked = walked_dimensions();
+        std::size_t const rank = walked.size();
         bool waves_given = false;
         for (int const waves : given_.waves) {
             waves_given = waves_given || waves != 0;
         }
         if (rank > 0 && !waves_given) {
-            start.waves.at(kernel_.output.back()) = gpu_.usual_waves;
+            start.waves.at(walked.back()) = gpu_.usual_waves;
         }
         for (int const row : {elements, 256, 32, 4}) {
             tiling cut = start;
             if (rank > 0) {
-                suggest(cut.tile.at(kernel_.output.back()), row);
+                suggest(cut.tile.at(walked.back()), row);
             }
             if (rank > 1) {
-                suggest(cut.tile.at(kernel_.output[rank - 2]),
-                        ceil_divide(elements, cut.tile.at(kernel_.output.back())));
+                suggest(cut.tile.at(walked[rank - 2]), ceil_divide(elements, cut.tile.at(walked.back())));
             }
-            consider(cut, [this](tiling const& legal) { return workgroups(legal); });
+            consider(cut, [this](tiling const& legal) { return element_time(legal); });
         }
         if (!found_) {
             consider(start, [](tiling const&) { return 0.0; });

@@ -18,7 +18,27 @@ using term_id = id<struct term_tag>;
 using dimension_set = std::uint32_t;
 constexpr dimension_set only(int dimension) { return dimension_set{1} << dimension; }
 
-enum class function : std::uint8_t { add, subtract, multiply, negate, relu, gelu };
+enum class function : std::uint8_t {
+    add,
+    subtract,
+    multiply,
+    negate,
+    relu,
+    gelu,
+    divide,
+    min,
+    max,
+    abs,
+    exp,
+    exp2,
+    log2,
+    reciprocal,
+    sqrt,
+    rsqrt,
+    tanh,
+    sigmoid,
+    silu
+};
 
 namespace term {
 
@@ -46,7 +66,15 @@ struct contraction {
     int dimension = 0;
 };
 
-using all_kinds = kind_set<tensor, scalar, constant, cast, apply, contraction>;
+/// Combines the operand's elements along a dimension by `add`, `min` or `max`, in f32. A definition that has one has no
+/// contraction, and reduces along no other dimension.
+struct reduction {
+    function which{};
+    term_id operand;
+    int dimension = 0;
+};
+
+using all_kinds = kind_set<tensor, scalar, constant, cast, apply, contraction, reduction>;
 
 } // namespace term
 

@@ -97,6 +97,9 @@ using dynamic_operands = bounded_vector<dynamic_operand, 3>;
 /// At least one operand is a value.
 KERNELMILL_INLINE dynamic::value apply_dynamic(function which, dynamic_operands const& operands);
 
+KERNELMILL_INLINE dynamic::value reduce_dynamic(function which, dynamic::value const& operand,
+                                                dynamic::dimension const& along);
+
 /// Throws if nothing is stored. Tensors and scalars are in the order of their declarations, and dimensions in the order
 /// in which those tensors name them.
 KERNELMILL_INLINE definition definition_of(dynamic const& builder);

@@ -131,7 +131,18 @@ public:
         tensor_set const reads = uses_[left.index].reads | uses_[right.index].reads;
         dimension_set const rest = (built_.terms[left].dimensions | built_.terms[right].dimensions) & ~only(dimension);
         return handle(add({term::contraction{left, right, dimension}, type, rest}, {left.index, right.index, dimension},
-                          {reads, reads, only(dimension)}));
+                          {reads, reads, only(dimension), uses_[left.index].reduced | uses_[right.index].reduced}));
+    }
+
+    dynamic::value reduce(function which, term_id operand, std::string_view along) {
+        int const dimension = place_of(along, built_.dimensions);
+        term_node const from = built_.terms[operand];
+        if ((from.dimensions & only(dimension)) == 0) {
+            fail("{} lacks dimension \"{}\"; reduce along a dimension that the value has", describe(operand), along);
+        }
+        return handle(add({term::reduction{which, operand, dimension}, from.type, from.dimensions & ~only(dimension)},
+                          {static_cast<int>(which), operand.index, dimension},
+                          uses_[operand.index].with({.reduced = only(dimension)})));
     }
 
     void store(term_id target, term_id stored) {
@@ -146,6 +157,7 @@ public:
             fail("{} is stored twice; remove one store", describe(target));
         }
         check_stored_dimensions(target, uses.summed);
+        check_reductions(uses);
         if (tensor_set const both = outputs & uses.contracted; both != 0) {
             fail("tensor \"{}\" is stored, and also read by a contraction; store to another tensor",
                  built_.tensors[std::countr_zero(both)].name);
@@ -179,9 +191,10 @@ private:
         tensor_set reads = 0;
         tensor_set contracted = 0;
         dimension_set summed = 0;
+        dimension_set reduced = 0;
 
         term_uses with(term_uses other) const {
-            return {reads | other.reads, contracted | other.contracted, summed | other.summed};
+            return {reads | other.reads, contracted | other.contracted, summed | other.summed, reduced | other.reduced};
         }
     };
 
@@ -291,6 +304,19 @@ private:
         }
     }
 
+    void check_reductions(term_uses uses) const {
+        if (dimension_set const others = uses.reduced & (uses.reduced - 1)) {
+            fail("kernel \"{}\" reduces along both \"{}\" and \"{}\"; store one reduction, and do the other in a "
+                 "second kernel",
+                 built_.name, first_dimension(uses.reduced), first_dimension(others));
+        }
+        if (uses.reduced != 0 && uses.summed != 0) {
+            fail("kernel \"{}\" reduces along \"{}\" and contracts along \"{}\"; store one, and do the other in a "
+                 "second kernel",
+                 built_.name, first_dimension(uses.reduced), first_dimension(uses.summed));
+        }
+    }
+
     definition built_;
     /// One for each term.
     std::vector<term_uses> uses_;
@@ -308,6 +334,12 @@ KERNELMILL_INLINE dynamic::value apply_dynamic(function which, dynamic_operands 
         model = model != nullptr ? model : operand.value;
     }
     return draft::owner_of(*model).apply(which, operands, *model);
+}
+
+KERNELMILL_INLINE dynamic::value reduce_dynamic(function which, dynamic::value const& operand,
+                                                dynamic::dimension const& along) {
+    draft& owner = draft::owner_of(operand);
+    return owner.reduce(which, owner.term_of(operand), along.name());
 }
 
 KERNELMILL_INLINE definition definition_of(dynamic const& builder) { return draft_of(builder).finish(); }

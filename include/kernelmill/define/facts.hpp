@@ -47,7 +47,8 @@ struct joined<First, Second, Rest...> {
 template <class... Sets>
 using union_of = typename joined<Sets...>::type;
 
-template <class Element, class Dimensions, class Parameters, class Kinds, class Contractions = kind_set<>>
+template <class Element, class Dimensions, class Parameters, class Kinds, class Contractions = kind_set<>,
+          class Reduced = kind_set<>>
 struct facts {
     /// `any_type` if it is not known yet; that of a number is never known.
     using element = Element;
@@ -57,6 +58,8 @@ struct facts {
     /// Of `term::all_kinds`.
     using kinds = Kinds;
     using contractions = Contractions;
+    /// The dimensions that are reduced along.
+    using reduced = Reduced;
 };
 
 template <class Left, class Right>
@@ -76,7 +79,7 @@ struct combine {
     using type =
         facts<typename known_element<typename Operands::element...>::type, union_of<typename Operands::dimensions...>,
               union_of<typename Operands::parameters...>, union_of<typename Operands::kinds..., kind_set<Kind>>,
-              union_of<typename Operands::contractions...>>;
+              union_of<typename Operands::contractions...>, union_of<typename Operands::reduced...>>;
 };
 
 /// The facts of a term of this kind, from the facts of its operands.

@@ -55,6 +55,66 @@ constexpr auto operator-(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::negate>(x);
 }
 
+template <class Left, class Right>
+    requires detail::function_operands<Left, Right>
+constexpr auto operator/(Left const& left, Right const& right) {
+    return detail::apply_function<detail::function::divide>(left, right);
+}
+
+/// NaN if either is.
+template <class Left, class Right>
+    requires detail::function_operands<Left, Right>
+constexpr auto min(Left const& left, Right const& right) {
+    return detail::apply_function<detail::function::min>(left, right);
+}
+
+/// NaN if either is.
+template <class Left, class Right>
+    requires detail::function_operands<Left, Right>
+constexpr auto max(Left const& left, Right const& right) {
+    return detail::apply_function<detail::function::max>(left, right);
+}
+
+constexpr auto abs(detail::function_operands auto const& x) { return detail::apply_function<detail::function::abs>(x); }
+
+constexpr auto exp(detail::function_operands auto const& x) { return detail::apply_function<detail::function::exp>(x); }
+
+constexpr auto exp2(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::exp2>(x);
+}
+
+constexpr auto log2(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::log2>(x);
+}
+
+/// 1 / x.
+constexpr auto reciprocal(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::reciprocal>(x);
+}
+
+constexpr auto sqrt(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::sqrt>(x);
+}
+
+/// 1 / sqrt(x).
+constexpr auto rsqrt(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::rsqrt>(x);
+}
+
+constexpr auto tanh(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::tanh>(x);
+}
+
+/// 1 / (1 + exp(-x)).
+constexpr auto sigmoid(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::sigmoid>(x);
+}
+
+/// x * sigmoid(x).
+constexpr auto silu(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::silu>(x);
+}
+
 /// max(x, 0).
 constexpr auto relu(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::relu>(x);

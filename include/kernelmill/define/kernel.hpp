@@ -47,6 +47,7 @@ struct kernel {
     using parameters = union_of<union_of<typename Stores::known::parameters, kind_set<typename Stores::tensor>>...>;
     using dimensions = decltype(typed::dimensions_of(parameters{}));
     using contractions = union_of<typename Stores::known::contractions...>;
+    using reduced = union_of<typename Stores::known::reduced...>;
     using outputs = kind_set<typename Stores::tensor...>;
     /// The same type for all kernels with the same kinds of terms.
     using kinds = kinds_in<term::all_kinds, union_of<typename Stores::known::kinds...>>;
@@ -106,6 +107,19 @@ auto check_outputs(kind_set<Outputs...> /*outputs*/, kind_set<Contractions...> /
         check_against_outputs<Contractions, Outputs...>...>{};
 }
 
+template <class Reduced, class Contractions>
+auto check_reductions() {
+    if constexpr (count_of<Reduced> > 1) {
+        using second = first_of<kinds_minus<Reduced, kind_set<first_of<Reduced>>>>;
+        return found<mistake::kernel_reduces_two_dimensions<first_of<Reduced>::name, second::name>>{};
+    } else if constexpr (count_of<Reduced> != 0 && count_of<Contractions> != 0) {
+        return found<
+            mistake::kernel_reduces_and_contracts<first_of<Reduced>::name, first_of<Contractions>::summed::name>>{};
+    } else {
+        return no_mistake{};
+    }
+}
+
 template <fixed_string Name, class... Stores>
 auto check_kernel() {
     if constexpr (!is_usable_name(Name.view())) {
@@ -118,6 +132,7 @@ auto check_kernel() {
         constexpr std::size_t contractions = count_of<typename made::contractions>;
         return first_mistake<decltype(typed::check_parameters<Name>(typename made::parameters{})),
                              decltype(typed::check_outputs(typename made::outputs{}, typename made::contractions{})),
+                             decltype(check_reductions<typename made::reduced, typename made::contractions>()),
                              mistake_if<(dimensions > most_dimensions),
                                         mistake::too_many<Name, "dimensions", dimensions, most_dimensions>>,
                              mistake_if<(contractions > most_contractions),

@@ -66,6 +66,21 @@ struct tensor_lacks_dimension {
     static_assert(absent<Tensor>, "contract along a dimension that both operands have");
 };
 
+template <fixed_string Tensor, fixed_string Dimension>
+struct reduced_value_lacks_dimension {
+    static_assert(absent<Tensor>, "reduce along a dimension that the value has");
+};
+
+template <fixed_string First, fixed_string Second>
+struct kernel_reduces_two_dimensions {
+    static_assert(absent<First>, "store one reduction, and do the other in a second kernel");
+};
+
+template <fixed_string Reduced, fixed_string Contracted>
+struct kernel_reduces_and_contracts {
+    static_assert(absent<Reduced>, "store the contraction or the reduction, and do the other in a second kernel");
+};
+
 template <fixed_string Outer, fixed_string Inner>
 struct contraction_inside_contraction {
     static_assert(absent<Outer>, "store the inner contraction, and contract that in a second kernel");

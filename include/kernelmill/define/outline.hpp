@@ -26,6 +26,9 @@ struct kernel_outline {
     bounded_vector<int, most_axes> output;
     bounded_vector<operand_outline, 2 * most_contractions> operands;
     bounded_vector<product_outline, most_contractions> products;
+    /// The dimension of the reductions, or -1; and whether the first tensor that has it has it innermost.
+    int reduced = -1;
+    bool reduces_rows = false;
 };
 
 /// Its names point into `source`.

@@ -22,6 +22,14 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
     for (term_node const& node : source.terms) {
         if (auto const* sum = std::get_if<term::contraction>(&node.kind)) {
             outline.products.push_back({operand(sum->left, sum->dimension), operand(sum->right, sum->dimension)});
+        } else if (auto const* folded = std::get_if<term::reduction>(&node.kind)) {
+            outline.reduced = folded->dimension;
+        }
+    }
+    for (tensor_declaration const& tensor : source.tensors) {
+        if (tensor.dimensions.contains(outline.reduced)) {
+            outline.reduces_rows = tensor.dimensions.back() == outline.reduced;
+            break;
         }
     }
     return outline;

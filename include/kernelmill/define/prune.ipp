@@ -9,6 +9,8 @@ inline bounded_vector<term_id*, 3> operand_places(term_node& node) {
         places = {&conversion->operand};
     } else if (auto* sum = std::get_if<term::contraction>(&node.kind)) {
         places = {&sum->left, &sum->right};
+    } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
+        places = {&folded->operand};
     } else if (auto* applied = std::get_if<term::apply>(&node.kind)) {
         for (term_id& operand : applied->operands) {
             places.push_back(&operand);
@@ -107,6 +109,8 @@ private:
             scalar->index = scalars_[scalar->index];
         } else if (auto* sum = std::get_if<term::contraction>(&node.kind)) {
             sum->dimension = dimensions_[sum->dimension];
+        } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
+            folded->dimension = dimensions_[folded->dimension];
         }
         dimension_set const before = std::exchange(node.dimensions, 0);
         for (int dimension = 0; dimension < std::ssize(dimensions_); ++dimension) {

@@ -10,7 +10,7 @@ namespace kernelmill::detail {
 
 /// One for each type of value. Numbers are not part of a type: they travel beside it, in the order they were written.
 struct recipe {
-    enum class step : std::uint8_t { tensor, scalar, number, cast, apply, contract };
+    enum class step : std::uint8_t { tensor, scalar, number, cast, apply, contract, reduce };
 
     step what = step::number;
     /// If false, `type` is chosen at run time.
@@ -18,7 +18,7 @@ struct recipe {
     element_type type{};
     function which{};
     bool has_numbers = false;
-    /// Of a tensor, a scalar, or a contracted dimension.
+    /// Of a tensor, a scalar, or a contracted or reduced dimension.
     std::string_view name;
     std::span<std::string_view const> axes;
     /// Null after the last.

@@ -42,6 +42,8 @@ private:
             dynamic::value const left = expand(*node.operands[0]);
             return contract(node.type, left, expand(*node.operands[1]), dynamic::dim(node.name));
         }
+        case recipe::step::reduce:
+            return reduce_dynamic(node.which, expand(*node.operands[0]), dynamic::dim(node.name));
         default: return apply(node);
         }
     }

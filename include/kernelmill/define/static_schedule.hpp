@@ -9,9 +9,7 @@ namespace kernelmill::detail::typed {
 /// The place of `Kind`, which the set has.
 template <class Kind, class... Kinds>
 constexpr int place_in(kind_set<Kinds...> /*set*/) {
-    int place = 0;
-    static_cast<void>(((std::is_same_v<Kind, Kinds> || ++place == 0) || ...));
-    return place;
+    return static_cast<int>(place_among<Kind, Kinds...>);
 }
 
 template <class Value, class Summed>
@@ -50,12 +48,26 @@ constexpr kernel_outline outline_from([[maybe_unused]] kind_set<Dimensions...> d
     return outline;
 }
 
+template <class... Reduced, class... Parameters>
+constexpr kernel_outline with_reduction(kernel_outline outline, [[maybe_unused]] auto dimensions,
+                                        kind_set<Reduced...> /*reduced*/, kind_set<Parameters...> /*parameters*/) {
+    if constexpr (sizeof...(Reduced) != 0) {
+        using along = first_of<kind_set<Reduced...>>;
+        using holders =
+            union_of<std::conditional_t<Parameters::axes::template has<along>, kind_set<Parameters>, kind_set<>>...>;
+        outline.reduced = typed::place_in<along>(dimensions);
+        outline.reduces_rows = first_of<holders>::axis_names.back() == along::name.view();
+    }
+    return outline;
+}
+
 /// What `outline_of` gives for the expanded kernel. A type does not hold its plain numbers, so inputs of contractions
 /// that differ only in those count here as one; the generator checks again, and tells them apart.
 template <class Kernel>
-inline constexpr kernel_outline static_outline =
+inline constexpr kernel_outline static_outline = typed::with_reduction(
     typed::outline_from(typename Kernel::dimensions{}, typename first_of<typename Kernel::outputs>::axes{},
-                        typename Kernel::contractions{});
+                        typename Kernel::contractions{}),
+    typename Kernel::dimensions{}, typename Kernel::reduced{}, typename Kernel::parameters{});
 
 template <std::size_t Length>
 constexpr fixed_string<Length + 1> as_fixed_string(std::string_view text) {

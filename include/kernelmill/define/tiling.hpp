@@ -35,6 +35,8 @@ struct tiling {
     /// With a contraction: the dimensions that lie along m and n of the matrix instruction.
     int along_m = unit_m;
     int along_n = unit_n;
+    /// With reductions: their dimension, which each workgroup loops over. Else -1.
+    int reduced = -1;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
 

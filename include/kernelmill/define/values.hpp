@@ -44,7 +44,7 @@ template <class Element, class Operand>
 struct converted : operand_base {
     using from = combined<term::cast, typename Operand::known>;
     using known = facts<Element, typename from::dimensions, typename from::parameters, typename from::kinds,
-                        typename from::contractions>;
+                        typename from::contractions, typename from::reduced>;
     static constexpr std::size_t number_count = Operand::number_count;
     static constexpr recipe steps = with_type<Element>(
         {.what = recipe::step::cast, .has_numbers = number_count > 0, .operands = {&Operand::steps}});
@@ -59,7 +59,7 @@ struct contracted : operand_base {
     using summed = dim<Summed>;
     using from = combined<term::contraction, typename Left::known, typename Right::known>;
     using known = facts<Element, kinds_minus<typename from::dimensions, kind_set<summed>>, typename from::parameters,
-                        typename from::kinds, kind_set<contracted>>;
+                        typename from::kinds, kind_set<contracted>, typename from::reduced>;
     static constexpr std::size_t number_count = Left::number_count + Right::number_count;
     static constexpr recipe steps = with_type<Element>({.what = recipe::step::contract,
                                                         .has_numbers = number_count > 0,

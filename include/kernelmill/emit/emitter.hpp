@@ -48,6 +48,8 @@ private:
     KERNELMILL_INLINE void load_piece(op_id move, piece const& part);
     KERNELMILL_INLINE value compute_element(op_id assignment, int index);
     KERNELMILL_INLINE void exchange_pair(op::exchange const& step, int index);
+    KERNELMILL_INLINE value fold_element(op::fold const& step, int index);
+    KERNELMILL_INLINE void produce(op_id producer, coordinate_id tile, int index);
     KERNELMILL_INLINE void assign_whole(op_id assignment);
     KERNELMILL_INLINE void store_together(op_list const& stores);
 

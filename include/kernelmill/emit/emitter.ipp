@@ -48,18 +48,25 @@ KERNELMILL_INLINE value emitter::allocate_group(coordinate_id tile, piece const&
     return group;
 }
 
+/// Gives the tile its value at `index`, and perhaps others with it.
+KERNELMILL_INLINE void emitter::produce(op_id producer, coordinate_id tile, int index) {
+    if (data.get_if<op::assign>(producer) != nullptr) {
+        state_of(tile).elements[index] = compute_element(producer, index);
+    } else if (auto const* exchange = data.get_if<op::exchange>(producer)) {
+        exchange_pair(*exchange, index);
+    } else if (auto const* fold = data.get_if<op::fold>(producer)) {
+        state_of(tile).elements[index] = fold_element(*fold, index);
+    } else {
+        std::vector<piece> const& pieces = data.plans[view_move(data.operations[producer]).plan].pieces;
+        int const step = pieces.front().value_step;
+        load_piece(producer, pieces[index / (step * pieces.front().count) * step + index % step]);
+    }
+}
+
 KERNELMILL_INLINE value emitter::element_of(coordinate_id tile, int index) {
     tile_state& state = state_of(tile);
     if (!state.elements[index] && state.producer) {
-        if (data.get_if<op::assign>(state.producer) != nullptr) {
-            state.elements[index] = compute_element(state.producer, index);
-        } else if (auto const* exchange = data.get_if<op::exchange>(state.producer)) {
-            exchange_pair(*exchange, index);
-        } else {
-            std::vector<piece> const& pieces = data.plans[view_move(data.operations[state.producer]).plan].pieces;
-            int const step = pieces.front().value_step;
-            load_piece(state.producer, pieces[index / (step * pieces.front().count) * step + index % step]);
-        }
+        produce(state.producer, tile, index);
     }
     ensure(static_cast<bool>(state.elements[index]), "value {} of tile #{} is read before it is written", index,
            tile.index);
@@ -126,7 +133,7 @@ KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
             element_of(input, index_at(theirs, [&](int axis) { return position_along(digits, axis, index); })));
     }
     machine_.start_operation(op::assign::name);
-    expressions.next_element();
+
     for (std::size_t at = 0; at < elements.size(); ++at) {
         expressions.bind_element(inputs[at], elements[at]);
     }
@@ -147,7 +154,7 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
     value const near_held = from_source(0);
     value const far_held = from_source(step.distance);
     machine_.start_operation(op::exchange::name);
-    expressions.next_element();
+
     // The two tiles' leaves only stand for these values.
     expressions.bind_element(step.source, near_held);
     expressions.bind_element(step.tile, far_held);
@@ -157,6 +164,34 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
     formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
     state_of(step.tile).elements[first] = expressions.compute(select(keeps_near, near, received));
     state_of(step.tile).elements[first + half] = expressions.compute(select(keeps_near, received, far));
+}
+
+KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    layout_digits const& theirs = data.at<coord::tile>(step.source).layout.values;
+    layout_digits folded;
+    std::ranges::copy_if(theirs, std::back_inserter(folded),
+                         [&](layout_digit digit) { return digit.axis == step.dimension; });
+    // The two tiles' leaves only stand for the values that are bound to them.
+    formula const so_far = data.value_of(step.tile);
+    value result;
+    for (int along = 0; along < count_of(folded); ++along) {
+        auto const position = [&](int axis) {
+            return position_along(axis == step.dimension ? folded : digits, axis,
+                                  axis == step.dimension ? along : index);
+        };
+        value const next = element_of(step.source, index_at(theirs, position));
+        machine_.start_operation(op::fold::name);
+        expressions.bind_element(step.tile, result);
+        expressions.bind_element(step.source, next);
+        result = along == 0 ? next : expressions.compute(combined(step.combine, so_far, data.value_of(step.source)));
+    }
+    for (int bits = step.lane_bits; bits != 0; bits &= bits - 1) {
+        expressions.bind_element(step.tile, result);
+        result = expressions.compute(
+            combined(step.combine, so_far, so_far.apply(ex::from_lane{}, data.number(bits & -bits))));
+    }
+    return result;
 }
 
 KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
@@ -199,31 +234,31 @@ KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
 KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
     std::vector<coordinate_id> on_demand;
     op_list stores;
+    expressions.forget_elements();
     for (op_id const which : steps) {
+        operation const& held = data.operations[which];
+        auto const tile =
+            visit_kinds<coordinate_id>(op::element_wise{}, held, [](auto const& step) { return step.tile; });
         auto const* assignment = data.get_if<op::assign>(which);
-        auto const* exchange = data.get_if<op::exchange>(which);
-        move_view const view = assignment != nullptr ? move_view{assignment->tile}
-                               : exchange != nullptr ? move_view{exchange->tile}
-                                                     : view_move(data.operations[which]);
         if (assignment != nullptr) {
-            state_of(view.tile).inputs = data.pool.coordinates_in(assignment->value);
+            state_of(tile).inputs = data.pool.coordinates_in(assignment->value);
         }
-        if (view.stores) {
+        if (is_among(kind_set<op::store, op::lds_store>{}, held)) {
             stores.push_back(which);
         } else if (which != steps.back()) {
-            state_of(view.tile).producer = which;
-            on_demand.push_back(view.tile);
+            state_of(tile).producer = which;
+            on_demand.push_back(tile);
         } else if (assignment != nullptr) {
             assign_whole(which);
-        } else if (exchange != nullptr) {
-            for (int index = 0; index < std::ssize(state_of(view.tile).elements); ++index) {
-                if (!state_of(view.tile).elements[index]) {
-                    exchange_pair(*exchange, index);
-                }
+        } else if (is_among(op::tile_moves{}, held)) {
+            for (piece const& part : data.plans[view_move(held).plan].pieces) {
+                load_piece(which, part);
             }
         } else {
-            for (piece const& part : data.plans[view.plan].pieces) {
-                load_piece(which, part);
+            for (int index = 0; index < std::ssize(state_of(tile).elements); ++index) {
+                if (!state_of(tile).elements[index]) {
+                    produce(which, tile, index);
+                }
             }
         }
     }

@@ -18,9 +18,11 @@ public:
     /// The window at an address.
     KERNELMILL_INLINE value window_at(expr address, bool near);
 
-    /// Forgets all that came from the elements bound so far.
-    void next_element() { ++element_; }
+    /// What came from a tile's element stays good for as long as the same element is bound, so that work on a broadcast
+    /// value is not repeated for each place.
     KERNELMILL_INLINE void bind_element(coordinate_id tile, value element);
+    /// For when registers may have been written again.
+    void forget_elements() { rebound_.fill(++bindings_); }
     /// Counts an access to memory, which is what "lately" is measured in.
     void next_access() { ++clock_; }
 
@@ -38,13 +40,14 @@ private:
         bool outermost = false;
         bool kept = false;
         std::int64_t last_wanted = 0;
-        /// Which element it came from; 0 for none.
-        std::int64_t element = 0;
+        /// The tiles whose elements it came from, as bits that index `rebound_`, and `bindings_` when it did.
+        std::uint64_t tiles = 0;
+        std::int64_t bindings = 0;
     };
 
     int depth() const { return static_cast<int>(blocks_.size()) - 1; }
 
-    KERNELMILL_INLINE bool is_usable(result const& known) const;
+    KERNELMILL_INLINE bool is_usable(result const& known, bool strict = false) const;
     KERNELMILL_INLINE void finish(expr which, bool hoist);
 
     kernel_graph& data_;
@@ -58,7 +61,9 @@ private:
     std::vector<int> blocks_{0};
     int blocks_opened_ = 0;
     std::int64_t clock_ = 0;
-    std::int64_t element_ = 1;
+    std::int64_t bindings_ = 0;
+    /// When each tile was last bound. Tiles may share a place, which only loses some sharing.
+    std::array<std::int64_t, 64> rebound_{};
 };
 
 } // namespace kernelmill::detail

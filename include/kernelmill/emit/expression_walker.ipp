@@ -2,19 +2,25 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE bool expression_walker::is_usable(result const& known) const {
+KERNELMILL_INLINE bool expression_walker::is_usable(result const& known, bool strict) const {
     // Long enough to span one piece of an epilogue, so that what every piece needs stays.
     std::int64_t const lately = 12;
     if (!known.held || known.depth > depth() || blocks_[known.depth] != known.block) {
         return false;
     }
-    return known.element != 0 ? known.element == element_ : known.kept || clock_ - known.last_wanted <= lately;
+    // A leaf holds what was last bound to it, whatever shares its place.
+    for (std::uint64_t tiles = known.kept && !strict ? 0 : known.tiles; tiles != 0; tiles &= tiles - 1) {
+        if (rebound_.at(std::countr_zero(tiles)) > known.bindings) {
+            return false;
+        }
+    }
+    return known.kept || clock_ - known.last_wanted <= lately;
 }
 
 KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
     expr_node const node = data_.pool[which];
     ensure(!node.is<ex::coordinate>(), "coordinate #{} has no value here", node.payload);
-    result made{.outermost = true, .last_wanted = clock_};
+    result made{.outermost = true, .last_wanted = clock_, .bindings = bindings_};
     if (is_argument(node)) {
         int const index = arguments_.index_of(which);
         made.held = machine_.load_argument(index, arguments_.arguments[index].offset, node.type, 0);
@@ -27,7 +33,7 @@ KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
         result const& known = results_[operand];
         operands.push_back(known.held);
         made.depth = std::max(made.depth, known.depth);
-        made.element = std::max(made.element, known.element);
+        made.tiles |= known.tiles;
     }
     if (!hoist && !operands.empty()) {
         made.depth = depth();
@@ -72,7 +78,17 @@ KERNELMILL_INLINE value expression_walker::window_at(expr address, bool near) {
 }
 
 KERNELMILL_INLINE void expression_walker::bind_element(coordinate_id tile, value element) {
-    results_[data_.value_of(tile)] = {.held = element, .depth = depth(), .block = blocks_.back(), .element = element_};
+    result& leaf = results_[data_.value_of(tile)];
+    if (leaf.held != element || !is_usable(leaf, true)) {
+        std::size_t const place = tile.index % rebound_.size();
+        rebound_.at(place) = ++bindings_;
+        leaf = {.held = element,
+                .depth = depth(),
+                .block = blocks_.back(),
+                .kept = true,
+                .tiles = 1ULL << place,
+                .bindings = bindings_};
+    }
 }
 
 KERNELMILL_INLINE void expression_walker::open_block() { blocks_.push_back(++blocks_opened_); }

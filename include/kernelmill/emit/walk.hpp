@@ -23,9 +23,7 @@ void emit_body(emitter& out, machine& target, body_id body, Particular const& pa
         target.start_operation(name_of(held));
         visit_kinds(Kinds{}, held,
                     overloaded{
-                        [&](op::tile_move auto const&) { out.emit_together({which}); },
-                        [&](op::assign const&) { out.emit_together({which}); },
-                        [&](op::exchange const&) { out.emit_together({which}); },
+                        [&](op::piecewise auto const&) { out.emit_together({which}); },
                         [&](op::fused const& group) { out.emit_together(out.data.bodies[group.body]); },
                         [&](op::release const& step) { out.release(step.tile); },
                         [&](op::open_window const& step) { out.open_window(step); },

@@ -33,18 +33,24 @@ inline std::uint64_t evaluate_integer(expr_node const& node, std::uint64_t left,
 }
 
 inline float evaluate_float(expr_node const& node, float left, float right) {
-    return visit_any<float>(node.kind, overloaded{
-                                           [&](ex::convert) { return left; },
-                                           [&](ex::negate) { return -left; },
-                                           [&](ex::exp2) { return std::exp2(left); },
-                                           [&](ex::reciprocal) { return 1 / left; },
-                                           [&](ex::add) { return left + right; },
-                                           [&](ex::subtract) { return left - right; },
-                                           [&](ex::multiply) { return left * right; },
-                                           [&](ex::any_kind) -> float {
-                                               fail_internally("{} has no value on floats", kind_name(node.kind));
-                                           },
-                                       });
+    return visit_any<float>(
+        node.kind,
+        overloaded{
+            [&](ex::convert) { return left; },
+            [&](ex::negate) { return -left; },
+            [&](ex::exp2) { return std::exp2(left); },
+            [&](ex::reciprocal) { return 1 / left; },
+            [&](ex::log2) { return std::log2(left); },
+            [&](ex::square_root) { return std::sqrt(left); },
+            [&](ex::reciprocal_root) { return 1 / std::sqrt(left); },
+            [&](ex::absolute) { return std::abs(left); },
+            [&](ex::minimum) { return std::isunordered(left, right) ? left + right : std::min(left, right); },
+            [&](ex::maximum) { return std::isunordered(left, right) ? left + right : std::max(left, right); },
+            [&](ex::add) { return left + right; },
+            [&](ex::subtract) { return left - right; },
+            [&](ex::multiply) { return left * right; },
+            [&](ex::any_kind) -> float { fail_internally("{} has no value on floats", kind_name(node.kind)); },
+        });
 }
 
 KERNELMILL_INLINE std::uint64_t evaluate(expr_node const& node, value_type operand_type,

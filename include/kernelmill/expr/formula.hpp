@@ -53,6 +53,11 @@ struct formula {
     }
 };
 
+/// Applies a binary kind that is known only at run time, and whose result has its operands' type.
+inline formula combined(expr_kind kind, formula left, formula right) {
+    return {left.pool, simplified(*left.pool, kind, left.type(), {left, right})};
+}
+
 inline formula select(formula condition, formula if_true, formula if_false) {
     return {condition.pool, simplified(*condition.pool, ex::select{}, if_true.type(), {condition, if_true, if_false})};
 }

@@ -68,6 +68,10 @@ struct convert    : takes<1> { static constexpr std::string_view name = "convert
 struct negate     : takes<1> { static constexpr std::string_view name = "negate"; };     // f32
 struct exp2       : takes<1> { static constexpr std::string_view name = "exp2"; };       // f32, to 2 ulp; may flush subnormals
 struct reciprocal : takes<1> { static constexpr std::string_view name = "reciprocal"; }; // likewise
+struct log2       : takes<1> { static constexpr std::string_view name = "log2"; };       // likewise; near 1, to 2^-22
+struct square_root     : takes<1> { static constexpr std::string_view name = "square_root"; };     // as exp2
+struct reciprocal_root : takes<1> { static constexpr std::string_view name = "reciprocal_root"; }; // as exp2
+struct absolute   : takes<1> { static constexpr std::string_view name = "absolute"; };   // f32
 struct ceil_log2  : takes<1> { static constexpr std::string_view name = "ceil_log2"; };  // none
 struct truncate   : takes<1> { static constexpr std::string_view name = "truncate"; };   // none
 
@@ -77,7 +81,8 @@ struct multiply      : takes<2> { static constexpr std::string_view name = "mult
 struct multiply_high : takes<2> { static constexpr std::string_view name = "multiply_high"; }; // u32
 struct divide        : takes<2> { static constexpr std::string_view name = "divide"; };        // none
 struct modulo        : takes<2> { static constexpr std::string_view name = "modulo"; };        // none
-struct minimum       : takes<2> { static constexpr std::string_view name = "minimum"; };       // u32
+struct minimum       : takes<2> { static constexpr std::string_view name = "minimum"; };       // u32, f32; keeps NaN
+struct maximum       : takes<2> { static constexpr std::string_view name = "maximum"; };       // f32; keeps NaN
 struct shift_left    : takes<2> { static constexpr std::string_view name = "shift_left"; };    // u32, u64; by a u32
 struct shift_right   : takes<2> { static constexpr std::string_view name = "shift_right"; };   // u32
 struct bit_and       : takes<2> { static constexpr std::string_view name = "bit_and"; };       // u32, boolean
@@ -100,9 +105,9 @@ concept comparison = std::same_as<Kind, less>;
 using commutative_kinds = kind_set<add, multiply, multiply_high, minimum, bit_and, bit_xor>;
 
 /// What a back end computes. The rest is rewritten, or becomes a kernel argument, first.
-using machine_kinds =
-    kind_set<constant, lane, wave, workgroup, convert, negate, exp2, reciprocal, add, subtract, multiply, multiply_high,
-             minimum, shift_left, shift_right, bit_and, bit_xor, less, from_lane, select>;
+using machine_kinds = kind_set<constant, lane, wave, workgroup, convert, negate, exp2, reciprocal, log2, square_root,
+                               reciprocal_root, absolute, maximum, add, subtract, multiply, multiply_high, minimum,
+                               shift_left, shift_right, bit_and, bit_xor, less, from_lane, select>;
 using all_kinds =
     kinds_plus<machine_kinds,
                kind_set<extent, stride, address, scalar, coordinate, ceil_log2, truncate, divide, modulo>>;

@@ -156,13 +156,16 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(coordinate_id tile, coordin
 KERNELMILL_INLINE index_plan index_planner::masked_assignment(op::assign const& assignment) const {
     // The choice is made in f32, before the last rounding.
     expr_node const last = data_.pool[assignment.value];
-    formula const exact = data_.of(last.is<ex::convert>() ? last.operands[0] : assignment.value).as(value_type::f32);
+    formula const exact =
+        data_.of(last.is<ex::convert>() && last.type != value_type::f32 ? last.operands[0] : assignment.value)
+            .as(value_type::f32);
     tile_cursor cursor(data_, walk_, assignment.tile);
     index_plan plan{.pieces = cursor.pieces(layout_digit::replicated, 1)};
     for (piece& part : plan.pieces) {
         cursor.move_to(part.first_value);
-        expr const inside = conjunction(cursor.bounds(assignment.zero_beyond));
-        part.value = inside ? select(data_.of(inside), exact, exact.like(0.0)).as(last.type).root : assignment.value;
+        expr const inside = conjunction(cursor.bounds(assignment.masked));
+        part.value = inside ? select(data_.of(inside), exact, exact.like(assignment.beyond)).as(last.type).root
+                            : assignment.value;
     }
     return plan;
 }

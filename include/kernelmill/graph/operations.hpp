@@ -48,8 +48,9 @@ struct assign {
     static constexpr std::string_view name = "assign";
     coordinate_id tile;
     expr value;
-    /// Past the extent of these dimensions, the element is 0.
-    dimension_set zero_beyond = 0;
+    /// Past the extent of these dimensions, the element is `beyond`.
+    dimension_set masked = 0;
+    float beyond = 0;
     plan_id plan;
     connections connect() const { return {{tile, use::write}}; }
 };
@@ -154,6 +155,33 @@ struct finish_multiplies {
     int pending = 0;
 };
 
+// Reductions.
+
+/// Combines the elements of `source` along a dimension, by a binary kind of expression on f32.
+struct combination {
+    coordinate_id tile;
+    coordinate_id source;
+    ex::all_kinds::tag combine;
+    int dimension = 0;
+    connections connect() const { return {{source, use::read}, {tile, use::write}}; }
+};
+
+/// Over the whole dimension.
+struct reduction : combination {
+    static constexpr std::string_view name = "reduction";
+};
+
+/// Over the current tile.
+struct reduce_tile : combination {
+    static constexpr std::string_view name = "reduce_tile";
+};
+
+/// Over a lane's values, and then over the lanes whose numbers differ only in `lane_bits`.
+struct fold : combination {
+    static constexpr std::string_view name = "fold";
+    int lane_bits = 0;
+};
+
 // Staging.
 
 /// All that puts one tile into a ring.
@@ -238,13 +266,16 @@ using tile_moves = kind_set<load, store, lds_load, lds_store>;
 using nesting_kinds = kind_set<fused, for_loop, set_coordinate, wave_region, fill>;
 using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
 
-template <class Kind>
-concept tile_move = tile_moves::has<Kind>;
+/// What can be emitted one piece at a time.
+using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, fold>>;
 
-using all_kinds =
-    kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region, contraction,
-             multiply, multiply_fragments, start_multiply, finish_multiplies, fill, lds_store, lds_load, mover_copy,
-             acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier, open_window, advance_window>;
+template <class Kind>
+concept piecewise = element_wise::has<Kind>;
+
+using all_kinds = kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region,
+                           reduction, reduce_tile, fold, contraction, multiply, multiply_fragments, start_multiply,
+                           finish_multiplies, fill, lds_store, lds_load, mover_copy, acquire_slot, commit_slot,
+                           await_slot, release_slot, open_rings, barrier, open_window, advance_window>;
 
 } // namespace op
 

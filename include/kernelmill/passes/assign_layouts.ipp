@@ -12,7 +12,7 @@ struct layout_group {
     dimension_set dimensions = 0;
     int narrowest_bytes = widest_access_bytes;
     int work_items = 0;
-    /// Innermost first: those of a stored tensor, or else of the first loaded one.
+    /// Innermost first: those of the first tensor that has the most; of a stored one, if there is a choice.
     std::vector<int> order;
     bool stored = false;
     /// The inner dimension of a ring that it is stored to.
@@ -85,6 +85,8 @@ inline std::vector<std::uint32_t> find_layout_leaders(kernel_graph const& data, 
         coordinate_id other = event.of;
         if (auto const* assign = data.get_if<op::assign>(event.by)) {
             other = assign->tile;
+        } else if (auto const* reduce = data.get_if<op::reduce_tile>(event.by)) {
+            other = reduce->tile;
         } else if (data.get_if<op::store>(event.by) != nullptr) {
             other = first_stored = first_stored ? first_stored : event.of;
         }
@@ -94,15 +96,17 @@ inline std::vector<std::uint32_t> find_layout_leaders(kernel_graph const& data, 
 }
 
 inline void note_layout_wishes(kernel_graph const& data, op_id which, layout_group& group) {
-    auto const follow = [&](coordinate_id tensor) {
+    auto const follow = [&](coordinate_id tensor, bool stores) {
         auto const& axes = data.at<coord::tensor>(tensor).dimensions;
-        group.order.assign(std::reverse_iterator(axes.end()), std::reverse_iterator(axes.begin()));
+        if (std::pair{axes.size(), stores} > std::pair{group.order.size(), group.stored}) {
+            group.order.assign(std::reverse_iterator(axes.end()), std::reverse_iterator(axes.begin()));
+            group.stored = stores;
+        }
     };
-    if (auto const* load = data.get_if<op::load>(which); load != nullptr && group.order.empty()) {
-        follow(load->tensor);
-    } else if (auto const* store = data.get_if<op::store>(which); store != nullptr && !group.stored) {
-        follow(store->tensor);
-        group.stored = true;
+    if (auto const* load = data.get_if<op::load>(which)) {
+        follow(load->tensor, false);
+    } else if (auto const* store = data.get_if<op::store>(which)) {
+        follow(store->tensor, true);
     } else if (auto const* staged = data.get_if<op::lds_store>(which)) {
         auto const& ring = data.at<coord::ring>(staged->ring);
         group.ring_inner = ring.inner;

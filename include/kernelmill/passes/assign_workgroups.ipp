@@ -29,6 +29,9 @@ KERNELMILL_INLINE void assign_workgroups::run(kernel_graph& data) {
     formula count = data.number(1).as(value_type::u64);
     for (std::size_t axis = output.size(); axis-- > 0;) {
         int const number = output[axis];
+        if (number == data.cut.reduced) {
+            continue;
+        }
         count = count * data.tile_count(number).as(value_type::u64);
         if (!banded || (number != m && number != n)) {
             grid.parts.push_back(data.dimension(number).tile_index);

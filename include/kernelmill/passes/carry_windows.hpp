@@ -1,7 +1,7 @@
 // Replaces the address that a fill computes on each trip of its loop by a window that moves one tile at a time.
 #pragma once
 
-#include <kernelmill/passes/fuse_moves.hpp>
+#include <kernelmill/passes/fold_tiles.hpp>
 
 namespace kernelmill::detail {
 
@@ -9,7 +9,7 @@ struct carry_windows : pass {
     static constexpr std::string_view name = "carry_windows";
     using acts_on = kind_set<op::fill>;
     using adds = kind_set<op::open_window, op::advance_window, op::set_coordinate>;
-    using after = kind_set<fuse_moves>;
+    using after = kind_set<fold_tiles>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);
 };

@@ -20,7 +20,9 @@ KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
                 }
             }
         }
-        return {data.add_setting(data.dimension(*along).tile_index, data.number(0), openings), which};
+        return openings.empty()
+                   ? op_list{which}
+                   : op_list{data.add_setting(data.dimension(*along).tile_index, data.number(0), openings), which};
     });
 }
 

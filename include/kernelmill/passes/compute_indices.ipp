@@ -25,7 +25,7 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, b
         },
         [&](op::lds_store& store) { store.plan = data.plans.add(planner.lds_move(store.tile, store.ring, true)); },
         [&](op::assign& assign) {
-            assign.plan = assign.zero_beyond != 0 ? data.plans.add(planner.masked_assignment(assign)) : plan_id{};
+            assign.plan = assign.masked != 0 ? data.plans.add(planner.masked_assignment(assign)) : plan_id{};
         },
         [&](op::mover_copy& copy) { copy.plan = data.plans.add(planner.mover_copy(copy)); },
         [&](op::start_multiply& product) {

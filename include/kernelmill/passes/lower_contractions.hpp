@@ -14,7 +14,6 @@ struct lower_contractions : pass {
     using adds = kind_set<op::for_loop, op::multiply>;
     using removes = kind_set<op::contraction>;
     using after = kind_set<read_definition, assign_workgroups>;
-    using establishes = kind_set<property::tiled>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);
 };

@@ -3,18 +3,22 @@
 
 #include <kernelmill/passes/assign_producers.hpp>
 #include <kernelmill/passes/compute_indices.hpp>
-#include <kernelmill/passes/lower_contractions.hpp>
+#include <kernelmill/passes/lower_reductions.hpp>
 #include <kernelmill/passes/read_definition.hpp>
 #include <kernelmill/passes/unroll_loops.hpp>
 #include <kernelmill/passes/widen_stores.hpp>
 
 namespace kernelmill::detail {
 
+template <class Terms, class Term, class Operation>
+using operation_for = std::conditional_t<Terms::template has<Term>, kind_set<Operation>, kind_set<>>;
+
 /// The graph that a definition with these kinds of term is read into.
 template <class Terms>
-using defined_graph = graph<
-    std::conditional_t<Terms::template has<term::contraction>, kind_set<op::load, op::contraction>, kind_set<op::load>>,
-    kind_set<>>;
+using defined_graph =
+    graph<kinds_plus<kinds_plus<kind_set<op::load>, operation_for<Terms, term::contraction, op::contraction>>,
+                     operation_for<Terms, term::reduction, op::reduction>>,
+          kind_set<>>;
 
 template <class Kinds, class Properties>
 auto tile_definition(graph<Kinds, Properties> empty) {
@@ -22,7 +26,8 @@ auto tile_definition(graph<Kinds, Properties> empty) {
     return std::move(empty)
         | read_definition{}
         | assign_workgroups{}
-        | lower_contractions{};
+        | lower_contractions{}
+        | lower_reductions{};
     // clang-format on
 }
 
@@ -35,6 +40,7 @@ auto stage_in_lockstep(graph<Kinds, Properties> tiled) {
         | lower_multiplies{}
         | assign_layouts{}
         | fuse_moves{}
+        | fold_tiles{}
         | carry_windows{}
         | prefetch{}
         | place_barriers{}
@@ -56,6 +62,7 @@ auto stage_with_producers(graph<Kinds, Properties> tiled) {
         | widen_stores{}
         | assign_layouts{}
         | fuse_moves{}
+        | fold_tiles{}
         | assign_producers{}
         | place_releases{}
         | compute_indices{};

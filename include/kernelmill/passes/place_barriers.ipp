@@ -58,7 +58,7 @@ private:
                 guarded_.insert(which);
             }
         }
-        if (needs_barrier(which)) {
+        if (needs_barrier(which) || data_.get_if<op::barrier>(which) != nullptr) {
             pending_.clear();
         }
         pending_.insert(pending_.end(), accesses.begin(), accesses.end());

@@ -3,7 +3,7 @@
 
 namespace kernelmill::detail::property {
 
-/// Operations work on the current tiles, and no contraction is left. Tile programs start here.
+/// Operations work on the current tiles, and no contraction or reduction is left. Tile programs start here.
 struct tiled {};
 /// Every LDS access is ordered against those of other waves, and the loops have their final shape.
 struct synchronized {};

@@ -1,5 +1,5 @@
-// Turns the terms of a definition into the defined graph: loads, contractions, one assignment for each tree of
-// element-wise work, and stores. It adds contractions only where the definition has them; see `defined_graph`.
+// Turns the terms of a definition into the defined graph: loads, contractions, reductions, one assignment for each tree
+// of element-wise work, and stores. Which of them it can add follows from the kinds of term; see `defined_graph`.
 #pragma once
 
 #include <kernelmill/passes/assign_workgroups.hpp>

@@ -1,16 +1,8 @@
+#include <kernelmill/expr/functions.hpp>
 #include <kernelmill/passes/read_definition.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
-#include <numbers>
-
 namespace kernelmill::detail {
-
-/// The tanh form, as x sigmoid(2u) with u = sqrt(2 / pi) (x + 0.044715 x^3), which does not cancel for negative x.
-inline formula gelu_of(formula x) {
-    double const scale = -2 * std::numbers::log2e * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    formula const exponent = x * (x * x * (scale * 0.044715) + scale);
-    return x * (exponent.apply(ex::exp2{}) + 1.0).apply(ex::reciprocal{});
-}
 
 /// On f32 operands.
 inline formula expand_function(function which, std::vector<formula> const& operands) {
@@ -22,7 +14,20 @@ inline formula expand_function(function which, std::vector<formula> const& opera
     case function::negate: return x.apply(ex::negate{});
     // Unlike a maximum, this keeps NaN.
     case function::relu: return select(x < 0.0, x.like(0.0), x);
-    case function::gelu: return gelu_of(x);
+    case function::gelu: return math::gelu(x);
+    case function::divide: return math::divide(x, operands.at(1));
+    case function::min: return x.apply(ex::minimum{}, operands.at(1));
+    case function::max: return x.apply(ex::maximum{}, operands.at(1));
+    case function::abs: return x.apply(ex::absolute{});
+    case function::exp: return math::exp(x);
+    case function::exp2: return x.apply(ex::exp2{});
+    case function::log2: return math::log2(x);
+    case function::reciprocal: return math::divide(x.like(1.0), x);
+    case function::sqrt: return math::sqrt(x);
+    case function::rsqrt: return math::rsqrt(x);
+    case function::tanh: return math::tanh(x);
+    case function::sigmoid: return math::sigmoid(x);
+    case function::silu: return x * math::sigmoid(x);
     }
     fail_internally("function {} is unknown", static_cast<int>(which));
 }
@@ -37,6 +42,8 @@ public:
         for (term_id const which : source_.terms.ids()) {
             if (auto const* sum = std::get_if<term::contraction>(&source_.terms[which].kind)) {
                 sums_[which] = read_contraction(*sum, outline_.products[place++]);
+            } else if (auto const* folded = std::get_if<term::reduction>(&source_.terms[which].kind)) {
+                sums_[which] = read_reduction(*folded);
             }
         }
         std::vector<term_id> results;
@@ -77,7 +84,18 @@ private:
         return result;
     }
 
-    /// The terms under `roots`, but not those under a contraction.
+    coordinate_id read_reduction(term::reduction const& folded) {
+        dimension_set const spanned = source_.terms[folded.operand].dimensions;
+        coordinate_id const operand = read_terms({folded.operand}, spanned).front();
+        coordinate_id const result = data_.add_tile(element_type::f32, spanned & ~only(folded.dimension));
+        expr_kind const combine = folded.which == function::add   ? expr_kind{ex::add{}}
+                                  : folded.which == function::min ? expr_kind{ex::minimum{}}
+                                                                  : ex::maximum{};
+        add(op::reduction{{result, operand, combine, folded.dimension}});
+        return result;
+    }
+
+    /// The terms under `roots`, but not those under a contraction or a reduction.
     std::vector<bool> needed_by(std::vector<term_id> const& roots) const {
         std::vector<bool> needed(source_.terms.size());
         for (term_id const root : roots) {
@@ -123,6 +141,7 @@ private:
                     return expand_function(apply.which, operands).as(type);
                 },
                 [&](term::contraction const&) { return data_.value_of(sums_[which]).as(type); },
+                [&](term::reduction const&) { return data_.value_of(sums_[which]).as(type); },
             });
     }
 

@@ -185,7 +185,7 @@ private:
             return tile;
         }
         if (writers.back() == filling.back()) {
-            std::get<op::assign>(data_.operations[writers.back()]).zero_beyond |= only(k);
+            std::get<op::assign>(data_.operations[writers.back()]).masked |= only(k);
             return tile;
         }
         coord::tile const shape = data_.at<coord::tile>(tile);

@@ -12,6 +12,7 @@ struct own_operations : ring_operations {
 
     void operator()(op::start_multiply const& product) const { emit_wgmma(out, target, product); }
     void operator()(op::multiply_fragments const& product) const { emit_multiply_adds(out, target, product); }
+    void operator()(op::barrier const& /*step*/) const { target.line("bar.sync 0;"); }
     void operator()(op::finish_multiplies const& step) const {
         target.line("wgmma.wait_group.sync.aligned {};", step.pending);
     }

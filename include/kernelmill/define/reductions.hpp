@@ -1,0 +1,80 @@
+// Reductions along a dimension. The result lacks it, and so is broadcast back along it by name.
+#pragma once
+
+#include <kernelmill/define/values.hpp>
+
+namespace kernelmill {
+namespace detail {
+namespace typed {
+
+template <function Which, class Operand, fixed_string Along>
+struct reduced : operand_base {
+    using from = combined<term::reduction, typename Operand::known>;
+    using known = facts<typename from::element, kinds_minus<typename from::dimensions, kind_set<dim<Along>>>,
+                        typename from::parameters, typename from::kinds, typename from::contractions,
+                        union_of<typename from::reduced, kind_set<dim<Along>>>>;
+    static constexpr std::size_t number_count = Operand::number_count;
+    static constexpr recipe steps{.what = recipe::step::reduce,
+                                  .which = Which,
+                                  .has_numbers = number_count > 0,
+                                  .name = dim<Along>::name.view(),
+                                  .operands = {&Operand::steps}};
+
+    numbers<number_count> written;
+};
+
+template <class Operand, fixed_string Along>
+auto check_reduction() {
+    if constexpr (!Operand::known::dimensions::template has<dim<Along>>) {
+        return found<mistake::reduced_value_lacks_dimension<first_input<Operand>, Along>>{};
+    } else {
+        return check_operands<Operand>();
+    }
+}
+
+} // namespace typed
+
+template <function Which, typed::value Operand, fixed_string Along>
+constexpr auto reduce_along(Operand const& operand, dim<Along> /*along*/) {
+    if constexpr (any_reported<Operand>) {
+        return reported{};
+    } else if constexpr (decltype(typed::check_reduction<Operand, Along>()) finding; finding.wrong) {
+        return report<decltype(finding)>();
+    } else {
+        return typed::reduced<Which, Operand, Along>{{}, operand.written};
+    }
+}
+
+template <function Which>
+dynamic::value reduce_along(dynamic::value const& operand, dynamic::dimension const& along) {
+    return reduce_dynamic(Which, operand, along);
+}
+
+/// A value and a dimension of one form, typed or dynamic.
+template <class Operand, class Along>
+concept reducible = (std::same_as<Operand, dynamic::value> && std::same_as<Along, dynamic::dimension>) ||
+                    (typed::value<Operand> && std::same_as<Along, dim<Along::name>>);
+
+} // namespace detail
+
+/// Accumulated in f32, in an order that depends only on the schedule, and rounded to the operand's type.
+template <class Operand, class Along>
+    requires detail::reducible<Operand, Along>
+constexpr auto sum(Operand const& operand, Along const& along) {
+    return detail::reduce_along<detail::function::add>(operand, along);
+}
+
+/// NaN if any element is; minus infinity if there is none.
+template <class Operand, class Along>
+    requires detail::reducible<Operand, Along>
+constexpr auto max(Operand const& operand, Along const& along) {
+    return detail::reduce_along<detail::function::max>(operand, along);
+}
+
+template <class Operand, class Along>
+    requires detail::reducible<Operand, Along>
+constexpr auto min(Operand const& operand, Along const& along) {
+    return detail::reduce_along<detail::function::min>(operand, along);
+}
+
+} // namespace kernelmill

@@ -1,0 +1,23 @@
+// Reduces a tile along a dimension in up to three steps: among a lane's values, among the lanes that can exchange
+// registers, and among the rest through LDS. Every work-item ends up with the results for its part of the tile.
+#pragma once
+
+#include <kernelmill/passes/fuse_moves.hpp>
+
+namespace kernelmill::detail {
+
+struct fold_tiles : pass {
+    static constexpr std::string_view name = "fold_tiles";
+    using acts_on = kind_set<op::reduce_tile>;
+    using adds = kind_set<op::fold, op::lds_store, op::lds_load, op::barrier>;
+    using removes = kind_set<op::reduce_tile>;
+    using after = kind_set<fuse_moves>;
+
+    KERNELMILL_INLINE static void run(kernel_graph& data);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/passes/fold_tiles.ipp>
+#endif

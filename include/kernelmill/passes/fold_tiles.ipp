@@ -1,0 +1,95 @@
+#include <kernelmill/passes/fold_tiles.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace kernelmill::detail {
+
+/// What is left of a layout when its values and its nearby lanes have been folded along a dimension.
+struct folded_layout {
+    /// Along the dimension, it numbers the parts that remain.
+    lane_layout layout;
+    int parts = 1;
+    int lane_bits = 0;
+};
+
+inline folded_layout fold_layout(lane_layout const& whole, int dimension, int exchange_width) {
+    folded_layout folded;
+    int weight = 1;
+    for (layout_digit const digit : whole.lanes) {
+        if (digit.axis != dimension) {
+            folded.layout.lanes.push_back(digit);
+        } else {
+            int const nearby = exchange_width % weight == 0 ? std::gcd(digit.size, exchange_width / weight) : 1;
+            folded.lane_bits |= (nearby - 1) * weight;
+            folded.layout.lanes.push_back({nearby});
+            folded.layout.lanes.push_back({digit.size / nearby, dimension, folded.parts});
+            folded.parts *= digit.size / nearby;
+        }
+        weight *= digit.size;
+    }
+    for (layout_digit const digit : whole.values) {
+        if (digit.axis != dimension) {
+            folded.layout.values.push_back(digit);
+        }
+    }
+    return folded;
+}
+
+/// One slot, with the parts of each result side by side. It starts where the rings end, and all reductions share it.
+inline coordinate_id add_fold_space(kernel_graph& data, op::combination const& whole, int parts, int first_byte) {
+    int bytes = bytes_of(element_type::f32);
+    std::vector<std::pair<coordinate_id, int>> steps{{data.dimension(whole.dimension).within_tile, bytes}};
+    bytes *= parts;
+    for (int const number : members(data.at<coord::tile>(whole.tile).dimensions)) {
+        steps.emplace_back(data.dimension(number).within_tile, bytes);
+        bytes *= data.dimension(number).tile;
+    }
+    data.lds_bytes = std::max(data.lds_bytes, first_byte + bytes);
+    if (data.lds_bytes > data.gpu->lds_bytes) {
+        fail("a reduction needs {} bytes of LDS, but the limit on {} is {}; use a smaller tile or fewer waves",
+             data.lds_bytes, data.gpu->name, data.gpu->lds_bytes);
+    }
+    return data.coordinates.add({coord::ring{.type = element_type::f32,
+                                             .inner = whole.dimension,
+                                             .slot_bytes = bytes,
+                                             .first_byte = first_byte,
+                                             .sequence = data.number(0),
+                                             .offset = data.join("offset", steps)}});
+}
+
+KERNELMILL_INLINE void fold_tiles::run(kernel_graph& data) {
+    int const first_byte = data.lds_bytes;
+    data.replace_each([&](op_id which) -> op_list {
+        if (data.get_if<op::reduce_tile>(which) == nullptr) {
+            return {which};
+        }
+        op::combination const whole = *data.get_if<op::reduce_tile>(which);
+        coord::tile const source = data.at<coord::tile>(whole.source);
+        folded_layout const folded = fold_layout(source.layout, whole.dimension, data.gpu->exchange_width);
+        if (folded.parts == 1) {
+            return {data.add(op::fold{whole, folded.lane_bits})};
+        }
+        op::combination nearby = whole;
+        nearby.tile = data.add_tile(source.type, source.dimensions);
+        data.lay_out(nearby.tile, folded.layout);
+
+        lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{folded.parts, whole.dimension, 1}}};
+        std::ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
+        op::combination rest = whole;
+        rest.source = data.add_tile(source.type, source.dimensions);
+        data.lay_out(rest.source, every_part);
+
+        op_list steps{data.add(op::fold{nearby, folded.lane_bits})};
+        if (data.lds_bytes > first_byte) {
+            steps.push_back(data.add(op::barrier{}));
+        }
+        coordinate_id const space = add_fold_space(data, whole, folded.parts, first_byte);
+        op_list const reading{data.add(op::lds_load{rest.source, space}), data.add(op::fold{rest})};
+        append(steps, {data.add(op::lds_store{nearby.tile, space}), data.add(op::barrier{}),
+                       data.add(op::fused{data.add_body(reading)})});
+        return steps;
+    });
+}
+
+} // namespace kernelmill::detail
