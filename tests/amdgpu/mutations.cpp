@@ -89,23 +89,11 @@ private:
 
 /// Why the kernel is right without what was changed; empty if that is not known.
 std::string excuse(sample_kernel const& sample, std::vector<std::string> const& lines, mutation const& change) {
-    auto const neighbour = [&](int direction) {
-        std::size_t at = change.line + direction;
-        while (!lines[at].starts_with('\t')) {
-            at += direction;
-        }
-        return lines[at];
-    };
-    auto const between = [&](char const* stem) {
-        return neighbour(-1).starts_with(stem) && neighbour(1).starts_with(stem);
-    };
-    std::string const& line = lines[change.line];
-    if (line == "\ts_nop 0" && (between("\ts_load_") || between("\tbuffer_") || between("\tglobal_"))) {
-        return "it splits a clause, which matters only when XNACK replays one, and the emulator has no page faults";
-    }
+    auto const next = std::find_if(lines.begin() + static_cast<std::ptrdiff_t>(change.line) + 1, lines.end(),
+                                   [](std::string const& line) { return line.starts_with('\t'); });
     // The emulator's race check follows what orders two accesses, not the order in which it ran them. So its silence on
     // every path shows that a later barrier does the work.
-    if (sample.stages > 2 && line.ends_with("lgkmcnt(0)") && neighbour(1) == "\ts_barrier") {
+    if (sample.stages > 2 && lines[change.line].ends_with("lgkmcnt(0)") && *next == "\ts_barrier") {
         return "it awaits an access to a slot that is not used again until after the next barrier";
     }
     return "";

@@ -147,6 +147,17 @@ TEST_CASE("one wait state too few is a finding, and just enough is clean") {
     }
 }
 
+TEST_CASE("a clause that XNACK could not replay needs a break") {
+    char const* const load = "global_load_dword v8, v1, s[4:5]";
+    for (std::string const processor : harness::processors) {
+        for (char const* const clashing : {"global_load_dword v1, v2, s[4:5]", "global_store_dword v1, v2, s[4:5]"}) {
+            CHECK(states_demanded(processor, load, 0, clashing) == 1);
+            CHECK(states_demanded(processor, load, 1, clashing) == 0);
+        }
+        CHECK(states_demanded(processor, load, 0, "global_load_dword v9, v1, s[4:5]") == 0);
+    }
+}
+
 TEST_CASE("the emulator asks for the same wait states as LLVM" * doctest::skip(!shared)) {
     std::vector<std::string> firsts = {mfma_16,
                                        mfma_32,

@@ -18,7 +18,7 @@ public:
         bool disputed;
     };
 
-    KERNELMILL_INLINE void reset(architecture const& machine, std::size_t registers);
+    KERNELMILL_INLINE void reset(architecture const& machine, std::size_t registers, bool may_replay);
 
     /// Checks `next` against what came before, and records it. A certain shortfall comes before a disputed one.
     KERNELMILL_INLINE std::optional<shortfall> issue(instruction const& next);
@@ -31,6 +31,7 @@ private:
     };
 
     KERNELMILL_INLINE void check(instruction const& next);
+    KERNELMILL_INLINE void check_clause(instruction const& next);
     KERNELMILL_INLINE void record(instruction const& next);
     KERNELMILL_INLINE void require(event const& earlier, int register_index, int needed, bool disputed);
     KERNELMILL_INLINE bool recent(event const& earlier) const;
@@ -40,6 +41,9 @@ private:
     std::vector<event> written_;
     std::vector<event> held_;
     event double_matrix_;
+    bool may_replay_ = false;
+    /// The latest of the memory instructions that have followed each other on one unit.
+    std::vector<instruction const*> clause_;
     std::optional<shortfall> worst_;
 };
 

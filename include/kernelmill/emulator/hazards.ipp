@@ -2,6 +2,8 @@
 // States", "Dependency Resolution: Required Independent Instructions") and LLVM's GCNHazardRecognizer.
 #include <kernelmill/emulator/hazards.hpp>
 
+#include <algorithm>
+
 namespace kernelmill::emulator::detail {
 
 /// No rule asks for more.
@@ -119,8 +121,10 @@ inline wait_rule states_to_overwrite(instruction const& first, instruction const
     return {first.special == trait::dot && first.mnemonic != second.mnemonic ? 3 : 0};
 }
 
-KERNELMILL_INLINE void hazards::reset(architecture const& machine, std::size_t registers) {
+KERNELMILL_INLINE void hazards::reset(architecture const& machine, std::size_t registers, bool may_replay) {
     machine_ = &machine;
+    may_replay_ = may_replay;
+    clause_.clear();
     clock_ = longest_hazard;
     written_.assign(registers, {});
     held_.assign(registers, {});
@@ -173,6 +177,39 @@ KERNELMILL_INLINE void hazards::check(instruction const& next) {
     }
 }
 
+inline bool overwrites_input(instruction const& writer, instruction const& reader) {
+    return std::ranges::any_of(writer.writes, [&](register_use const& result) {
+        return std::ranges::any_of(reader.reads, [&](register_use const& input) {
+            return result.first < input.end() && input.first < result.end();
+        });
+    });
+}
+
+/// A replay starts a clause again, so its results must leave its inputs alone, in registers and in memory. Whether
+/// XNACK is on is up to the system, so this counts as disputed.
+KERNELMILL_INLINE void hazards::check_clause(instruction const& next) {
+    if (!clause_.empty() && clause_.back()->runs_on != next.runs_on) {
+        clause_.clear();
+    }
+    if (next.runs_on != unit::scalar_memory && next.runs_on != unit::vector_memory) {
+        return;
+    }
+    bool const stores = std::ranges::count(next.reads, role::store_data, &register_use::purpose) != 0;
+    bool const has_result =
+        std::ranges::any_of(clause_, [](instruction const* earlier) { return !earlier->writes.empty(); });
+    auto const clashes = [&](instruction const* earlier) {
+        return stores || overwrites_input(next, next) || overwrites_input(*earlier, *earlier) ||
+               overwrites_input(*earlier, next) || overwrites_input(next, *earlier);
+    };
+    if (has_result && std::ranges::any_of(clause_, clashes)) {
+        require({clock_, clause_.back()}, -1, 1, true);
+    }
+    if (clause_.size() + 1 == longest_hazard) {
+        clause_.erase(clause_.begin());
+    }
+    clause_.push_back(&next);
+}
+
 KERNELMILL_INLINE void hazards::record(instruction const& next) {
     clock_ += next.wait_states;
     event const now{clock_, &next};
@@ -192,6 +229,9 @@ KERNELMILL_INLINE void hazards::record(instruction const& next) {
 KERNELMILL_INLINE std::optional<hazards::shortfall> hazards::issue(instruction const& next) {
     worst_.reset();
     check(next);
+    if (may_replay_) {
+        check_clause(next);
+    }
     record(next);
     return worst_;
 }

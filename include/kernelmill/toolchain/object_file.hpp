@@ -63,6 +63,8 @@ struct object_file {
     };
 
     std::string processor;
+    /// It may run with XNACK, under which a page fault replays memory instructions.
+    bool may_replay = false;
     std::uint64_t loaded_bytes = 0;
     std::vector<segment> segments;
     std::vector<relocation> relocations;

@@ -211,7 +211,10 @@ KERNELMILL_INLINE object_file read_object_file(std::span<std::byte const> bytes)
     }
     elf_file const elf = elf_part(elf_file::create(file));
     check_elf_header(elf.getHeader());
-    object_file object{.processor = elf_processor(elf.getHeader())};
+    unsigned const xnack = elf.getHeader().e_flags & llvm::ELF::EF_AMDGPU_FEATURE_XNACK_V4;
+    object_file object{.processor = elf_processor(elf.getHeader()),
+                       .may_replay = xnack == llvm::ELF::EF_AMDGPU_FEATURE_XNACK_ANY_V4 ||
+                                     xnack == llvm::ELF::EF_AMDGPU_FEATURE_XNACK_ON_V4};
     read_elf_segments(elf, object);
     symbol_addresses symbols;
     for (auto const& section : elf_part(elf.sections())) {
