@@ -34,12 +34,13 @@ bool run_case(km::device const& device, std::uint32_t seed) {
     INFO(device.name(), ", seed ", seed, ": ", kernel.description, "; ", text_of(kernel.wanted));
     try {
         auto const generator = seed % 11 == 0 ? generate_for_any_call : km::detail::generate_any_program;
-        km::executable(km::detail::definition_of(kernel.definition), generator, device, kernel.wanted)(kernel.arguments);
+        km::executable(km::detail::definition_of(kernel.definition), generator, device,
+                       kernel.wanted)(kernel.arguments);
     } catch (km::error const& refused) {
         std::string const why = refused.what();
-        bool const is_limit = why.find("the limit") != std::string::npos ||
-                              why.find("need a multiple of") != std::string::npos ||
-                              why.find("a workgroup on") != std::string::npos;
+        bool const is_limit =
+            why.find("the limit") != std::string::npos || why.find("need a multiple of") != std::string::npos ||
+            why.find("a workgroup on") != std::string::npos || why.find("use a smaller tile") != std::string::npos;
         CHECK_MESSAGE((kernel.has_schedule && is_limit), why);
         return false;
     }

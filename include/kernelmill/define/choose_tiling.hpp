@@ -166,11 +166,12 @@ private:
         }
         for (int const row : {elements, 256, 32, 4}) {
             tiling cut = start;
-            if (rank > 0) {
-                suggest(cut.tile.at(walked.back()), row);
-            }
-            if (rank > 1) {
-                suggest(cut.tile.at(walked[rank - 2]), ceil_divide(elements, cut.tile.at(walked.back())));
+            for (std::size_t place = 0; place < 2 && place < rank; ++place) {
+                std::int64_t room = elements;
+                for (int const tile : cut.tile) {
+                    room = ceil_divide(room, tile != 0 ? tile : 1);
+                }
+                suggest(cut.tile.at(walked[rank - 1 - place]), place == 0 && row < room ? row : room);
             }
             consider(cut, [this](tiling const& legal) { return element_time(legal); });
         }

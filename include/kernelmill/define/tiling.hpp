@@ -17,6 +17,8 @@ inline constexpr int most_tile = 1 << 16;
 inline constexpr int most_stages = 8;
 /// Without a contraction: the elements of a tile for each work-item. Bounds the size of the code.
 inline constexpr int most_lane_elements = 256;
+/// With reductions, whose partial results stay in registers.
+inline constexpr int most_lane_partials = 64;
 /// Registers that a work-item needs beside its sums, at the least.
 inline constexpr int working_registers = 32;
 
@@ -208,7 +210,8 @@ constexpr refusal check_tiling(kernel_outline const& kernel, target_info const& 
     }
     if (!multiplies) {
         std::int64_t const each = ceil_divide(elements, std::gcd(elements, waves * gpu.wave_size));
-        return each > most_lane_elements ? refusal{too_many_elements, {}, each, most_lane_elements} : refusal{};
+        int const most = cut.reduced < 0 ? most_lane_elements : most_lane_partials;
+        return each > most ? refusal{too_many_elements, {}, each, most} : refusal{};
     }
     refusal const shape = check_products(kernel, gpu, cut);
     return shape ? shape : check_matrix_resources(kernel, gpu, cut);

@@ -71,6 +71,9 @@ struct kernel_graph {
     /// Sets a tile's layout, and adds the transforms that lead from the work-item to its elements.
     KERNELMILL_INLINE void lay_out(coordinate_id tile, lane_layout const& layout);
 
+    /// What all tiles of sums take in one work-item.
+    KERNELMILL_INLINE int sum_registers() const;
+
     // Expressions.
 
     formula of(expr root_of_it) { return {&pool, root_of_it}; }

@@ -123,6 +123,15 @@ KERNELMILL_INLINE void kernel_graph::lay_out(coordinate_id tile, lane_layout con
     at<coord::tile>(tile) = laid;
 }
 
+KERNELMILL_INLINE int kernel_graph::sum_registers() const {
+    int sums = 0;
+    for (coordinate_node const& node : coordinates) {
+        auto const* tile = std::get_if<coord::tile>(&node.kind);
+        sums += tile != nullptr && tile->accumulator_group != 0 ? count_of(tile->layout.values) : 0;
+    }
+    return sums;
+}
+
 KERNELMILL_INLINE formula kernel_graph::value_of(coordinate_id which) {
     if (is<coord::tile>(which)) {
         return of(pool.leaf(ex::coordinate{}, value_type_of(at<coord::tile>(which).type), which.index, {}));

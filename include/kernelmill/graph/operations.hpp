@@ -109,6 +109,8 @@ struct wave_region {
     int first_wave = 0;
     int waves = 0;
     body_id body;
+    /// If not 0, the registers that each of their work-items has from here on, in place of an equal share.
+    int registers = 0;
 };
 
 // Products.

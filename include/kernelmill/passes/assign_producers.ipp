@@ -1,5 +1,7 @@
 #include <kernelmill/passes/assign_producers.hpp>
 
+#include <algorithm>
+
 namespace kernelmill::detail {
 
 /// Takes the independent fills out of `body`, and returns them in copies of the operations that held them.
@@ -22,14 +24,27 @@ inline op_list take_independent_fills(kernel_graph& data, body_id body) {
     return taken;
 }
 
+/// Waves that only start the mover need few registers. They give up the rest where the sums leave the others short.
+inline void lend_registers(kernel_graph const& data, op::wave_region& producers, op::wave_region& consumers) {
+    int const share = registers_for_a_lane(*data.gpu, data.waves);
+    auto const by_mover = [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; };
+    if (share < data.gpu->lane_registers && data.sum_registers() + 2 * working_registers > share &&
+        std::ranges::all_of(data.rings, by_mover)) {
+        producers.registers = 40;
+        int const rest = (share * data.waves - producers.registers * producers.waves) / consumers.waves;
+        consumers.registers = std::min(rest, data.gpu->lane_registers) / 8 * 8;
+    }
+}
+
 KERNELMILL_INLINE void assign_producers::run(kernel_graph& data) {
     if (data.rings.empty()) {
         return;
     }
     op_list const fills = take_independent_fills(data, data.root);
-    op::wave_region const consumers{0, data.cut.wave_count(), data.root};
-    op::wave_region const producers{consumers.waves, data.gpu->producer_waves, data.add_body(fills)};
+    op::wave_region consumers{0, data.cut.wave_count(), data.root};
+    op::wave_region producers{consumers.waves, data.gpu->producer_waves, data.add_body(fills)};
     data.waves = consumers.waves + producers.waves;
+    lend_registers(data, producers, consumers);
     data.root = data.add_body({data.add(op::open_rings{}), data.add(producers), data.add(consumers)});
 }
 

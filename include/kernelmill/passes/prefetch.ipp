@@ -6,12 +6,7 @@ namespace kernelmill::detail {
 
 /// The registers that tiles on their way to LDS may take: half of what the sums leave.
 inline int prefetch_budget(kernel_graph const& data) {
-    int sums = 0;
-    for (coordinate_node const& node : data.coordinates) {
-        auto const* tile = std::get_if<coord::tile>(&node.kind);
-        sums += tile != nullptr && tile->accumulator_group != 0 ? count_of(tile->layout.values) : 0;
-    }
-    int const others = registers_for_a_lane(*data.gpu, data.waves) - sums;
+    int const others = registers_for_a_lane(*data.gpu, data.waves) - data.sum_registers();
     return std::min(others, data.gpu->lane_registers - data.gpu->accumulator_registers) / 2;
 }
 

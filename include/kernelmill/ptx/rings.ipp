@@ -117,7 +117,13 @@ KERNELMILL_INLINE void ring_operations::operator()(op::mover_copy const& copy) c
 
 KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region,
                                                    std::function<void(body_id)> const& emit_body) const {
-    only_if(out.data.wave() - region.first_wave < region.waves, [&] { emit_body(region.body); });
+    only_if(out.data.wave() - region.first_wave < region.waves, [&] {
+        if (region.registers != 0) {
+            bool const gains = region.registers > registers_for_a_lane(*out.data.gpu, out.data.waves);
+            target.line("setmaxnreg.{}.sync.aligned.u32 {};", gains ? "inc" : "dec", region.registers);
+        }
+        emit_body(region.body);
+    });
 }
 
 } // namespace kernelmill::detail::ptx

@@ -1,5 +1,6 @@
 // A pipeline that lacks a pass.
 // expect: pass_must_follow<assign_layouts, lower_multiplies>
+// errors: any
 #include <kernelmill/generate/generate_program.hpp>
 
 namespace pass_left_out {

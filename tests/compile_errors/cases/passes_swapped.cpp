@@ -1,5 +1,6 @@
 // A pipeline with two passes in the wrong order.
 // expect: pass_must_precede<multiply_in_lds, lower_multiplies>
+// errors: any
 #include <kernelmill/generate/generate_program.hpp>
 
 namespace passes_swapped {
