@@ -55,6 +55,9 @@ void staged_files::stage(fs::path const& path, std::span<std::byte const> conten
     if (!file) {
         detail::fail("cannot write \"{}\": {}", path.string(), std::strerror(errno));
     }
+    if (fs::exists(destination)) {
+        fs::permissions(staging_path(destination), fs::status(destination).permissions());
+    }
 }
 
 void staged_files::commit() {

@@ -21,6 +21,8 @@ public:
     void stage(std::filesystem::path const& path, std::span<std::byte const> contents);
     /// Gives every staged file its name.
     void commit();
+    /// How many different files are staged.
+    std::size_t size() const { return destinations_.size(); }
 
 private:
     std::vector<std::filesystem::path> destinations_;

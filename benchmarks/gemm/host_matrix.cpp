@@ -18,13 +18,19 @@ std::size_t host_memory_bytes() {
     return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGE_SIZE));
 }
 
+} // namespace
+
 void check_fits_host(double bytes) {
     if (bytes > static_cast<double>(host_memory_bytes())) {
-        detail::fail("a matrix needs {} bytes on the host, which has {}", bytes, host_memory_bytes());
+        detail::fail("the matrices need {} bytes on the host, which has {}", bytes, host_memory_bytes());
     }
 }
 
-} // namespace
+double distinct_bytes(detail::matrix_layout const& layout) {
+    double const elements =
+        static_cast<double>(layout.rows) * static_cast<double>(layout.columns) * static_cast<double>(layout.batch);
+    return std::min(elements, static_cast<double>(layout.span())) * detail::bytes_of(layout.type);
+}
 
 void host_matrix::unmap::operator()(std::byte* first) const { munmap(first, bytes); }
 
@@ -42,9 +48,6 @@ host_matrix::host_matrix(detail::matrix_layout const& layout, std::size_t size, 
 
 host_matrix::host_matrix(detail::matrix_layout const& layout, std::int64_t elements)
     : host_matrix(layout, elements * detail::bytes_of(layout.type), {}) {
-    double const distinct =
-        static_cast<double>(layout.rows) * static_cast<double>(layout.columns) * static_cast<double>(layout.batch);
-    check_fits_host(std::min(distinct, static_cast<double>(elements)) * static_cast<double>(width_));
     runs_ = runs_near_columns();
     double copied = 0;
     for (run const part : runs_) {

@@ -86,4 +86,8 @@ private:
     std::vector<run> runs_;
 };
 
+/// What a matrix's elements take, without its padding.
+double distinct_bytes(detail::matrix_layout const& layout);
+void check_fits_host(double bytes);
+
 } // namespace kernelmill::client

@@ -51,6 +51,9 @@ outcome run(request const& asked) {
     for (operand_file const& file : asked.saves) {
         saved.stage(file.path, {});
     }
+    if (saved.size() < asked.saves.size()) {
+        detail::fail("two --save flags name the same file; give each a file of its own");
+    }
     trial data(asked.problem, asked.data);
     for (operand_file const& file : asked.loads) {
         load_operand(operand_names[file.operand], file.path, data.host(file.operand));

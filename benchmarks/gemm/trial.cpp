@@ -25,6 +25,9 @@ void initialize(host_matrix& matrix, initialization values, std::uint64_t seed) 
 
 trial::trial(gemm_problem const& problem, trial_settings const& settings) : problem_(problem), settings_(settings) {
     detail::gemm_layout const layout = detail::layout_of(problem);
+    // D is there twice: before the launch, and as its result.
+    check_fits_host(distinct_bytes(layout.a) + distinct_bytes(layout.b) + distinct_bytes(layout.c) +
+                    2 * distinct_bytes(layout.d));
     for (detail::matrix_layout const& matrix : {layout.a, layout.b, layout.c, layout.d, layout.bias}) {
         host_.emplace_back(matrix, settings.padded_end ? padded_elements(matrix) : matrix.span());
     }

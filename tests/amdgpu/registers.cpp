@@ -64,9 +64,9 @@ TEST_CASE("what does not fit is refused, with the need and the limit") {
         kernel.finish();
     };
     CHECK_THROWS_WITH_AS(finish(64, 260, true),
-                         Contains("needs 260 accumulator registers, and a wave on gfx942 has 256"), error);
+                         Contains("needs 260 accumulator registers, but the limit on gfx942 is 256"), error);
     CHECK_THROWS_WITH_AS(finish(64, 300, false),
-                         Contains("vector registers, and a wave on gfx942 has 256: use a smaller tile"), error);
+                         Contains("vector registers, but the limit on gfx942 is 256: use a smaller tile"), error);
     CHECK_THROWS_WITH_AS(finish(1024, 128, true),
                          Contains("needs 132 registers for each work-item (128 of them for sums), and a workgroup of "
                                   "16 waves on gfx942 has 128"),

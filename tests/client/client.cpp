@@ -159,6 +159,7 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"--load scale_a=short", "NAME is a, b, c, d or bias"},
                                            {"--save a=absent/a", "cannot write \"absent/a\""},
                                            {"--save a=.", "not a regular file"},
+                                           {"--save a=./out", "name the same file"},
                                            {"-m -1", "--sizem is \"-1\""},
                                            {"-k 12x", "--sizek is \"12x\""},
                                            {"-m 1000000 -n 1000000 -k 1", "bytes on the host"},

@@ -92,6 +92,7 @@ private:
     /// Its elements are poison until it is filled.
     twin declare(element_type type, std::vector<int> const& axes) {
         std::vector<dynamic::dimension> dimensions;
+        dimensions.reserve(axes.size());
         for (int const along : axes) {
             dimensions.push_back(dynamic::dim(names.at(along)));
         }

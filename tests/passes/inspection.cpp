@@ -33,6 +33,7 @@ auto tiled(definition const& source) {
 
 std::vector<std::string_view> names_of(kernel_graph const& data, auto const& operations) {
     std::vector<std::string_view> names;
+    names.reserve(operations.size());
     for (op_id const which : operations) {
         names.push_back(name_of(data.operations[which]));
     }

@@ -56,8 +56,13 @@ private:
     table<id<holder_tag>, element> holders_;
     std::vector<open_loop> loops_;
     std::size_t last_block_ = 0;
+    struct argument_chunk {
+        operand registers;
+        /// One bit for each word.
+        unsigned loaded = 0;
+    };
     /// By block and chunk of the arguments.
-    std::unordered_map<std::uint64_t, operand> argument_chunks_;
+    std::unordered_map<std::uint64_t, argument_chunk> argument_chunks_;
 };
 
 } // namespace kernelmill::detail::amdgpu

@@ -56,11 +56,14 @@ KERNELMILL_INLINE value backend::compute(expr_node const& node, std::span<value 
 
 KERNELMILL_INLINE value backend::load_argument(int /*index*/, int offset, value_type type, int depth) {
     builder& out = at_depth(depth);
-    operand& chunk = argument_chunks_[std::uint64_t{out.current_block()} << 32U | offset / argument_chunk_bytes];
-    if (!chunk) {
-        chunk = out.fresh(storage::scalar, argument_chunk_bytes / 4);
+    argument_chunk& chunk = argument_chunks_[std::uint64_t{out.current_block()} << 32U | offset / argument_chunk_bytes];
+    int const word = offset % argument_chunk_bytes / 4;
+    // An argument is loaded again so that its registers can be free in between, which one merged load would undo.
+    if (!chunk.registers || (chunk.loaded >> word & 1U) != 0) {
+        chunk = {out.fresh(storage::scalar, argument_chunk_bytes / 4)};
     }
-    operand const words = chunk.part(offset % argument_chunk_bytes / 4, type == value_type::u64 ? 2 : 1);
+    chunk.loaded |= 1U << word;
+    operand const words = chunk.registers.part(word, type == value_type::u64 ? 2 : 1);
     out.append(op::s_load.at(words.count - 1), words, {inputs_.arguments, constant(offset)});
     return hold({type, words}, bytes_of(type));
 }

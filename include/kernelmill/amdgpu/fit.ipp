@@ -2,6 +2,7 @@
 #include <kernelmill/amdgpu/fit.hpp>
 #include <kernelmill/amdgpu/rotate.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
+#include <kernelmill/emit/machine.hpp>
 
 #include <algorithm>
 
@@ -46,14 +47,17 @@ public:
         constexpr std::array kinds{"scalar", "vector", "accumulator"};
         for (storage const file : register_files) {
             if (used[file] > addressable_registers[file]) {
-                fail("the kernel needs {} {} registers, and a wave on {} has {}: use a smaller tile, or more waves",
-                     used[file], kinds.at(static_cast<std::size_t>(file)), target_.name, addressable_registers[file]);
+                throw kernel_too_large(fmt::format("the kernel needs {} {} registers, but the limit on {} is {}: use a "
+                                                   "smaller tile, or more waves",
+                                                   used[file], kinds.at(static_cast<std::size_t>(file)), target_.name,
+                                                   addressable_registers[file]),
+                                       file == storage::scalar);
             }
         }
-        fail(
+        throw kernel_too_large(fmt::format(
             "the kernel needs {} registers for each work-item ({} of them for sums), and a workgroup of {} waves on {} "
             "has {}: use a smaller tile, or fewer waves",
-            unified_registers(used), used[storage::accumulator], waves_, target_.name, lane_registers(1));
+            unified_registers(used), used[storage::accumulator], waves_, target_.name, lane_registers(1)));
     }
 
 private:

@@ -34,10 +34,10 @@ inline void check_branch_distances(machine_code const& code) {
     for (std::size_t at = 0; at < code.blocks.size(); ++at) {
         int const target = code.blocks[at].target;
         if (int const distance = target < 0 ? 0 : std::abs(starts[target] - starts[at + 1]); distance > reach) {
-            fail(
+            throw kernel_too_large(fmt::format(
                 "a loop of the kernel has {} bytes of code, and a branch reaches {}: use a smaller tile, more waves or "
                 "fewer stages",
-                distance, reach);
+                distance, reach));
         }
     }
 }

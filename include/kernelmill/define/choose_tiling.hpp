@@ -48,6 +48,7 @@ public:
             dimension_settings const entry = wanted.settings.find(kernel.dimensions[dimension]);
             given_.tile.at(dimension) = static_cast<int>(entry.tile.value);
             given_.waves.at(dimension) = static_cast<int>(entry.waves.value);
+            given_.open_tiles |= entry.tile.given ? 0 : only(static_cast<int>(dimension));
             extents_.at(dimension) = extents != nullptr ? extents->at(dimension) : unknown_extent;
         }
         given_.stages = static_cast<int>(wanted.stages());
@@ -256,7 +257,7 @@ private:
 
     /// The usual count of waves if it fits, else fewer, else more; each with the squarest share of the tile.
     constexpr bool try_waves(tiling const& cut) {
-        for (int const count : {gpu_.usual_waves, gpu_.usual_waves / 2, 1, gpu_.usual_waves * 2}) {
+        for (int const count : {gpu_.usual_waves, gpu_.usual_waves / 2, 1, gpu_.usual_waves * 2, 3}) {
             tiling squarest;
             int least_edge = 0;
             for (int along_m = count; along_m >= 1; along_m /= 2) {

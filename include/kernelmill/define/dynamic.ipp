@@ -226,6 +226,9 @@ private:
         if (std::holds_alternative<term::contraction>(node.kind)) {
             check_room("contractions", contractions_, most_contractions);
             ++contractions_;
+        } else if (std::holds_alternative<term::reduction>(node.kind)) {
+            check_room("reductions", reductions_, most_reductions);
+            ++reductions_;
         }
         uses_.push_back(uses);
         return known_terms_[identity] = built_.terms.add(node);
@@ -323,6 +326,7 @@ private:
     std::map<std::tuple<std::size_t, element_type, term_key>, term_id> known_terms_;
     std::map<std::string, term_id, std::less<>> parameters_;
     std::size_t contractions_ = 0;
+    std::size_t reductions_ = 0;
     /// Of all stores so far.
     term_uses stored_uses_;
     tensor_set outputs_ = 0;

@@ -39,6 +39,10 @@ struct tiling {
     int along_n = unit_n;
     /// With reductions: their dimension, which each workgroup loops over. Else -1.
     int reduced = -1;
+    /// The dimensions whose tiles were chosen, not given.
+    dimension_set open_tiles = 0;
+    /// Addresses and arguments are computed and loaded anew for each access, as there are too many to keep.
+    bool frugal = false;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
 

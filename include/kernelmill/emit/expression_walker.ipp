@@ -4,7 +4,7 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE bool expression_walker::is_usable(result const& known, bool strict) const {
     // Long enough to span one piece of an epilogue, so that what every piece needs stays.
-    std::int64_t const lately = 12;
+    std::int64_t const lately = data_.cut.frugal ? 0 : 12;
     if (!known.held || known.depth > depth() || blocks_[known.depth] != known.block) {
         return false;
     }
@@ -23,8 +23,10 @@ KERNELMILL_INLINE void expression_walker::finish(expr which, bool hoist) {
     result made{.outermost = true, .last_wanted = clock_, .bindings = bindings_};
     if (is_argument(node)) {
         int const index = arguments_.index_of(which);
-        made.held = machine_.load_argument(index, arguments_.arguments[index].offset, node.type, 0);
-        made.kept = depth() > 0;
+        made.depth = data_.cut.frugal ? depth() : 0;
+        made.block = blocks_[made.depth];
+        made.held = machine_.load_argument(index, arguments_.arguments[index].offset, node.type, made.depth);
+        made.kept = made.depth < depth();
         results_[which] = made;
         return;
     }

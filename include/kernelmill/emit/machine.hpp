@@ -113,6 +113,14 @@ struct kernel_frame {
     std::vector<argument> arguments;
 };
 
+/// A back end's refusal of a kernel that needs more registers, or a longer branch, than the target has.
+class kernel_too_large : public error {
+public:
+    explicit kernel_too_large(std::string const& why, bool scalar = false) : error(why), for_scalar_registers(scalar) {}
+
+    bool for_scalar_registers;
+};
+
 /// A back end's result.
 struct kernel_text {
     std::string text;

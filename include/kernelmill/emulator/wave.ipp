@@ -12,7 +12,7 @@ KERNELMILL_INLINE void wave::start(std::uint64_t entry) {
     registers.vectors.resize(around_.code.kernel().descriptor.vector_registers);
     std::size_t const count = reg::first_vector + registers.vectors.size();
     definedness_.reset(registers);
-    counters_.reset(around_.code.machine(), count, around_.code.object().may_replay);
+    counters_.reset(around_.code.machine(), count);
     hazards_.reset(around_.code.machine(), count, around_.code.object().may_replay);
     scratch_.reset(std::size_t{around_.scratch_bytes} * lane_count);
     current_ = next_ = &around_.code.at(entry);

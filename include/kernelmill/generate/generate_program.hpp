@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/amdgpu/emit_kernel.hpp>
-#include <kernelmill/generate/program.hpp>
+#include <kernelmill/generate/fitting.hpp>
 #include <kernelmill/passes/pipeline.hpp>
 #include <kernelmill/ptx/emit_kernel.hpp>
 
@@ -24,8 +24,10 @@ program generate_from_tiled(graph<Kinds, Properties> tiled) {
 template <class TermKinds>
 program generate_program(definition const& source, target gpu, code_key const& key,
                          pass_observer const& observer = {}) {
-    return generate_from_tiled(tile_definition(
-        defined_graph<TermKinds>{std::make_unique<kernel_graph>(source, gpu, key.cut, key.classes), observer}));
+    return generate_fitting(source, gpu, key.cut, [&](tiling const& cut) {
+        return generate_from_tiled(tile_definition(
+            defined_graph<TermKinds>{std::make_unique<kernel_graph>(source, gpu, cut, key.classes), observer}));
+    });
 }
 
 /// For a definition whose kinds are known only at run time.

@@ -20,9 +20,13 @@ namespace detail {
 inline std::vector<pass_graph> graphs_of(definition const& source, program_generator generator, target gpu,
                                          schedule const& wanted) {
     std::vector<pass_graph> drawn;
-    generator(
-        source, gpu, choose_code(outline_of(source), gpu, wanted),
-        [&](std::string_view pass, kernel_graph const& data) { drawn.push_back({std::string(pass), to_dot(data)}); });
+    generator(source, gpu, choose_code(outline_of(source), gpu, wanted),
+              [&](std::string_view pass, kernel_graph const& data) { // A kernel that did not fit starts again.
+                  if (pass == read_definition::name) {
+                      drawn.clear();
+                  }
+                  drawn.push_back({std::string(pass), to_dot(data)});
+              });
     return drawn;
 }
 

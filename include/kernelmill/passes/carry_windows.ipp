@@ -5,7 +5,7 @@ namespace kernelmill::detail {
 KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
     data.replace_each([&](op_id which) -> op_list {
         std::optional<int> const along = data.looped_dimension(which);
-        if (!along) {
+        if (!along || data.cut.frugal) {
             return {which};
         }
         op_list openings;

@@ -78,6 +78,7 @@ private:
     int words_ = 0;
     int longs_ = 0;
     int labels_ = 0;
+    bool has_sums_ = false;
 };
 
 } // namespace kernelmill::detail::ptx

@@ -74,7 +74,8 @@ KERNELMILL_INLINE std::string backend::text(value which) const {
 
 KERNELMILL_INLINE std::string backend::add_label() { return fmt::format("$L{}", labels_++); }
 
-KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, bool /*accumulator*/) {
+KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, bool accumulator) {
+    has_sums_ = has_sums_ || accumulator;
     int& used = type == value_type::boolean ? predicates_ : type == value_type::u64 ? longs_ : words_;
     value const made{holders_.add({used}), type, 0, bytes};
     used += type == value_type::u64 ? 1 : (bytes + 3) / 4;
@@ -257,7 +258,9 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame) const {
         module += fmt::format("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
                               argument.name);
     }
-    module += fmt::format("\n)\n.maxntid {}, 1, 1\n.minnctapersm 1\n{{\n", frame.work_items);
+    // Sums want all the registers that one workgroup can have. Without them the assembler leaves room for more
+    // workgroups.
+    module += fmt::format("\n)\n.maxntid {}, 1, 1\n{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "");
     module += fmt::format(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",
         predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1);

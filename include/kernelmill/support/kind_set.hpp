@@ -18,9 +18,12 @@ namespace kernelmill::detail {
 
 template <class Kind, class... Kinds>
 inline constexpr std::size_t place_among = [] {
+    constexpr bool matches[]{std::is_same_v<Kind, Kinds>..., true};
     std::size_t place = 0;
-    static_cast<void>(((++place, std::is_same_v<Kind, Kinds>) || ...));
-    return place - 1;
+    while (!matches[place]) {
+        ++place;
+    }
+    return place;
 }();
 
 /// A variant of kinds that hold no data. What std::variant costs the compiler grows with the square of their number.

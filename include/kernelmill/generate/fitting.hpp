@@ -1,0 +1,20 @@
+// How many registers a kernel needs is known only once it is generated. Where they run out, this finds the next thing
+// to try.
+#pragma once
+
+#include <kernelmill/generate/program.hpp>
+
+#include <functional>
+
+namespace kernelmill::detail {
+
+/// Halves tiles that the schedule left open, or gives up speed for scalar registers. It never changes what the user
+/// gave, and if nothing fits it throws the last refusal.
+KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu, tiling cut,
+                                           std::function<program(tiling const&)> const& generate);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/generate/fitting.ipp>
+#endif

@@ -1,0 +1,41 @@
+#include <kernelmill/generate/fitting.hpp>
+
+namespace kernelmill::detail {
+
+/// A shallower sum costs least, so the dimensions that the output lacks go first; then the longest.
+inline std::optional<tiling> with_smaller_tile(kernel_outline const& kernel, target_info const& gpu,
+                                               tiling const& cut) {
+    std::optional<tiling> best;
+    std::pair best_rank{false, 0};
+    for (int const number : members(cut.open_tiles)) {
+        tiling halved = cut;
+        halved.tile.at(number) /= 2;
+        std::pair const rank{!kernel.output.contains(number), cut.tile.at(number)};
+        if (halved.tile.at(number) > 0 && rank > best_rank && !check_tiling(kernel, gpu, halved)) {
+            best = halved;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+/// A smaller tile keeps every tensor's access class true.
+KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu, tiling cut,
+                                           std::function<program(tiling const&)> const& generate) {
+    for (;;) {
+        try {
+            return generate(cut);
+        } catch (kernel_too_large const& refused) {
+            if (refused.for_scalar_registers && !cut.frugal) {
+                cut.frugal = true;
+            } else if (std::optional<tiling> const smaller =
+                           with_smaller_tile(outline_of(source), describe(gpu), cut)) {
+                cut = *smaller;
+            } else {
+                throw;
+            }
+        }
+    }
+}
+
+} // namespace kernelmill::detail
