@@ -68,7 +68,13 @@ TEST_CASE("values of one type keep their own numbers, which may be known only at
 }
 
 TEST_CASE("a value that is used twice is expanded once") {
-    CHECK(km::kernel<"power">(km::store(y, squared<40>(bias))).expand().terms.size() == 41);
+    // clang-tidy walks a type as a tree, and this one doubles with each level.
+#ifdef __clang_analyzer__
+    constexpr int levels = 4;
+#else
+    constexpr int levels = 40;
+#endif
+    CHECK(km::kernel<"power">(km::store(y, squared<levels>(bias))).expand().terms.size() == levels + 1);
 }
 
 TEST_CASE("any_type takes the type that is chosen, and is checked then") {

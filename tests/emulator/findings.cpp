@@ -64,6 +64,7 @@ TEST_CASE("vmcnt counts loads and stores in order") {
     snippet const code{.body = R"(
         global_load_dword v2, v1, s[4:5]
         buffer_load_dword v3, v1, s[4:7], 0 offen
+        s_nop 0
         global_store_dword v1, v0, s[4:5]
         s_waitcnt ?
         v_add_u32 v4, v0, v3)"};

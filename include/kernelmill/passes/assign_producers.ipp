@@ -30,7 +30,7 @@ inline void lend_registers(kernel_graph const& data, op::wave_region& producers,
     auto const by_mover = [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; };
     if (share < data.gpu->lane_registers && data.sum_registers() + 2 * working_registers > share &&
         std::ranges::all_of(data.rings, by_mover)) {
-        producers.registers = 40;
+        producers.registers = 56;
         int const rest = (share * data.waves - producers.registers * producers.waves) / consumers.waves;
         consumers.registers = std::min(rest, data.gpu->lane_registers) / 8 * 8;
     }
