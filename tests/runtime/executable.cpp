@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(operands, "a typed kernel takes its arguments in any order, an
         auto const w_buffer = device.upload(weights);
         auto const bias_buffer = device.upload(biases);
         auto y_buffer = device.upload(before);
-        auto const run = km::compile(kernel, device, km::schedule{}.tile(m = 32, n = 32));
+        auto const run = km::compile(kernel, device, km::schedule{}.tile(m = 64, n = 32));
         run(km::on(nullptr), y = km::view(y_buffer, {rows, std::size_t{columns}}), alpha = 0.5,
             w = km::view(w_buffer.data(), {columns, depth}, {depth, 1U}), bias = km::view(bias_buffer, {biases.size()}),
             x = km::view(x_buffer, std::array{rows, depth}));

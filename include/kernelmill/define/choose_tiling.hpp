@@ -149,10 +149,11 @@ private:
     constexpr double element_time(tiling const& cut) const {
         double const count = workgroups(cut);
         double const full = 4.0 * gpu_.compute_units;
-        return cut.reduced < 0 ? count : (count < full ? full : count) * tiles_along(cut, cut.reduced) + count;
+        return cut.reduced < 0 ? count : (count < full ? full : count) * tiles_along(cut, cut.reduced);
     }
 
-    /// Tiles of one size, from a long row to a short one.
+    /// Tiles of one size, from a long row to a short one. Of equals the first wins: the fewer rows a workgroup has, the
+    /// likelier a later loop finds them still in the cache.
     constexpr void choose_for_elements() {
         int const elements = kernel_.reduced < 0 ? 2048 : 4096;
         tiling start = given_;
