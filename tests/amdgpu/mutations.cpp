@@ -96,6 +96,10 @@ std::string excuse(sample_kernel const& sample, std::vector<std::string> const& 
     if (sample.stages > 2 && lines[change.line].ends_with("lgkmcnt(0)") && *next == "\ts_barrier") {
         return "it awaits an access to a slot that is not used again until after the next barrier";
     }
+    // Likewise its counters follow what each wait proves, not when the data came.
+    if (lines[change.line] == "\ts_waitcnt lgkmcnt(0)" && next->starts_with("\ts_cbranch")) {
+        return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
+    }
     return "";
 }
 
