@@ -47,7 +47,6 @@ private:
 
 template <class... Kinds>
 struct kind_set {
-    static constexpr auto types = boost::hana::tuple_t<Kinds...>;
 
     template <class Kind>
     static constexpr bool has = (std::is_same_v<Kind, Kinds> || ...);
@@ -60,15 +59,31 @@ struct kind_set {
 };
 
 template <class Set, class Wanted, bool Keep>
-struct select_kinds {
+struct select_kinds;
+
+template <class... Kinds, class Wanted, bool Keep>
+struct select_kinds<kind_set<Kinds...>, Wanted, Keep> {
     struct test {
         template <class Type>
         constexpr auto operator()(Type /*kind*/) const {
             return boost::hana::bool_c<Wanted::template has<typename Type::type> == Keep>;
         }
     };
-    using type = typename decltype(boost::hana::unpack(boost::hana::filter(Set::types, test{}),
+    using type = typename decltype(boost::hana::unpack(boost::hana::filter(boost::hana::tuple_t<Kinds...>, test{}),
                                                        boost::hana::template_<kind_set>))::type;
+};
+
+/// Most selections keep all or nothing, and these spare the compiler the filter.
+template <class... Kinds, class Wanted, bool Keep>
+    requires((Wanted::template has<Kinds> == Keep) && ...)
+struct select_kinds<kind_set<Kinds...>, Wanted, Keep> {
+    using type = kind_set<Kinds...>;
+};
+
+template <class... Kinds, class Wanted, bool Keep>
+    requires(sizeof...(Kinds) != 0 && ((Wanted::template has<Kinds> != Keep) && ...))
+struct select_kinds<kind_set<Kinds...>, Wanted, Keep> {
+    using type = kind_set<>;
 };
 
 /// The kinds of `Order` that `Set` has, in the order of `Order`: equal sets become the same type.
@@ -86,8 +101,9 @@ using kinds_plus = decltype(join_kinds(Set{}, kinds_minus<Added, Set>{}));
 
 template <class Kind, class Visitor>
 struct unhandled_kind {
-    static_assert(std::is_invocable_v<Visitor&, Kind const&>,
-                  "this stage can hold the kind named above: give the visitor an overload for it");
+    static_assert(
+        requires(Visitor& visitor, Kind const& kind) { visitor(kind); },
+        "this stage can hold the kind named above: give the visitor an overload for it");
     static constexpr bool checked = true;
 };
 
