@@ -6,6 +6,7 @@
 #include <kernelmill/define/functions.hpp>
 #include <kernelmill/runtime/compile.hpp>
 
+#include <bit>
 #include <deque>
 
 namespace km = kernelmill;
@@ -92,9 +93,7 @@ TEST_CASE("the most tensors, and the most contractions, fit with no schedule") {
 TEST_CASE("a partial schedule keeps what was given, and gets the rest to fit") {
     using given = km::dimension_value;
     km::gemm_problem const problem{.m = 4096, .n = 4096, .k = 4096, .a_type = element_type::f16};
-    auto const at = [](std::uint64_t place) {
-        return reinterpret_cast<km::f16*>(place << 32U);
-    }; // NOLINT(performance-no-int-to-ptr)
+    auto const at = [](std::uint64_t place) { return std::bit_cast<km::f16*>(place << 32U); };
     auto const completed = [&](km::target gpu, km::schedule const& wanted) {
         return km::detail::plan_gemm(gpu, problem, {.a = at(1), .b = at(2), .d = at(3)}, wanted).code.schedule();
     };
