@@ -1,7 +1,5 @@
 #include <kernelmill/support/error.hpp>
 
-#include <fmt/format.h>
-
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE void throw_error(fmt::string_view format, fmt::format_args arguments) {
