@@ -79,7 +79,7 @@ TEST_CASE("every conversion expands to legal work that rounds once, at launch an
         for (bool const at_launch : {false, true}) {
             expr_pool pool;
             formula const input = test::input_of(pool, from, 0, at_launch);
-            expr const legal = legalizer(pool)(expand_conversion(how, input, to));
+            expr const legal = legalizer(pool)(expand_conversion(how, input, input.type(), to));
             std::string fault = test::illegal_part(pool, legal);
             test::interpreter host(pool, {legal, input});
             for (auto const columns = test::sample_operands({from}, 1000, random); u64 const bits : columns[0]) {

@@ -57,6 +57,7 @@ dynamic::value spelled(function which, dynamic::value const& a, dynamic::value c
     case function::concatenate: return kernelmill::concatenate(a, b);
     case function::random_step: return kernelmill::random_step(a);
     case function::random_bits: return kernelmill::random_bits(a, b, c);
+    case function::scaled: return kernelmill::scaled(a, b);
     case function::random_uniform: break;
     }
     return kernelmill::random_uniform(a, b, c);
@@ -76,9 +77,9 @@ auto with_typed_number(element_type type, u64 bits, Use use) {
     case element_type::u32: return use(static_cast<u32>(bits));
     case element_type::i64: return use(static_cast<i64>(bits));
     case element_type::u64: return use(bits);
-    case element_type::boolean: break;
+    case element_type::boolean: return use(bits != 0);
+    default: return use(detail::decode(type, bits));
     }
-    return use(bits != 0);
 }
 
 std::vector<std::byte> packed(element_type type, std::vector<u64> const& numbers) {

@@ -75,6 +75,33 @@ struct tensor : operand_base {
     constexpr auto operator=(auto const& given) const { return typed::bind_name<Name>(given); }
 };
 
+/// What `blocks` gives.
+template <fixed_string Name, int Size>
+struct blocks_of {
+    static constexpr auto name = Name;
+};
+
+template <class Axis>
+inline constexpr int block_size = 0;
+template <fixed_string Name>
+inline constexpr int block_size<dim<Name>> = 1;
+template <fixed_string Name, int Size>
+inline constexpr int block_size<blocks_of<Name, Size>> = Size;
+
+template <class Tensor, int... Sizes>
+struct blocked_tensor : Tensor {
+    using known =
+        facts<typename Tensor::known::element, typename Tensor::axes, kind_set<blocked_tensor>, kind_set<term::tensor>>;
+    static constexpr std::array<int, sizeof...(Sizes)> block_sizes{Sizes...};
+    static constexpr recipe steps = [] {
+        recipe with_blocks = Tensor::steps;
+        with_blocks.blocks = block_sizes;
+        return with_blocks;
+    }();
+
+    constexpr auto operator=(auto const& given) const { return typed::bind_name<Tensor::name>(given); }
+};
+
 template <fixed_string Name, class Element>
 struct scalar : operand_base {
     static constexpr auto name = Name;
@@ -138,6 +165,25 @@ constexpr auto tensor(dim<Axes>... /*axes*/) {
         return detail::report<finding>();
     } else {
         return detail::typed::tensor<Name, Element, Axes...>{};
+    }
+}
+
+/// As an axis of a tensor: each `Size` neighbouring places along the dimension share one element.
+template <int Size, fixed_string Name>
+constexpr auto blocks(dim<Name> /*along*/) {
+    static_assert(detail::is_block_size(Size), "the size of a block is a power of two from 2 to 256");
+    return detail::typed::blocks_of<Name, Size>{};
+}
+
+/// With blocks along some axes. Along those, the extent of its view counts blocks.
+template <fixed_string Name, class Element, class... Axes>
+    requires((detail::typed::block_size<Axes> > 0) && ...) && ((detail::typed::block_size<Axes> > 1) || ...)
+constexpr auto tensor(Axes... /*axes*/) {
+    using whole = decltype(kernelmill::tensor<Name, Element>(dim<Axes::name>{}...));
+    if constexpr (detail::any_reported<whole>) {
+        return whole{};
+    } else {
+        return detail::typed::blocked_tensor<whole, detail::typed::block_size<Axes>...>{};
     }
 }
 

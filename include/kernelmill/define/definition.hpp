@@ -17,8 +17,20 @@ struct tensor_declaration {
     element_type type{};
     /// Indices into `definition::dimensions`, outermost first.
     bounded_vector<int, most_axes> dimensions;
+    /// By axis: how many neighbouring places along the dimension share one element.
+    bounded_vector<int, most_axes> blocks;
     /// Those along which some gather or scatter picks its places.
     dimension_set indexed = 0;
+
+    int block_of_axis(std::size_t axis) const { return axis < blocks.size() ? blocks[axis] : 1; }
+    int block_along(int dimension) const {
+        for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
+            if (dimensions[axis] == dimension) {
+                return block_of_axis(axis);
+            }
+        }
+        return 1;
+    }
 };
 
 struct scalar_declaration {

@@ -56,9 +56,11 @@ public:
 
     private:
         friend dynamic;
+        friend detail::handles;
         explicit dimension(std::string_view name) : name_(name) {}
 
         std::string name_;
+        int block_ = 1;
     };
 
     /// A value or a plain number.
@@ -122,6 +124,7 @@ KERNELMILL_INLINE dynamic::value contract(element_type result, dynamic::value co
                                           dynamic::dimension const& summed);
 
 // These mean what the typed functions of their names do.
+KERNELMILL_INLINE dynamic::dimension blocks(detail::integer size, dynamic::dimension const& along);
 KERNELMILL_INLINE dynamic::value cast(element_type result, dynamic::value const& operand);
 KERNELMILL_INLINE dynamic::value saturating_cast(element_type result, dynamic::value const& operand);
 KERNELMILL_INLINE dynamic::value reinterpret(element_type result, dynamic::value const& operand);

@@ -1,6 +1,8 @@
 #include <kernelmill/define/dynamic.hpp>
 #include <kernelmill/define/statement_builder.hpp>
 
+#include <algorithm>
+
 namespace kernelmill {
 
 namespace detail {
@@ -20,6 +22,22 @@ struct handles {
     static dynamic copy_of(dynamic kernel) {
         kernel.builder_ = std::make_shared<statement_builder>(*kernel.builder_);
         return kernel;
+    }
+
+    static dynamic::dimension in_blocks(dynamic::dimension along, int size) {
+        along.block_ = size;
+        return along;
+    }
+
+    static int block_of(dynamic::dimension const& along) { return along.block_; }
+
+    /// For where blocks have no meaning.
+    static std::string const& whole(dynamic::dimension const& along) {
+        if (along.block_ != 1) {
+            fail("blocks of \"{}\" can be an axis of a tensor, or reduced along; give the dimension itself here",
+                 along.name());
+        }
+        return along.name();
     }
 
     value_builder* operator->() const { return &owner->values; }
@@ -43,7 +61,7 @@ struct handles {
     }
 
     int dimension(dynamic::dimension const& named) const {
-        return owner->values.dimensions_named({named.name()}, {})[0];
+        return owner->values.dimensions_named({whole(named)}, {})[0];
     }
 
     dynamic::value place(term::place::of what, std::string_view along) const {
@@ -59,7 +77,7 @@ inline value_builder::names names_of(std::vector<dynamic::dimension> const& dime
     value_builder::names names;
     names.reserve(dimensions.size());
     for (dynamic::dimension const& axis : dimensions) {
-        names.emplace_back(axis.name());
+        names.emplace_back(handles::whole(axis));
     }
     return names;
 }
@@ -105,7 +123,19 @@ KERNELMILL_INLINE dynamic::dimension dynamic::dim(std::string_view name) {
 
 KERNELMILL_INLINE dynamic::value dynamic::tensor(std::string_view name, element_type type,
                                                  std::vector<dimension> const& dimensions) {
-    return detail::handles(*this).handle(builder_->values.tensor(name, type, detail::names_of(dimensions)));
+    detail::value_builder::names axes(dimensions.size());
+    std::vector<int> sizes(dimensions.size());
+    std::ranges::transform(dimensions, axes.begin(), &dimension::name);
+    std::ranges::transform(dimensions, sizes.begin(), detail::handles::block_of);
+    return detail::handles(*this).handle(builder_->values.tensor(name, type, axes, sizes));
+}
+
+KERNELMILL_INLINE dynamic::dimension blocks(detail::integer size, dynamic::dimension const& along) {
+    if (!detail::is_block_size(size.value)) {
+        detail::fail("a block of \"{}\" has {} places; it must have a power of two from 2 to {}", along.name(),
+                     size.value, detail::longest_block);
+    }
+    return detail::handles::in_blocks(dynamic::dim(detail::handles::whole(along)), static_cast<int>(size.value));
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::scalar(std::string_view name, element_type type) {
@@ -130,19 +160,19 @@ KERNELMILL_INLINE dynamic::value dynamic::counter(std::string_view name, element
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::index(dimension const& along) {
-    return detail::handles(*this).place(detail::term::place::of::position, along.name());
+    return detail::handles(*this).place(detail::term::place::of::position, detail::handles::whole(along));
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::extent(dimension const& along) {
-    return detail::handles(*this).place(detail::term::place::of::extent, along.name());
+    return detail::handles(*this).place(detail::term::place::of::extent, detail::handles::whole(along));
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::tile_index(dimension const& along) {
-    return detail::handles(*this).place(detail::term::place::of::tile_index, along.name());
+    return detail::handles(*this).place(detail::term::place::of::tile_index, detail::handles::whole(along));
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::tile_size(dimension const& along) {
-    return detail::handles(*this).place(detail::term::place::of::tile_size, along.name());
+    return detail::handles(*this).place(detail::term::place::of::tile_size, detail::handles::whole(along));
 }
 
 KERNELMILL_INLINE dynamic::value dynamic::workgroup_index() {
@@ -221,7 +251,7 @@ KERNELMILL_INLINE void dynamic::no_op() { builder_->add({detail::statement_kind:
 KERNELMILL_INLINE dynamic::value contract(element_type result, dynamic::value const& left, dynamic::value const& right,
                                           dynamic::dimension const& summed) {
     detail::handles const all(left);
-    return all.handle(all->contract(result, all.term(left), all.term(right), summed.name()));
+    return all.handle(all->contract(result, all.term(left), all.term(right), detail::handles::whole(summed)));
 }
 
 KERNELMILL_INLINE dynamic::value cast(element_type result, dynamic::value const& operand) {
@@ -248,7 +278,7 @@ KERNELMILL_INLINE dynamic::value gather(dynamic::value const& source, std::vecto
 
 KERNELMILL_INLINE dynamic::value stride(dynamic::value const& tensor, dynamic::dimension const& along) {
     detail::handles const all(tensor);
-    return all.handle(all->place(detail::term::place::of::stride, along.name(), all.term(tensor)));
+    return all.handle(all->place(detail::term::place::of::stride, detail::handles::whole(along), all.term(tensor)));
 }
 
 } // namespace kernelmill

@@ -57,8 +57,8 @@ constexpr function_typing type_function(function which, bounded_vector<operand_t
     found.result = rule.result == 'T' ? found.shared : static_cast<int>(fixed_type(rule.result));
     for (; found.culprit < static_cast<int>(operands.size()); ++found.culprit) {
         char const letter = rule.operands[found.culprit];
-        if (!can_take_type(operands[found.culprit],
-                           letter == 'T' ? found.shared : static_cast<int>(fixed_type(letter)))) {
+        if (letter != 'c' && !can_take_type(operands[found.culprit],
+                                            letter == 'T' ? found.shared : static_cast<int>(fixed_type(letter)))) {
             found.wrong = letter == 'T' ? types_differ : needs_fixed_type;
             return found;
         }
@@ -70,7 +70,9 @@ constexpr function_typing type_function(function which, bounded_vector<operand_t
     return found;
 }
 
-inline constexpr type_set matrix_types = just(element_type::f16) | just(element_type::bf16) | just(element_type::f32);
+/// Small floats pair freely; any other type pairs with itself.
+inline constexpr type_set small_matrix_types = small_float_types & ~just(element_type::e8m0);
+inline constexpr type_set matrix_types = float_types | just(element_type::i8) | small_matrix_types;
 
 /// f16 and bf16 have no integer of their size, so the low half of a u32 stands in.
 constexpr bool can_reinterpret(element_type from, element_type to) {

@@ -46,6 +46,14 @@ constexpr auto max(Left const& left, Right const& right) {
     return detail::apply_function<detail::function::max>(left, right);
 }
 
+/// `values` times `scales`, each converted to f32. As an operand of `contract`, the values go to the matrix unit as
+/// they are: a scale that lacks the summed dimension is applied to the sum, and one for each block by the instruction.
+template <class Values, class Scales>
+    requires detail::function_operands<Values, Scales>
+constexpr auto scaled(Values const& values, Scales const& scales) {
+    return detail::apply_function<detail::function::scaled>(values, scales);
+}
+
 constexpr auto abs(detail::function_operands auto const& x) { return detail::apply_function<detail::function::abs>(x); }
 
 constexpr auto exp(detail::function_operands auto const& x) { return detail::apply_function<detail::function::exp>(x); }

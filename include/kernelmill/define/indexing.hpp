@@ -84,12 +84,13 @@ constexpr auto extent(dim<Along> /*along*/) {
 }
 
 /// In elements, as an i64. It is 0 along a dimension that has one element.
-template <fixed_string Name, class Element, fixed_string... Axes, fixed_string Along>
-constexpr auto stride(detail::typed::tensor<Name, Element, Axes...> /*tensor*/, dim<Along> /*along*/) {
-    if constexpr (!detail::kind_set<dim<Axes>...>::template has<dim<Along>>) {
-        return detail::report<detail::found<detail::mistake::indexed_tensor_lacks_dimension<Name, Along>>>();
+template <class Tensor, fixed_string Along>
+    requires(Tensor::plays == detail::typed::role::tensor)
+constexpr auto stride(Tensor /*tensor*/, dim<Along> /*along*/) {
+    if constexpr (!Tensor::axes::template has<dim<Along>>) {
+        return detail::report<detail::found<detail::mistake::indexed_tensor_lacks_dimension<Tensor::name, Along>>>();
     } else {
-        return detail::typed::stride_of<detail::typed::tensor<Name, Element, Axes...>, Along>{};
+        return detail::typed::stride_of<Tensor, Along>{};
     }
 }
 

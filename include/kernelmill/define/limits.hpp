@@ -23,6 +23,11 @@ inline constexpr int most_unroll = 256;
 /// Of statements, when each loop is unrolled as it asks.
 inline constexpr std::int64_t most_unrolled_statements = 8192;
 inline constexpr int most_padding = 1024;
+inline constexpr int longest_block = 256;
+
+constexpr bool is_block_size(std::int64_t size) {
+    return size >= 2 && size <= longest_block && (size & (size - 1)) == 0;
+}
 inline constexpr std::int64_t most_extent = (std::int64_t{1} << 31U) - 1;
 
 /// Names may not hold these.

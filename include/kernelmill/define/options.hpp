@@ -11,6 +11,14 @@ enum class cache_policy : std::uint8_t { usual, coherent, streaming };
 /// What a failed `km::check` does.
 enum class check_action : std::uint8_t { trap, memory_fault, off };
 
+/// How the operands of contractions reach LDS: through registers; `direct`, by AMD's loads to LDS or NVIDIA's cp.async;
+/// or by the tensor `mover`, TDM or TMA. An operand that is computed or misaligned always goes through registers.
+enum class data_path : std::uint8_t { chosen, registers, direct, mover };
+
+/// How block scales reach the lanes that need them: through LDS; each lane loads its own; or lanes load whole words
+/// and exchange their bytes.
+enum class scale_path : std::uint8_t { chosen, lds, direct, exchange };
+
 /// A part of a `schedule`.
 struct code_options {
     /// For tensors that are not read by the tensor mover.
@@ -32,6 +40,10 @@ struct code_options {
     bool wait_after_loads = false;
     bool wait_after_stores = false;
     check_action checks = check_action::trap;
+    data_path operands = data_path::chosen;
+    scale_path scales = scale_path::chosen;
+    /// Where the target has them, an operand whose k is not contiguous is turned as it is read from LDS.
+    bool transposing_reads = true;
 
     constexpr bool operator==(code_options const&) const = default;
 };

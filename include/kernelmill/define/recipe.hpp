@@ -29,6 +29,8 @@ struct recipe {
     std::string_view name;
     /// Of a gather, those that its operands after the first index.
     std::span<std::string_view const> axes;
+    /// Of a tensor's axes, if any has blocks.
+    std::span<int const> blocks;
     /// Null after the last.
     recipe const* operands[1 + most_indexed_axes]{};
 };

@@ -77,7 +77,8 @@ private:
     term_id build(recipe const& node) {
         using enum recipe::step;
         switch (node.what) {
-        case tensor: return values().tensor(node.name, declared_type(node), {node.axes.begin(), node.axes.end()});
+        case tensor:
+            return values().tensor(node.name, declared_type(node), {node.axes.begin(), node.axes.end()}, node.blocks);
         case scalar: return values().scalar(node.name, declared_type(node));
         case variable:
             return values().variable({std::string(node.name), declared_type(node), {}, node.home, node.padding},

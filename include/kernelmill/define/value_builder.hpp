@@ -7,6 +7,7 @@
 
 #include <array>
 #include <map>
+#include <span>
 
 namespace kernelmill::detail {
 
@@ -34,7 +35,8 @@ public:
     definition built;
     std::vector<variable_declaration> variables;
 
-    KERNELMILL_INLINE term_id tensor(std::string_view name, element_type type, names const& axes);
+    KERNELMILL_INLINE term_id tensor(std::string_view name, element_type type, names const& axes,
+                                     std::span<int const> blocks = {});
     KERNELMILL_INLINE term_id scalar(std::string_view name, element_type type);
     KERNELMILL_INLINE term_id variable(variable_declaration declared, names const& axes);
     /// A number becomes a constant of `type`.

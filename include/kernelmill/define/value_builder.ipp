@@ -71,9 +71,16 @@ KERNELMILL_INLINE term_id value_builder::declare(std::string_view name, std::str
     return term;
 }
 
-KERNELMILL_INLINE term_id value_builder::tensor(std::string_view name, element_type type, names const& axes) {
+KERNELMILL_INLINE term_id value_builder::tensor(std::string_view name, element_type type, names const& axes,
+                                                std::span<int const> blocks) {
     check_name("tensor", name);
-    std::string const declaration = declaration_text("tensor", type, axes);
+    bounded_vector<int, most_axes> sizes;
+    std::string role = "tensor";
+    for (std::size_t axis = 0; axis < std::min(axes.size(), most_axes); ++axis) {
+        sizes.push_back(blocks.empty() ? 1 : blocks[axis]);
+        role += fmt::format(" {}", sizes.back());
+    }
+    std::string const declaration = declaration_text(role, type, axes);
     if (term_id const same = earlier(name, declaration)) {
         return same;
     }
@@ -81,7 +88,7 @@ KERNELMILL_INLINE term_id value_builder::tensor(std::string_view name, element_t
     dimension_list const dimensions = dimensions_named(axes, fmt::format("tensor \"{}\"", name));
     int const index = static_cast<int>(built.tensors.size());
     term_id const term = declare(name, declaration, {term::tensor{index}, type, set_of(dimensions)}, index);
-    built.tensors.push_back({std::string(name), type, dimensions});
+    built.tensors.push_back({std::string(name), type, dimensions, sizes});
     return term;
 }
 

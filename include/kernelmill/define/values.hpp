@@ -14,7 +14,8 @@ using numbered_among =
 
 /// The C++ type of an `operand_typing::type`.
 template <int Number>
-using element_numbered = numbered_among<Number, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean>;
+using element_numbered = numbered_among<Number, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, e4m3, e5m2,
+                                        e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
 
 template <element_type WrittenAs>
 struct number {

@@ -47,6 +47,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
     switch (which) {
     case function::add: return x + y;
     case function::subtract: return x - y;
+    case function::scaled:
     case function::multiply: return x * y;
     case function::negate: return -x;
     // For floats this is one instruction fewer than a maximum that keeps NaN.
@@ -128,7 +129,11 @@ inline formula saturated_integer(formula x, value_type wanted) {
     return (highest_bits(wanted) < highest_bits(from) ? x.at_most(highest_bits(wanted)) : x).as(wanted);
 }
 
-KERNELMILL_INLINE formula expand_conversion(conversion how, formula operand, value_type wanted) {
+KERNELMILL_INLINE formula expand_conversion(conversion how, formula operand, element_type from, element_type wanted) {
+    if (is_small_float(from) || is_small_float(wanted)) {
+        ensure(how == conversion::bits, "no conversion from {} to {}", name_of(from), name_of(wanted));
+        return operand.bits_as(code_type(wanted));
+    }
     if (how == conversion::bits) {
         return operand.bits_as(wanted);
     }

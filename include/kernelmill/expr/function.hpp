@@ -12,17 +12,12 @@ enum class function : std::uint8_t {
     modulo, multiply_high, multiply_add,
     less, less_equal, greater, greater_equal, equal, not_equal, logical_and, logical_or, logical_not, select,
     bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, extract_bits, combine_bits, concatenate,
-    random_step, random_bits, random_uniform,
+    random_step, random_bits, random_uniform, scaled,
 };
 // clang-format on
 
 /// To nearest even or, to an integer, as C++ does; the same, but clamped to the finite values; the same bits.
 enum class conversion : std::uint8_t { plain, saturating, bits };
-
-/// Bit i stands for `element_type` i.
-using type_set = std::uint32_t;
-
-constexpr type_set just(element_type type) { return type_set{1} << static_cast<unsigned>(type); }
 
 constexpr type_set types_of_family(char family) {
     type_set found = 0;
@@ -35,13 +30,15 @@ constexpr type_set types_of_family(char family) {
 inline constexpr type_set float_types = types_of_family('f');
 inline constexpr type_set integer_types = types_of_family('i') | types_of_family('u');
 inline constexpr type_set number_types = float_types | integer_types;
+inline constexpr type_set small_float_types = types_of_family('s');
 inline constexpr type_set truth_type = just(element_type::boolean);
 
 struct function_rule {
     /// As users write it.
     std::string_view name;
     /// A letter for each operand, and one for the result. 'T' is the one type that they share, which is among `takes`.
-    /// The others are fixed: 'b'oolean, 'w' for u32, 'l' for u64 and 'f' for f32.
+    /// The others are fixed: 'b'oolean, 'w' for u32, 'l' for u64 and 'f' for f32. A 'c' has any type, and is
+    /// converted to f32.
     std::string_view operands;
     char result = 'T';
     type_set takes = 0;
@@ -100,6 +97,7 @@ inline constexpr function_rule function_rules[]{
     {"km::random_step", "w", 'w'},
     {"km::random_bits", "lww", 'w'},
     {"km::random_uniform", "lww", 'f'},
+    {"km::scaled", "cc", 'f'},
 };
 // clang-format on
 

@@ -17,6 +17,9 @@ using coordinate_id = id<struct coordinate_tag>;
 /// Integers wrap. Floats round to nearest even after every operation, and keep subnormals.
 using value_type = element_type;
 
+/// No expression has the type of a small float: one stands for its code, in the low bits of a u8 whose others are 0.
+constexpr value_type code_type(element_type type) { return is_small_float(type) ? value_type::u8 : type; }
+
 constexpr bool is_narrow_float(value_type type) { return is_float(type) && bits_of(type) == 16; }
 
 /// The integer type of the same size, which is 8, 32 or 64 bits.

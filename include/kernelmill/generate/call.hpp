@@ -13,6 +13,8 @@ struct tensor_argument {
     bounded_vector<std::int64_t, most_axes> extents;
     /// In elements.
     bounded_vector<std::int64_t, most_axes> strides;
+    /// Block scales in the order of `swizzled_scale_place`.
+    bool swizzled = false;
 };
 
 /// In the order of the definition's tensors and scalars.

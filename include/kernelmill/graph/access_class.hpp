@@ -12,6 +12,8 @@ struct access_class {
     bool near = false;
     /// The target's tensor mover can read it.
     bool movable = false;
+    /// Its last two axes lie in the order of `swizzled_scale_place`.
+    bool swizzled = false;
 
     constexpr bool operator==(access_class const&) const = default;
 };

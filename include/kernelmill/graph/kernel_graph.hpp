@@ -70,7 +70,7 @@ struct kernel_graph {
     KERNELMILL_INLINE coordinate_id add_index(std::string_view meaning, expr_facts facts = {});
     /// A loop's counter, at most `most` and a multiple of `multiple`.
     KERNELMILL_INLINE coordinate_id add_counter(std::uint64_t most, std::uint64_t multiple = 1);
-    /// Booleans are held as u8, here and in memory.
+    /// Booleans and small floats are held as u8.
     KERNELMILL_INLINE coordinate_id add_tile(element_type type, dimension_set spanned);
     KERNELMILL_INLINE void add_transform(transform::all_kinds::variant const& added);
     /// Adds an index for each digit of `whole`, the fastest first.
@@ -136,7 +136,9 @@ inline std::string_view name_of(operation const& held) { return kind_name(held);
 
 inline void append(op_list& list, op_list const& more) { list.insert(list.end(), more.begin(), more.end()); }
 
-constexpr element_type held_type(element_type type) { return type == element_type::boolean ? element_type::u8 : type; }
+constexpr element_type held_type(element_type type) {
+    return type == element_type::boolean ? element_type::u8 : code_type(type);
+}
 
 /// What leaves any value as it is.
 KERNELMILL_INLINE exact_number reduction_identity(expr_kind combine, element_type type);

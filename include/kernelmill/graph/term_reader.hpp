@@ -21,6 +21,7 @@ public:
     KERNELMILL_INLINE void read(std::vector<term_id> const& roots);
 
     formula value(term_id which) { return data_.of(values_[which]); }
+    formula value_as(term_id which, element_type wanted, conversion how = conversion::plain);
 
     /// A tile that has just these dimensions, and this value.
     KERNELMILL_INLINE coordinate_id tile_of(formula held, dimension_set spanned);
@@ -38,7 +39,7 @@ public:
     KERNELMILL_INLINE formula position(int dimension);
 
     /// Of a tile, as `type`, which tells a boolean from a u8.
-    formula element(coordinate_id tile, element_type type) { return data_.value_of(tile).as(type); }
+    formula element(coordinate_id tile, element_type type) { return data_.value_of(tile).as(code_type(type)); }
 
 private:
     KERNELMILL_INLINE formula read_term(term_id which);

@@ -12,6 +12,10 @@ KERNELMILL_INLINE void term_reader::read(std::vector<term_id> const& roots) {
     }
 }
 
+KERNELMILL_INLINE formula term_reader::value_as(term_id which, element_type wanted, conversion how) {
+    return expand_conversion(how, value(which), source_.terms[which].type, wanted);
+}
+
 KERNELMILL_INLINE coordinate_id term_reader::assigned(formula held, dimension_set spanned) {
     coordinate_id const tile = data_.add_tile(held.type(), spanned);
     add(op::assign{tile, held.as(held_type(held.type()))});
@@ -86,16 +90,20 @@ KERNELMILL_INLINE formula term_reader::read_term(term_id which) {
                 return data_.is<coord::tile>(home) ? element(home, node.type) : load(home, node, {});
             },
             [&](term::scalar const& input) {
-                return data_.of(data_.pool.leaf(ex::scalar{}, node.type, input.index, {evaluation_time::launch, true}));
+                return data_.of(
+                    data_.pool.leaf(ex::scalar{}, code_type(node.type), input.index, {evaluation_time::launch, true}));
             },
-            [&](term::constant const& number) { return data_.of(data_.pool.constant(node.type, number.bits)); },
+            [&](term::constant const& number) {
+                return data_.of(data_.pool.constant(code_type(node.type), number.bits));
+            },
             [&](term::place const& place) { return read_place(place); },
-            [&](term::cast const& cast) { return expand_conversion(cast.how, value(cast.operand), node.type); },
+            [&](term::cast const& cast) { return value_as(cast.operand, node.type, cast.how); },
             [&](term::apply const& apply) {
                 std::vector<formula> operands;
                 operands.reserve(apply.operands.size());
                 for (term_id const operand : apply.operands) {
-                    operands.push_back(value(operand));
+                    bool const converts = rule_of(apply.which).operands[operands.size()] == 'c';
+                    operands.push_back(converts ? value_as(operand, element_type::f32) : value(operand));
                 }
                 return expand_function(apply.which, operands);
             },

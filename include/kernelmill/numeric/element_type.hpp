@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/numeric/narrow_float.hpp>
+#include <kernelmill/numeric/small_float.hpp>
 
 #include <bit>
 #include <concepts>
@@ -20,21 +21,27 @@ using u64 = std::uint64_t;
 /// In memory, a byte: zero is false, and true is stored as one.
 using boolean = bool;
 
-enum class element_type : std::uint8_t { f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean };
+// clang-format off
+enum class element_type : std::uint8_t {
+    f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0,
+};
+// clang-format on
 
 namespace detail {
 
 struct element_traits {
     std::string_view name;
     int bits = 0;
-    /// 'f'loat, 'i'nteger with a sign, 'u'nsigned or 'b'oolean.
+    /// 'f'loat, 'i'nteger with a sign, 'u'nsigned, 'b'oolean, or 's'mall float, which has no arithmetic.
     char family = 0;
 };
 
 /// In the order of `element_type`.
 inline constexpr element_traits all_elements[]{
-    {"f16", 16, 'f'}, {"bf16", 16, 'f'}, {"f32", 32, 'f'}, {"f64", 64, 'f'}, {"i8", 8, 'i'},     {"u8", 8, 'u'},
-    {"i32", 32, 'i'}, {"u32", 32, 'u'},  {"i64", 64, 'i'}, {"u64", 64, 'u'}, {"boolean", 8, 'b'}};
+    {"f16", 16, 'f'},    {"bf16", 16, 'f'}, {"f32", 32, 'f'}, {"f64", 64, 'f'},     {"i8", 8, 'i'},
+    {"u8", 8, 'u'},      {"i32", 32, 'i'},  {"u32", 32, 'u'}, {"i64", 64, 'i'},     {"u64", 64, 'u'},
+    {"boolean", 8, 'b'}, {"e4m3", 8, 's'},  {"e5m2", 8, 's'}, {"e4m3fnuz", 8, 's'}, {"e5m2fnuz", 8, 's'},
+    {"e2m3", 6, 's'},    {"e3m2", 6, 's'},  {"e2m1", 4, 's'}, {"e8m0", 8, 's'}};
 
 constexpr element_traits const& traits_of(element_type type) { return all_elements[static_cast<int>(type)]; }
 
@@ -49,7 +56,8 @@ inline constexpr int place_of_element = [] {
 }();
 
 template <class T>
-inline constexpr int element_number = place_of_element<T, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean>;
+inline constexpr int element_number = place_of_element<T, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean,
+                                                       e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
 
 } // namespace detail
 
@@ -64,11 +72,26 @@ constexpr int bits_of(element_type type) { return detail::traits_of(type).bits; 
 
 namespace detail {
 
-constexpr int bytes_of(element_type type) { return bits_of(type) / 8; }
+/// Of one element alone, as in a register.
+constexpr int bytes_of(element_type type) { return (bits_of(type) + 7) / 8; }
+/// In device memory, elements narrower than a byte lie side by side from the low bit up.
+constexpr bool is_packed(element_type type) { return bits_of(type) < 8; }
+/// The fewest elements that fill whole bytes.
+constexpr int packing_unit(element_type type) { return bits_of(type) == 6 ? 4 : bits_of(type) == 4 ? 2 : 1; }
+/// Of so many neighbours in device memory.
+constexpr std::int64_t bytes_of(element_type type, std::int64_t count) {
+    return count / 8 * bits_of(type) + (count % 8 * bits_of(type) + 7) / 8;
+}
+constexpr bool is_small_float(element_type type) { return traits_of(type).family == 's'; }
 constexpr bool is_float(element_type type) { return traits_of(type).family == 'f'; }
 /// Of integers.
 constexpr bool is_signed(element_type type) { return traits_of(type).family == 'i'; }
 constexpr bool is_integer(element_type type) { return is_signed(type) || traits_of(type).family == 'u'; }
+
+/// Bit i stands for `element_type` i.
+using type_set = std::uint32_t;
+
+constexpr type_set just(element_type type) { return type_set{1} << static_cast<unsigned>(type); }
 
 constexpr std::uint64_t all_bits(element_type type) { return ~0ULL >> (64 - bits_of(type)); }
 
@@ -87,6 +110,14 @@ constexpr double decode(element_type type, std::uint64_t bits) {
     case element_type::bf16: return bf16::from_bits(static_cast<std::uint16_t>(bits));
     case element_type::f32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
     case element_type::f64: return std::bit_cast<double>(bits);
+    case element_type::e4m3: return e4m3::from_bits(bits);
+    case element_type::e5m2: return e5m2::from_bits(bits);
+    case element_type::e4m3fnuz: return e4m3fnuz::from_bits(bits);
+    case element_type::e5m2fnuz: return e5m2fnuz::from_bits(bits);
+    case element_type::e2m3: return e2m3::from_bits(bits);
+    case element_type::e3m2: return e3m2::from_bits(bits);
+    case element_type::e2m1: return e2m1::from_bits(bits);
+    case element_type::e8m0: return e8m0::from_bits(bits);
     default:
         return is_signed(type) ? static_cast<double>(static_cast<std::int64_t>(extended(type, bits)))
                                : static_cast<double>(extended(type, bits));
@@ -101,6 +132,15 @@ constexpr std::uint64_t encode(element_type type, double value) {
     case element_type::f32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
     case element_type::f64: return std::bit_cast<std::uint64_t>(value);
     case element_type::boolean: return value != 0 ? 1 : 0;
+    case element_type::e4m3: return e4m3{value}.bits();
+    case element_type::e5m2: return e5m2{value}.bits();
+    case element_type::e4m3fnuz: return e4m3fnuz{value}.bits();
+    case element_type::e5m2fnuz: return e5m2fnuz{value}.bits();
+    case element_type::e2m3: return e2m3{value}.bits();
+    case element_type::e3m2: return e3m2{value}.bits();
+    case element_type::e2m1: return e2m1{value}.bits();
+    case element_type::e8m0:
+        return value > 0 && value < 0x1p128 ? (value < 0x1p-127 ? 0 : exponent_of(value) + 127) : 255;
     default:
         return value != value                              ? 0
                : value >= decode(type, highest_bits(type)) ? highest_bits(type)
