@@ -34,3 +34,8 @@ if(OpenBLAS_FOUND AND TARGET kernelmill::llvm)
   target_link_libraries(emulator-speed PRIVATE kernelmill_compiled ${OpenBLAS_LIBRARIES})
   target_compile_options(emulator-speed PRIVATE -O2)
 endif()
+
+if(TARGET kernelmill::llvm)
+  add_executable(modelled-loops modelled_loops.cpp)
+  target_link_libraries(modelled-loops PRIVATE kernelmill_compiled CLI11::CLI11)
+endif()

@@ -14,3 +14,7 @@
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/graph/dot.hpp>
 #include <kernelmill/kernelmill.hpp>
+
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/emulator/timing.hpp>
+#endif

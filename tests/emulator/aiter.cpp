@@ -1,4 +1,5 @@
 // GEMMs that AMD ships in AITER as machine code, and that are known to be right on hardware.
+#include "../../benchmarks/aiter_gemms.hpp"
 #include "harness.hpp"
 #include "products.hpp"
 
@@ -16,12 +17,11 @@ struct shipped_gemm {
     char const* file;
     std::uint32_t tile_m;
     std::uint32_t tile_n;
-    /// Each argument has 16 bytes.
     std::size_t argument_count;
 };
 
 void run_shipped(harness::device const& gpu, char const* file, std::array<std::uint32_t, 3> const& grid,
-                 std::vector<std::array<std::uint64_t, 2>> const& arguments) {
+                 aiter_gemms::argument_list const& arguments) {
     harness::emulator::code_object const object(gpu.memory, harness::read_file(*aiter / "hsa" / file));
     auto const report = object.launch(object.kernels().at(0), {grid, {256, 1, 1}}, std::as_bytes(std::span(arguments)));
     for (auto const& warning : report.warnings) {
@@ -36,30 +36,8 @@ void check_shipped(shipped_gemm const& gemm, std::uint32_t m, std::uint32_t n, s
     harness::device gpu;
     harness::product<bf16> const problem(m, n, k);
     std::uint64_t const d = gpu.poisoned<Output>(m * n);
-    std::uint64_t const one = std::bit_cast<std::uint32_t>(1.0F);
-    std::uint64_t const row = n * sizeof(Output);
-    // D, C, A, B, alpha, beta, two strides in bytes for each of D, C, A and B, m, n, k, splits, 16-bit output, bias.
-    std::vector<std::array<std::uint64_t, 2>> arguments = {{d},
-                                                           {0},
-                                                           {gpu.upload(problem.a)},
-                                                           {gpu.upload(problem.b)},
-                                                           {one},
-                                                           {0},
-                                                           {row},
-                                                           {0},
-                                                           {row},
-                                                           {0},
-                                                           {2 * k},
-                                                           {0},
-                                                           {2 * k},
-                                                           {0},
-                                                           {m},
-                                                           {n},
-                                                           {k},
-                                                           {1},
-                                                           {sizeof(Output) == 2},
-                                                           {0}};
-    arguments.resize(gemm.argument_count);
+    auto const arguments = aiter_gemms::call{d, gpu.upload(problem.a), gpu.upload(problem.b), m, n, k}.bf16(
+        sizeof(Output), gemm.argument_count);
     run_shipped(gpu, gemm.file, {n / gemm.tile_n, (m + gemm.tile_m - 1) / gemm.tile_m, 1}, arguments);
     problem.check(gpu.download<Output>(d, m * n));
 }
@@ -103,17 +81,13 @@ TEST_CASE("AITER's MXFP4 GEMM for gfx950" * doctest::skip(!aiter)) {
     auto const [a, a_scales] = upload_mxfp4(gpu, problem.a, k, 1);
     auto const [b, b_scales] = upload_mxfp4(gpu, problem.b, k, 2);
     std::uint64_t const d = gpu.poisoned<bf16>(m * n);
-    std::uint64_t const one = std::bit_cast<std::uint32_t>(1.0F);
-    // As above up to k, but with strides in elements. Then the scales, and two strides for each.
-    std::vector<std::array<std::uint64_t, 2>> const arguments = {
-        {d}, {0}, {a}, {b}, {one}, {0},        {n},        {0},      {n}, {0},      {k}, {0},
-        {k}, {0}, {m}, {n}, {k},   {a_scales}, {b_scales}, {k / 32}, {0}, {k / 32}, {0}};
-    run_shipped(gpu, "gfx950/f4gemm/f4gemm_bf16_per1x32Fp4_noBpreShuffle_256x256.co", {n / 256, m / 256, 1}, arguments);
+    run_shipped(gpu, aiter_gemms::mxfp4_file, {n / 256, m / 256, 1},
+                aiter_gemms::call{d, a, b, m, n, k}.mxfp4(a_scales, b_scales));
     problem.check(gpu.download<bf16>(d, m * n));
 }
 
 TEST_CASE("AITER's 256 x 256 GEMM for gfx950" * doctest::skip(!aiter)) {
-    shipped_gemm const gemm{"gfx950/bf16gemm/bf16gemm_bf16_tn_256x256.co", 256, 256, 22};
+    shipped_gemm const gemm{aiter_gemms::bf16_file, 256, 256, 22};
     check_shipped<bf16>(gemm, 512, 512, 512);
     check_shipped<float>(gemm, 300, 256, 192);
 }
@@ -121,4 +95,12 @@ TEST_CASE("AITER's 256 x 256 GEMM for gfx950" * doctest::skip(!aiter)) {
 TEST_CASE("AITER's GEMMs for gfx942" * doctest::skip(!aiter)) {
     check_shipped<float>({"gfx942/bf16gemm/bf16gemm_fp32bf16_tn_96x64_pf3_splitk.co", 96, 64, 21}, 192, 128, 512);
     check_shipped<bf16>({"gfx942/bf16gemm/bf16gemm_fp32bf16_tn_64x64_pf3_splitk.co", 64, 64, 21}, 100, 128, 448);
+}
+
+TEST_CASE("timing: AITER's 256 x 256 GEMMs keep the matrix unit busy" * doctest::skip(!aiter)) {
+    auto const loop = aiter_gemms::model(*aiter, aiter_gemms::bf16_file, 8192).loop.value();
+    CHECK(loop.instructions(harness::emulator::instruction_kind::matrix) == 256);
+    CHECK(loop.matrix_busy > 0.9);
+    CHECK(loop.bank_conflict_cycles == 0);
+    CHECK(aiter_gemms::model(*aiter, aiter_gemms::mxfp4_file, 8192).loop.value().matrix_busy > 0.8);
 }

@@ -2,6 +2,7 @@
 #include "harness.hpp"
 #include "products.hpp"
 
+#include <kernelmill/emulator/timing.hpp>
 #include <kernelmill/numeric/narrow_float.hpp>
 
 #include <fmt/core.h>
@@ -47,6 +48,20 @@ void check_triton(std::filesystem::path const& folder, triton_gemm const& gemm) 
     problem.check(gpu.download<Element>(d, m * n));
 }
 
+/// Loops that LLVM schedules are published at 72% on hardware, and hand-written ones above 90%.
+void check_modelled_loop(std::filesystem::path const& folder, triton_gemm const& gemm) {
+    constexpr std::uint32_t size = 8192;
+    harness::device gpu;
+    auto const zeros = [&] { return gpu.memory.allocate(2ULL * size * size); };
+    auto const timing = harness::emulator::model_timing(
+        {gpu.memory, harness::read_file(folder / gemm.file)}, "gemm",
+        {{size / gemm.tile_n, size / gemm.tile_m, 1}, {gemm.work_items, 1, 1}, gemm.lds_bytes},
+        harness::pack(zeros(), zeros(), zeros(), size, size, size, 0ULL, 0ULL));
+    MESSAGE(to_string(timing));
+    CHECK(timing.loop.value().matrix_busy < 0.85);
+    CHECK(timing.loop.value().matrix_busy > 0.5);
+}
+
 } // namespace
 
 TEST_CASE("Triton's GEMMs" * doctest::skip(!python)) {
@@ -61,6 +76,9 @@ TEST_CASE("Triton's GEMMs" * doctest::skip(!python)) {
         (gemm.element == "fp16"   ? check_triton<kernelmill::f16>
          : gemm.element == "bf16" ? check_triton<kernelmill::bf16>
                                   : check_triton<float>)(folder, gemm);
+        if (gemm.file.starts_with("gfx950") && gemm.tile_m == 256) {
+            check_modelled_loop(folder, gemm);
+        }
     }
     CHECK(checked == 16);
 }

@@ -15,6 +15,7 @@
 
 namespace kernelmill::emulator {
 namespace detail {
+class dispatch;
 struct loaded_object;
 } // namespace detail
 
@@ -59,6 +60,10 @@ public:
     KERNELMILL_INLINE launch_report launch(std::string_view kernel, launch_shape const& shape,
                                            std::span<std::byte const> arguments,
                                            launch_options const& options = {}) const;
+
+    /// Not for users.
+    KERNELMILL_INLINE detail::dispatch prepare(std::string_view kernel, launch_shape const& shape,
+                                               std::span<std::byte const> arguments) const;
 
 private:
     std::shared_ptr<detail::loaded_object const> loaded_;

@@ -57,10 +57,15 @@ KERNELMILL_INLINE std::vector<std::string> code_object::kernels() const {
 KERNELMILL_INLINE launch_report code_object::launch(std::string_view kernel, launch_shape const& shape,
                                                     std::span<std::byte const> arguments,
                                                     launch_options const& options) const {
+    return detail::run_grid(prepare(kernel, shape, arguments), options);
+}
+
+KERNELMILL_INLINE detail::dispatch code_object::prepare(std::string_view kernel, launch_shape const& shape,
+                                                        std::span<std::byte const> arguments) const {
     for (detail::program const& code : loaded_->programs) {
         // The runtime goes by the descriptor's symbol, and metadata may give another name.
         if (code.kernel().name == kernel || code.kernel().symbol == std::string(kernel) + ".kd") {
-            return detail::run_grid({code, loaded_->space, loaded_->image.address, shape, arguments}, options);
+            return {code, loaded_->space, loaded_->image.address, shape, arguments};
         }
     }
     kernelmill::detail::fail("the code object has no kernel '{}'; it has [{}]", kernel,

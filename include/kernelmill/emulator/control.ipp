@@ -114,11 +114,7 @@ inline bool bind_wave_status(binding const& bound) {
         made.wait_states = name == "s_nop" ? static_cast<int>(immediate & 15U) + 1 : 1;
         made.perform = [](wave&) {};
     } else if (name == "s_waitcnt") {
-        // vmcnt is bits 15:14 and 3:0, and lgkmcnt bits 11:8.
-        made.perform = [=](wave& one) {
-            one.wait(static_cast<int>((immediate & 15U) | immediate >> 14U << 4U),
-                     static_cast<int>(immediate >> 8U & 15U));
-        };
+        made.perform = [counts = wait_counts(immediate)](wave& one) { one.wait(counts.vmcnt, counts.lgkmcnt); };
     } else if (name == "s_barrier") {
         made.perform = [](wave& one) { one.state = wave::status::at_barrier; };
     } else if (name == "s_endpgm") {

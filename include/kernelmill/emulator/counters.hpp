@@ -24,6 +24,16 @@ inline constexpr split_counter split_counters[] = {
     {"kmcnt", queue::scalar_memory},   {"asynccnt", queue::async},  {"tensorcnt", queue::tensor},
     {"xcnt", queue::translation}};
 
+/// The immediate of s_waitcnt: vmcnt is bits 15:14 and 3:0, and lgkmcnt bits 11:8.
+struct wait_counts {
+    explicit wait_counts(unsigned immediate)
+        : vmcnt(static_cast<int>((immediate & 15U) | immediate >> 14U << 4U)),
+          lgkmcnt(static_cast<int>(immediate >> 8U & 15U)) {}
+
+    int vmcnt;
+    int lgkmcnt;
+};
+
 class counters {
 public:
     struct conflict {

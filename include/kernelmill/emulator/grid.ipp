@@ -13,7 +13,7 @@ namespace kernelmill::emulator::detail {
 
 class grid_progress {
 public:
-    explicit grid_progress(std::uint64_t workgroups) : end_(workgroups) {}
+    grid_progress(std::uint64_t first, std::uint64_t end) : next_(first), end_(end) {}
 
     std::uint64_t take() { return next_.fetch_add(1, std::memory_order_relaxed); }
     bool wanted(std::uint64_t workgroup) const { return workgroup < end_.load(std::memory_order_relaxed); }
@@ -48,7 +48,7 @@ public:
     }
 
 private:
-    std::atomic<std::uint64_t> next_{0};
+    std::atomic<std::uint64_t> next_;
     std::atomic<std::uint64_t> end_;
     std::atomic<std::uint64_t> instructions_{0};
     std::mutex mutex_;
@@ -77,7 +77,7 @@ inline std::string failed_check_in(std::string_view operation) {
 /// One thread's state, used again for each workgroup that it takes.
 class workgroup_runner {
 public:
-    workgroup_runner(dispatch const& launch, launch_options const& options, grid_progress& progress)
+    workgroup_runner(dispatch const& launch, launch_options const& options, grid_progress& progress, wave_observer* observer)
         : launch_(launch), options_(options), progress_(progress),
           around_{launch.code,
                   launch.global,
@@ -86,7 +86,7 @@ public:
                   options.tolerate_disputed,
                   [this](wave const& one, fault const& found) { progress_.warn(index_, locate(one, found)); },
                   {},
-                  {}} {
+                  {}, observer} {
         waves_.reserve(launch.waves());
         for (int number = 0; number < launch.waves(); ++number) {
             waves_.emplace_back(around_, number);
@@ -202,12 +202,12 @@ private:
     std::minstd_rand random_{static_cast<std::uint32_t>(options_.seed)};
 };
 
-inline void run_workgroups(dispatch const& launch, launch_options const& options, grid_progress& progress) {
+inline void run_workgroups(dispatch const& launch, launch_options const& options, grid_progress& progress, wave_observer* observer = nullptr) {
     // A thread inherits the caller's rounding mode, and whether it flushes subnormals.
     std::fesetenv(FE_DFL_ENV);
     std::uint64_t index = progress.take();
     try {
-        for (workgroup_runner runner(launch, options, progress); progress.wanted(index); index = progress.take()) {
+        for (workgroup_runner runner(launch, options, progress, observer); progress.wanted(index); index = progress.take()) {
             runner.run(index);
         }
     } catch (...) {
@@ -223,7 +223,7 @@ inline unsigned usable_cores() {
 
 KERNELMILL_INLINE launch_report run_grid(dispatch const& launch, launch_options const& options) {
     constexpr unsigned most_threads = 1024;
-    grid_progress progress(launch.workgroups());
+    grid_progress progress(0, launch.workgroups());
     {
         std::vector<std::jthread> threads(std::min<std::uint64_t>(
             {options.threads != 0 ? options.threads : usable_cores(), most_threads, launch.workgroups()}));
@@ -232,6 +232,13 @@ KERNELMILL_INLINE launch_report run_grid(dispatch const& launch, launch_options 
         }
     }
     return progress.result();
+}
+
+KERNELMILL_INLINE void run_observed(dispatch const& launch, launch_options const& options, std::uint64_t workgroup,
+                                    wave_observer& observer) {
+    grid_progress progress(workgroup, workgroup + 1);
+    std::jthread([&] { run_workgroups(launch, options, progress, &observer); }).join();
+    progress.result();
 }
 
 } // namespace kernelmill::emulator::detail

@@ -70,6 +70,8 @@ struct instruction {
     /// From the start of the loaded object.
     std::uint64_t address = 0;
     int size = 4;
+    /// The low half of its first dword.
+    std::uint16_t immediate = 0;
 
     std::vector<register_use> reads;
     std::vector<register_use> writes;

@@ -68,7 +68,7 @@ KERNELMILL_INLINE void program::bind(instruction& made, register_selection const
             {finding_kind::unknown_instruction, fmt::format("these bytes are no {} instruction", machine_.name)});
     }
     made.text = decoded->text;
-
+    made.immediate = decoded->immediate;
     made.size = decoded->size;
     if (machine_.is_gfx12()) {
         respell_as_gfx9(*decoded);

@@ -22,6 +22,9 @@ struct vector_memory_plan {
     void operator()(wave& one) const {
         lane_targets targets =
             where.resolve(one, format.bytes, does == action::atomic ? format.bytes : std::min(format.bytes, 4));
+        if (one.observer() != nullptr) [[unlikely]] {
+            one.observer()->on_vector_memory(one.number(), targets, format.bytes);
+        }
         transfer data = one.gather(source);
         if (does == action::store) {
             format.before_store(data);

@@ -15,6 +15,16 @@
 namespace kernelmill::emulator::detail {
 
 class program;
+struct lane_targets;
+
+/// Is told of each instruction that a wave runs, and then of the memory that it touches.
+class wave_observer {
+public:
+    virtual ~wave_observer() = default;
+    virtual void on_instruction(int wave, instruction const& next) = 0;
+    virtual void on_lds(lds_access const& access) = 0;
+    virtual void on_vector_memory(int wave, lane_targets const& targets, int lane_bytes) = 0;
+};
 
 /// What the waves of a workgroup share.
 struct wave_surroundings {
@@ -27,6 +37,7 @@ struct wave_surroundings {
     std::function<void(wave const&, fault const&)> warn;
     lds shared;
     std::set<std::uint64_t> warned_at;
+    wave_observer* observer = nullptr;
 };
 
 class wave {
@@ -52,6 +63,7 @@ public:
     // For instructions.
 
     std::uint64_t load_address() const { return around_.load_address; }
+    wave_observer* observer() const { return around_.observer; }
     /// `address` counts from the start of the object.
     KERNELMILL_INLINE void jump(std::uint64_t address);
     KERNELMILL_INLINE void wait(int vmcnt, int lgkmcnt);

@@ -61,6 +61,9 @@ KERNELMILL_INLINE void wave::step() {
     }
     instruction const& now = *current_;
     ++executed_;
+    if (observer() != nullptr) [[unlikely]] {
+        observer()->on_instruction(number_, now);
+    }
     check_counters();
     check_hazards();
     if (now.compute) {
@@ -274,7 +277,11 @@ KERNELMILL_INLINE void wave::require_written_back(std::uint64_t address, std::ui
 KERNELMILL_INLINE tracked_bytes& wave::access_lds(lds_access::kind use, lane_row const& addresses, lane_mask lanes,
                                                   int bytes, transfer const* written) {
     queue const stream = current_->counts_as_lds ? queue::lds : current_->waits_in;
-    around_.shared.begin({use, bytes, lanes, addresses, number_, stream, counters_.issued(stream)}, written);
+    lds_access const access{use, bytes, lanes, addresses, number_, stream, counters_.issued(stream)};
+    around_.shared.begin(access, written);
+    if (observer() != nullptr) [[unlikely]] {
+        observer()->on_lds(access);
+    }
     return around_.shared.contents;
 }
 

@@ -1,0 +1,123 @@
+// The timing model's figures for kernelmill's GEMM, beside those of AITER's hand-written ones. See docs/timing.md.
+#include "aiter_gemms.hpp"
+
+#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/emulator/timing.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+namespace {
+
+namespace km = kernelmill;
+namespace emulator = km::emulator;
+
+struct settings {
+    std::string aiter;
+    std::string target;
+    std::string type = "bf16";
+    std::string d_type = "bf16";
+    std::string transposes = "TN";
+    std::string schedule;
+    std::uint32_t size = 8192;
+    std::string timeline;
+    std::size_t wave = 0;
+};
+
+/// The wave's steps during the sample iteration, or before or after the loop.
+void print_timeline(emulator::modelled_timing const& timing, settings const& asked) {
+    std::array<std::int64_t, 2> window{0, timing.cycles};
+    if (timing.loop && asked.timeline == "loop") {
+        window = {timing.timeline[0][timing.loop->sample[0]].issued, timing.timeline[0][timing.loop->sample[1]].issued};
+    } else if (timing.loop && asked.timeline == "before") {
+        window[1] = timing.loop->cycles_before;
+    } else if (timing.loop) {
+        window[0] = timing.cycles - timing.loop->cycles_after;
+    }
+    for (emulator::modelled_step const& step : timing.timeline.at(asked.wave)) {
+        if (step.issued >= window[0] && step.issued < window[1]) {
+            emulator::modelled_instruction const& code = timing.instructions[step.instruction];
+            fmt::print("{:7} {:18} {}{}\n", step.issued - window[0],
+                       step.stalled == 0 ? "" : fmt::format("+{} {}", step.stalled, name_of(step.cause)), code.text,
+                       code.bank_conflict_cycles == 0 ? ""
+                                                      : fmt::format("  ; conflicts +{}", code.bank_conflict_cycles));
+        }
+    }
+}
+
+void print(std::string_view title, emulator::modelled_timing const& timing, settings const& asked) {
+    fmt::print("{}, {} cubed\n{}\n", title, asked.size, to_string(timing));
+    if (!asked.timeline.empty()) {
+        print_timeline(timing, asked);
+    }
+}
+
+km::element_type type_named(std::string const& name) {
+    auto const* const found =
+        std::ranges::find(km::detail::all_elements, name, [](auto const& row) { return row.name; });
+    if (found == std::end(km::detail::all_elements)) {
+        km::detail::fail("there is no element type '{}'", name);
+    }
+    return static_cast<km::element_type>(found - std::begin(km::detail::all_elements));
+}
+
+void model_ours(settings const& asked) {
+    km::target const gpu = km::parse_target(asked.target);
+    km::gemm_problem const problem{.m = asked.size,
+                                   .n = asked.size,
+                                   .k = asked.size,
+                                   .transpose_a = asked.transposes[0] == 'T',
+                                   .transpose_b = asked.transposes[1] == 'T',
+                                   .a_type = type_named(asked.type),
+                                   .d_type = type_named(asked.d_type)};
+    emulator::memory memory;
+    auto const zeros = [&] { // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        return reinterpret_cast<void*>(memory.allocate(sizeof(double) * asked.size * asked.size));
+    };
+    auto const plan = km::detail::plan_gemm(gpu, problem, {.a = zeros(), .b = zeros(), .d = zeros()},
+                                            km::detail::parse_gemm_schedule(asked.schedule));
+    km::detail::launch const& filled = plan.launches.front();
+    emulator::code_object const object(memory, km::detail::assemble(plan.code.text(), name_of(gpu)));
+    print(fmt::format("kernelmill, {} {} {}, {}", name_of(gpu), asked.type, asked.transposes,
+                      km::detail::gemm_schedule_text(plan.code.schedule())),
+          model_timing(object, plan.code.symbol(),
+                       {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
+                       std::span(filled.arguments).first(filled.argument_bytes)),
+          asked);
+}
+
+} // namespace
+
+int main(int count, char** arguments) try {
+    settings asked;
+    CLI::App app("Modelled cycles of one tile of a GEMM. Nothing runs on a GPU.");
+    app.add_option("--aiter", asked.aiter, "A checkout of ROCm/aiter: model its 256x256 GEMMs")
+        ->check(CLI::ExistingDirectory);
+    app.add_option("--target", asked.target, "Model kernelmill's GEMM for gfx90a, gfx942 or gfx950");
+    app.add_option("--type", asked.type, "Of A and B")->capture_default_str();
+    app.add_option("--d-type", asked.d_type, "Of D")->capture_default_str();
+    app.add_option("--transposes", asked.transposes)
+        ->check(CLI::IsMember({"NN", "NT", "TN", "TT"}))
+        ->capture_default_str();
+    app.add_option("--schedule", asked.schedule, "Such as tile=256x256x64,waves=2x2");
+    app.add_option("--size", asked.size, "m, n and k")->check(CLI::Range(256, 32768))->capture_default_str();
+    app.add_option("--timeline", asked.timeline, "List a wave's instructions in, before or after the loop")
+        ->check(CLI::IsMember({"loop", "before", "after"}));
+    app.add_option("--wave", asked.wave, "Whose timeline");
+    app.require_option(1, 0);
+    CLI11_PARSE(app, count, arguments);
+    if (!asked.aiter.empty()) {
+        print("AITER, gfx950 bf16 TN, 256x256x64", aiter_gemms::model(asked.aiter, aiter_gemms::bf16_file, asked.size),
+              asked);
+        print("AITER, gfx950 MXFP4 TN, 256x256x256",
+              aiter_gemms::model(asked.aiter, aiter_gemms::mxfp4_file, asked.size), asked);
+    }
+    if (!asked.target.empty()) {
+        model_ours(asked);
+    }
+} catch (std::exception const& problem) {
+    fmt::print(stderr, "modelled-loops: {}\n", problem.what());
+    return 1;
+}

@@ -1,0 +1,29 @@
+// A model of how long one compute unit takes over a kernel. Every figure is modelled, none measured: docs/timing.md.
+#pragma once
+
+#include <kernelmill/emulator/code_object.hpp>
+#include <kernelmill/emulator/timing/figures.hpp>
+
+namespace kernelmill::emulator {
+
+struct timing_options {
+    /// Which workgroup of the grid runs, counting along x first.
+    std::uint64_t workgroup = 0;
+    launch_options launch = {};
+};
+
+/// Runs one workgroup of the launch on the emulator, with all its checks and effects on memory, and models its time.
+/// Throws as `launch` does, and `error` unless the object is for gfx90a, gfx942 or gfx950, or if the workgroup runs
+/// more than 2^24 instructions.
+KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::string_view kernel,
+                                               launch_shape const& shape, std::span<std::byte const> arguments,
+                                               timing_options const& options = {});
+
+/// A summary of a few lines.
+KERNELMILL_INLINE std::string to_string(modelled_timing const& timing);
+
+} // namespace kernelmill::emulator
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/timing/model.ipp>
+#endif

@@ -1,0 +1,108 @@
+// Traces a workgroup, plays the trace, and sums up.
+#include <kernelmill/emulator/timing.hpp>
+#include <kernelmill/emulator/timing/compute_unit.hpp>
+#include <kernelmill/emulator/timing/occupancy.hpp>
+#include <kernelmill/support/error.hpp>
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace kernelmill::emulator {
+namespace detail {
+
+/// As many as fit, if the grid has that many for each compute unit.
+inline int resident_workgroups(dispatch const& launch, processor_timing const& processor) {
+    auto const& descriptor = launch.code.kernel().descriptor;
+    occupancy_limit const limit = occupancy_of(processor, static_cast<int>(launch.code.machine().lds_bytes),
+                                               {launch.waves(), descriptor.vector_registers,
+                                                descriptor.scalar_registers, static_cast<int>(launch.lds_bytes())});
+    return static_cast<int>(std::min<std::uint64_t>(std::max(limit.workgroups, 1),
+                                                    (launch.workgroups() - 1) / processor.compute_units + 1));
+}
+
+inline modelled_loop sum_up_loop(workgroup_trace const& trace, traced_loop const& traced, played_trace const& played) {
+    std::vector<modelled_step> const& steps = played.timeline.front();
+    auto const iterations = static_cast<double>(traced.warm_iterations());
+    auto const cycles = static_cast<double>(steps[traced.starts.back()].issued - steps[traced.first_warm()].issued);
+    std::size_t const sample = traced.starts.size() - 2 - traced.warm_iterations() / 2;
+    modelled_loop loop{.iterations = std::ssize(traced.starts),
+                       .cycles_per_iteration = cycles / iterations,
+                       .matrix_busy = played.loop.matrix / simd_count / cycles,
+                       .bank_conflict_cycles = played.loop.bank_conflicts / iterations,
+                       .sample = {traced.starts[sample], traced.starts[sample + 1]},
+                       .cycles_before = steps[traced.starts.front()].issued,
+                       .cycles_after = played.cycles - steps[traced.end].issued};
+    for (std::size_t cause = 0; cause < stall_cause_count; ++cause) {
+        if (played.loop.stalls[cause] > 0) {
+            loop.stalls.push_back(
+                {static_cast<stall_cause>(cause), played.loop.stalls[cause] / simd_count / iterations});
+        }
+    }
+    std::ranges::stable_sort(loop.stalls, std::greater{}, &modelled_loop::share::cycles);
+    loop.mix.resize(static_cast<std::size_t>(instruction_kind::barrier) + 1);
+    for (int kind = 0; modelled_loop::count& count : loop.mix) {
+        count.kind = static_cast<instruction_kind>(kind++);
+    }
+    for (std::size_t at = loop.sample[0]; at < loop.sample[1]; ++at) {
+        ++loop.mix[static_cast<std::size_t>(trace.instructions[steps[at].instruction].kind)].instructions;
+    }
+    return loop;
+}
+
+} // namespace detail
+
+KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::string_view kernel,
+                                               launch_shape const& shape, std::span<std::byte const> arguments,
+                                               timing_options const& options) {
+    detail::processor_timing const* const processor = detail::row_named(detail::processor_timings, object.processor());
+    if (processor == nullptr) {
+        kernelmill::detail::fail("there is no timing model of {}; there is one of gfx90a, gfx942 and gfx950",
+                                 object.processor());
+    }
+    detail::dispatch const launch = object.prepare(kernel, shape, arguments);
+    if (options.workgroup >= launch.workgroups()) {
+        kernelmill::detail::fail("cannot model workgroup {} of a grid of {}", options.workgroup, launch.workgroups());
+    }
+    detail::workgroup_trace const trace = trace_workgroup(launch, *processor, options.workgroup, options.launch);
+    modelled_timing timing{.workgroups = resident_workgroups(launch, *processor)};
+    detail::played_trace played = play_trace(trace, launch.code.machine(), *processor, timing.workgroups);
+    timing.cycles = played.cycles;
+    timing.matrix_busy = played.whole.matrix / detail::simd_count / static_cast<double>(played.cycles);
+    if (trace.loop) {
+        timing.loop = sum_up_loop(trace, *trace.loop, played);
+    }
+    timing.instructions.reserve(trace.instructions.size());
+    for (detail::traced_instruction const& traced : trace.instructions) {
+        timing.instructions.push_back(
+            {launch.code.offset_of(*traced.code), traced.code->text, traced.kind, traced.worst_conflict_cycles});
+    }
+    timing.timeline = std::move(played.timeline);
+    return timing;
+}
+
+KERNELMILL_INLINE std::string to_string(modelled_timing const& timing) {
+    std::string text =
+        fmt::format("modelled whole:  {} cycles for {} workgroup{} on a compute unit, matrix unit busy {:.1f}%\n",
+                    timing.cycles, timing.workgroups, timing.workgroups == 1 ? "" : "s", 100 * timing.matrix_busy);
+    if (!timing.loop) {
+        return text + "modelled loop:   none; nothing repeats\n";
+    }
+    modelled_loop const& loop = *timing.loop;
+    text += fmt::format("modelled loop:   {:.1f} cycles for each of {} iterations, matrix unit busy {:.1f}%; {} cycles "
+                        "before it, {} after\n",
+                        loop.cycles_per_iteration, loop.iterations, 100 * loop.matrix_busy, loop.cycles_before,
+                        loop.cycles_after);
+    text += "modelled stalls:";
+    for (char const* separator = " "; auto const& [cause, cycles] : loop.stalls) {
+        text += fmt::format("{}{} {:.1f}", std::exchange(separator, ", "), name_of(cause), cycles);
+    }
+    text += fmt::format("{}\nbank conflicts:  {:.1f} modelled cycles in an iteration\ninstruction mix:",
+                        loop.stalls.empty() ? " none" : "", loop.bank_conflict_cycles);
+    for (char const* separator = " "; auto const& [kind, count] : loop.mix) {
+        text += fmt::format("{}{} {}", std::exchange(separator, ", "), name_of(kind), count);
+    }
+    return text + '\n';
+}
+
+} // namespace kernelmill::emulator

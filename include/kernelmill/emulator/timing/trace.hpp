@@ -1,0 +1,54 @@
+// What each wave of a workgroup ran, with all that its time depends on; and the main loop in it.
+#pragma once
+
+#include <kernelmill/emulator/dispatch.hpp>
+#include <kernelmill/emulator/timing/constants.hpp>
+#include <kernelmill/emulator/timing/figures.hpp>
+
+namespace kernelmill::emulator::detail {
+
+struct traced_instruction {
+    instruction const* code = nullptr;
+    instruction_kind kind{};
+    /// What each lane moves to or from memory or LDS.
+    int lane_bytes = 0;
+    /// The first of its LDS accesses that has the most conflicts.
+    std::optional<lds_access> worst_access;
+    int worst_conflict_cycles = 0;
+};
+
+struct traced_step {
+    std::uint32_t instruction = 0;
+    /// With the conflicts.
+    std::uint16_t bank_cycles = 0;
+    std::uint16_t conflict_cycles = 0;
+    /// Of global memory.
+    std::uint16_t cache_lines = 0;
+    std::uint16_t bytes = 0;
+};
+
+/// Places among the first wave's steps.
+struct traced_loop {
+    /// Where each iteration starts. The last may leave early, and has no end here.
+    std::vector<std::size_t> starts;
+    /// The first step after the loop.
+    std::size_t end = 0;
+
+    std::size_t warm_iterations() const { return starts.size() - 1 - (starts.size() + 1) / 4; }
+    std::size_t first_warm() const { return starts[starts.size() - 1 - warm_iterations()]; }
+};
+
+struct workgroup_trace {
+    std::vector<traced_instruction> instructions;
+    std::vector<std::vector<traced_step>> waves;
+    std::optional<traced_loop> loop;
+};
+
+KERNELMILL_INLINE workgroup_trace trace_workgroup(dispatch const& launch, processor_timing const& processor,
+                                                  std::uint64_t workgroup, launch_options const& options);
+
+} // namespace kernelmill::emulator::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emulator/timing/trace.ipp>
+#endif

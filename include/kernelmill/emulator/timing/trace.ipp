@@ -1,0 +1,175 @@
+// Watches the emulator run a workgroup.
+#include <kernelmill/emulator/addressing.hpp>
+#include <kernelmill/emulator/grid.hpp>
+#include <kernelmill/emulator/timing/banks.hpp>
+#include <kernelmill/emulator/timing/trace.hpp>
+#include <kernelmill/support/error.hpp>
+
+#include <unordered_map>
+
+namespace kernelmill::emulator::detail {
+
+inline constexpr std::uint64_t most_traced_steps = 1U << 24U;
+
+inline instruction_kind kind_of(instruction const& code) {
+    std::string_view const name = code.mnemonic;
+    switch (code.runs_on) {
+    case unit::matrix: return instruction_kind::matrix;
+    case unit::vector: return instruction_kind::vector;
+    case unit::vector_memory: return instruction_kind::memory;
+    case unit::lds: return name.starts_with("ds_read") ? instruction_kind::lds_read : instruction_kind::lds_write;
+    default: break;
+    }
+    return name == "s_waitcnt"       ? instruction_kind::wait
+           : name == "s_nop"         ? instruction_kind::nop
+           : name == "s_barrier"     ? instruction_kind::barrier
+           : name.starts_with("s_") ? instruction_kind::scalar
+           : name.starts_with("v_") ? instruction_kind::vector
+                                     : instruction_kind::memory;
+}
+
+class trace_recorder final : public wave_observer {
+public:
+    trace_recorder(workgroup_trace& trace, processor_timing const& processor) : trace_(trace), processor_(processor) {}
+
+    void on_instruction(int wave, instruction const& next) override {
+        if (++steps_ > most_traced_steps) {
+            kernelmill::detail::fail("the timing model follows at most {} instructions of a workgroup; model a smaller "
+                                     "problem",
+                                     most_traced_steps);
+        }
+        auto const [place, is_new] = numbers_.try_emplace(&next, trace_.instructions.size());
+        if (is_new) {
+            trace_.instructions.push_back({&next, kind_of(next)});
+        }
+        trace_.waves[wave].push_back({place->second});
+    }
+
+    void on_lds(lds_access const& access) override {
+        traced_step& step = trace_.waves[access.wave].back();
+        traced_instruction& traced = trace_.instructions[step.instruction];
+        if (access.arrives_late()) {
+            step.bank_cycles = std::max(access.bytes * lane_count / (4 * processor_.lds_banks), 1);
+            return;
+        }
+        if (access.lanes == 0) {
+            return;
+        }
+        bank_rule const rule(processor_.lds_banks, access.use, access.bytes);
+        int const conflicts = rule.conflict_cycles(access);
+        // An instruction with two addresses comes here twice.
+        traced.lane_bytes = std::max(traced.lane_bytes, access.bytes * (step.bank_cycles == 0 ? 1 : 2));
+        step.bank_cycles += rule.groups() + conflicts;
+        step.conflict_cycles += conflicts;
+        if (!traced.worst_access || conflicts > traced.worst_conflict_cycles) {
+            traced.worst_access = access;
+            traced.worst_conflict_cycles = conflicts;
+        }
+    }
+
+    void on_vector_memory(int wave, lane_targets const& targets, int lane_bytes) override {
+        traced_step& step = trace_.waves[wave].back();
+        trace_.instructions[step.instruction].lane_bytes = lane_bytes;
+        std::array<std::uint64_t, 2 * lane_count> lines;
+        std::uint64_t* end = lines.data();
+        for_each_lane(targets.global, [&](int lane) {
+            if (int const bytes = targets.in_range[lane]; bytes > 0) {
+                *end++ = targets.addresses[lane] / cache_line_bytes;
+                *end++ = (targets.addresses[lane] + bytes - 1) / cache_line_bytes;
+                step.bytes += bytes;
+            }
+        });
+        std::sort(lines.data(), end);
+        step.cache_lines = std::unique(lines.data(), end) - lines.data();
+    }
+
+private:
+    workgroup_trace& trace_;
+    processor_timing const& processor_;
+    std::unordered_map<instruction const*, std::uint32_t> numbers_;
+    std::uint64_t steps_ = 0;
+};
+
+/// The addresses from the target of a backward branch to the last branch that goes there.
+struct loop_span {
+    std::uint64_t first = 0;
+    std::uint64_t last = 0;
+    /// Matrix passes and instructions run in it, and in no smaller span.
+    std::pair<std::uint64_t, std::uint64_t> work;
+
+    bool holds(std::uint64_t address) const { return first <= address && address <= last; }
+};
+
+inline std::vector<loop_span> spans_by_size(workgroup_trace const& trace) {
+    std::map<std::uint64_t, std::uint64_t> last_branches;
+    instruction const* before = nullptr;
+    for (traced_step const& step : trace.waves.front()) {
+        instruction const& now = *trace.instructions[step.instruction].code;
+        if (before != nullptr && now.address <= before->address &&
+            before->mnemonic.find("branch") != std::string::npos) {
+            last_branches[now.address] = std::max(last_branches[now.address], before->address);
+        }
+        before = &now;
+    }
+    std::vector<loop_span> spans;
+    spans.reserve(last_branches.size());
+    for (auto const& [first, last] : last_branches) {
+        spans.push_back({first, last});
+    }
+    std::ranges::stable_sort(spans, {}, [](loop_span const& span) { return span.last - span.first; });
+    return spans;
+}
+
+inline std::optional<loop_span> busiest_span(workgroup_trace const& trace) {
+    std::vector<loop_span> spans = spans_by_size(trace);
+    std::vector<std::uint64_t> runs(trace.instructions.size());
+    for (traced_step const& step : trace.waves.front()) {
+        ++runs[step.instruction];
+    }
+    for (std::size_t number = 0; number < runs.size(); ++number) {
+        instruction const& code = *trace.instructions[number].code;
+        auto const span = std::ranges::find_if(spans, [&](loop_span const& one) { return one.holds(code.address); });
+        // What ran once is no part of a loop, wherever it lies.
+        if (span != spans.end() && runs[number] > 1) {
+            span->work.first += runs[number] * code.passes;
+            span->work.second += runs[number];
+        }
+    }
+    return spans.empty() ? std::nullopt : std::optional(std::ranges::max(spans, {}, &loop_span::work));
+}
+
+/// Of the times that the first wave enters the busiest loop, the one with the most iterations.
+inline std::optional<traced_loop> find_main_loop(workgroup_trace const& trace) {
+    std::optional<loop_span> const span = busiest_span(trace);
+    if (!span) {
+        return std::nullopt;
+    }
+    std::vector<traced_step> const& steps = trace.waves.front();
+    auto const address = [&](std::size_t at) { return trace.instructions[steps[at].instruction].code->address; };
+    std::vector<std::vector<std::size_t>> entries;
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+        if (address(at) == span->first) {
+            if (entries.empty() || !span->holds(address(at - 1))) {
+                entries.emplace_back();
+            }
+            entries.back().push_back(at);
+        }
+    }
+    traced_loop loop{*std::ranges::max_element(entries, {}, [](auto const& starts) { return starts.size(); })};
+    for (loop.end = loop.starts.back(); loop.end + 1 < steps.size() && span->holds(address(loop.end));) {
+        ++loop.end;
+    }
+    return loop.starts.size() < 2 ? std::nullopt : std::optional(std::move(loop));
+}
+
+KERNELMILL_INLINE workgroup_trace trace_workgroup(dispatch const& launch, processor_timing const& processor,
+                                                  std::uint64_t workgroup, launch_options const& options) {
+    workgroup_trace trace;
+    trace.waves.resize(launch.waves());
+    trace_recorder recorder(trace, processor);
+    run_observed(launch, options, workgroup, recorder);
+    trace.loop = find_main_loop(trace);
+    return trace;
+}
+
+} // namespace kernelmill::emulator::detail
