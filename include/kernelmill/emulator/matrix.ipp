@@ -74,6 +74,8 @@ KERNELMILL_INLINE bool bind_matrix(binding const& bound) {
     plan.blocks = plan.result.count * 32 / result_type->bits * lane_count / (plan.size * plan.size);
     plan.c.type = *result_type;
     read_matrix_types(bound, plan, name);
+    plan.a.values = values_of_codes(plan.a.type);
+    plan.b.values = values_of_codes(plan.b.type);
     bool const cdna2 = bound.machine.family == generation::cdna2;
     plan.flushes = cdna2 && plan.a.type.bits == 16;
     plan.a.from = bound.read(1, role::source, plan.a.type);

@@ -5,7 +5,7 @@
 // k = group * elements + e (CDNA3 ISA guide, "Input Layout" and "Output Layout"). EXEC is ignored.
 #pragma once
 
-#include <kernelmill/emulator/number.hpp>
+#include <kernelmill/emulator/dense_product.hpp>
 #include <kernelmill/support/config.hpp>
 
 #include <optional>
@@ -15,6 +15,7 @@ namespace kernelmill::emulator::detail {
 struct matrix_operand {
     operand from;
     value_type type;
+    code_values const* values = nullptr;
     bool negate = false;
     /// For a scaled instruction: the register with its scales, and the first bit of the byte to use.
     std::optional<operand> scale;

@@ -1,4 +1,4 @@
-// Two ways to multiply: a vectorised one in floats for what GEMMs spend their time in, and a plain one in doubles.
+// Three ways to multiply: vectorised in floats, vectorised in doubles for factors of 8 bits and fewer, and plain.
 #include <kernelmill/emulator/matrix_multiply.hpp>
 
 #include <cstring>
@@ -10,14 +10,6 @@ template <class Number, int Elements>
 using unpacked_operand = std::array<std::array<Number, lane_count>, Elements>;
 
 inline constexpr int most_fast_elements = 8;
-
-/// Without branches, so that it vectorises. The multiplication rebiases normals and subnormals alike.
-[[gnu::always_inline]] inline float half_to_float(std::uint32_t upper_bits) {
-    std::uint32_t const magnitude = (upper_bits & 0x7fff0000U) >> 3U;
-    std::uint32_t const special = -static_cast<std::uint32_t>(magnitude >= 0x0f800000U) & 0x7f800000U;
-    auto const scaled = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) * 0x1p112F);
-    return std::bit_cast<float>(scaled | special | (upper_bits & 0x80000000U));
-}
 
 [[gnu::always_inline]] inline void unpack_floats(unpacked_operand<float, most_fast_elements>& values,
                                                  register_file const& file, matrix_operand const& source) {
@@ -91,7 +83,6 @@ template <int Size>
 }
 
 #ifdef __x86_64__
-/// The same code, where the processor has wider vectors than the baseline that the library is built for.
 template <int Size>
 [[gnu::target("avx2,fma")]] void multiply_floats_avx2(register_file& file, matrix_plan const& plan) {
     multiply_floats<Size>(file, plan);
@@ -101,7 +92,7 @@ template <int Size>
 template <int Size>
 void multiply_floats_fastest(register_file& file, matrix_plan const& plan) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (has_avx2()) {
         return multiply_floats_avx2<Size>(file, plan);
     }
 #endif
@@ -111,9 +102,7 @@ void multiply_floats_fastest(register_file& file, matrix_plan const& plan) {
 inline double matrix_element(register_file const& file, matrix_operand const& source, int lane, int element,
                              std::uint64_t kept = low_bits(64)) {
     std::uint64_t const bits = file.element(source.from, lane, element, source.type.bits);
-    double const value = source.type.is_signed()
-                             ? static_cast<double>(static_cast<std::int64_t>(sign_extended(bits, source.type.bits)))
-                             : decode_real(source.type, bits & kept);
+    double const value = decode_number(source.type, bits & kept);
     return source.negate ? -value : value;
 }
 
@@ -133,18 +122,11 @@ inline void unpack_doubles(plain_operand& values, register_file const& file, mat
     int const lines = plan.size * plan.blocks;
     bool const flushes =
         plan.flushes || (source.type.bits == 32 && float_mode{file.scalars[reg::mode]}.flushes_sources(source.type));
-    // 32 elements of 8 bits are two runs of 16, half of the depth apart (CDNA4 ISA guide; Composable Kernel's tests).
-    int const run = source.type.bits == 8 ? std::min(elements, 16) : elements;
     for (int lane = 0; lane < lane_count; ++lane) {
         int const from = &source == &plan.b ? lane_of_b(plan.lane_pattern, lane) : lane;
         for (int element = 0; element < elements; ++element) {
-            int const k = element / run * (plan.depth / 2) + lane / lines * run + element % run;
-            double value = matrix_element(file, source, from, element, ~low_bits(plan.truncates ? 13 : 0));
-            if (source.scale) {
-                std::uint64_t const scale =
-                    file.value(*source.scale, lane % lines + lines * (k / 32)) >> source.scale_shift;
-                value *= decode_scale(scale);
-            }
+            int const k = lane / lines * elements + element;
+            double const value = matrix_element(file, source, from, element, ~low_bits(plan.truncates ? 13 : 0));
             values[lane % lines * plan.depth + k] =
                 flushes && std::abs(value) < smallest_normal(source.type) ? std::copysign(0.0, value) : value;
         }
@@ -167,6 +149,10 @@ inline matrix_place result_place(matrix_plan const& plan, int lane, int element)
     return {line / plan.size, line % plan.size};
 }
 
+inline std::uint64_t encode_sum(value_type type, double sum) {
+    return type.is_real() ? encode_real(type, sum) : static_cast<std::uint64_t>(static_cast<std::int64_t>(sum));
+}
+
 inline void multiply_doubles(register_file& file, matrix_plan const& plan) {
     plain_operand a;
     plain_operand b;
@@ -185,9 +171,7 @@ inline void multiply_doubles(register_file& file, matrix_plan const& plan) {
                 sum = words == 2 ? std::fma(left[k], right[k], sum) : sum + left[k] * right[k];
             }
             sum *= plan.flushes && std::abs(sum) < smallest_normal(plan.c.type) ? 0 : 1;
-            std::uint64_t const bits = plan.c.type.is_real()
-                                           ? encode_real(plan.c.type, sum)
-                                           : static_cast<std::uint64_t>(static_cast<std::int64_t>(sum));
+            std::uint64_t const bits = encode_sum(plan.c.type, sum);
             for (int word = 0; word < words; ++word) {
                 results[element * words + word][lane] = static_cast<std::uint32_t>(bits >> (32 * word));
             }
@@ -196,7 +180,63 @@ inline void multiply_doubles(register_file& file, matrix_plan const& plan) {
     std::copy_n(results.begin(), plan.result.count, &file.row(plan.result.first));
 }
 
+/// By k. No instruction is deeper.
+template <int Size>
+using narrow_operand = std::array<factor_line<Size>, 2048 / Size>;
+
+template <int Size>
+void unpack_narrow(narrow_operand<Size>& lines, register_file const& file, matrix_plan const& plan,
+                   matrix_operand const& source) {
+    int const elements = plan.elements();
+    // 32 elements of 8 bits are two runs of 16, half of the depth apart (CDNA4 ISA guide; Composable Kernel's tests).
+    int const run = source.type.bits == 8 ? std::min(elements, 16) : elements;
+    for (int group = 0; group < lane_count / Size; ++group) {
+        for (int first = 0; first < elements; first += run) {
+            int const first_k = first / run * (plan.depth / 2) + group * run;
+            factor_line<Size> scales;
+            for (int line = 0; source.scale && line < Size; ++line) {
+                scales[line] =
+                    decode_scale(file.value(*source.scale, line + Size * (first_k / 32)) >> source.scale_shift);
+            }
+            for (int step = 0; step < run; ++step) {
+                lines[first_k + step] =
+                    decode_line<Size>(file, source.from, source.type, source.values, first + step, group * Size);
+                if (source.scale) {
+                    scale_line<Size>(lines[first_k + step], scales);
+                }
+            }
+        }
+    }
+}
+
+template <int Size>
+void multiply_narrow(register_file& file, matrix_plan const& plan) {
+    narrow_operand<Size> a;
+    narrow_operand<Size> b;
+    unpack_narrow<Size>(a, file, plan, plan.a);
+    unpack_narrow<Size>(b, file, plan, plan.b);
+    std::array<factor_line<Size>, Size> sums;
+    auto const for_each_sum = [&](auto const& function) {
+        for (int element = 0; element < plan.result.count; ++element) {
+            for (int first_lane = 0; first_lane < lane_count; first_lane += Size) {
+                factor_line<Size>& row = sums[result_place(plan, first_lane, element).row];
+                for (int column = 0; column < Size; ++column) {
+                    function(row[column], first_lane + column, element);
+                }
+            }
+        }
+    };
+    for_each_sum([&](double& sum, int lane, int element) { sum = matrix_element(file, plan.c, lane, element); });
+    add_products<Size>(sums.data(), a.data(), b.data(), plan.depth);
+    for_each_sum([&](double sum, int lane, int element) {
+        file.row(plan.result.first + element)[lane] = static_cast<std::uint32_t>(encode_sum(plan.c.type, sum));
+    });
+}
+
 KERNELMILL_INLINE void matrix_plan::operator()(register_file& file) const {
+    if (a.values != nullptr && blocks == 1 && lane_pattern == 0) {
+        return size == 16 ? multiply_narrow<16>(file, *this) : multiply_narrow<32>(file, *this);
+    }
     bool const plain_singles =
         a.type.bits == 32 && !truncates && !float_mode{file.scalars[reg::mode]}.flushes_sources(a.type);
     if (blocks > 1 || lane_pattern != 0 || !a.from.is_vector() || !b.from.is_vector() ||

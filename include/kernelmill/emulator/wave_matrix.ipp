@@ -3,6 +3,7 @@
 // Lane l holds row l % 16 of A and that column of B. The two halves of the wave take turns along k, a run of elements
 // each. Element e of a lane of C or D is row 8 (l / 16) + e of column l % 16. A second 16 rows follow in further
 // registers. (RDNA4 and CDNA5 ISA guides, "Matrix Element Storage in VGPRs".)
+#include <kernelmill/emulator/dense_product.hpp>
 #include <kernelmill/emulator/families.hpp>
 
 namespace kernelmill::emulator::detail {
@@ -12,6 +13,7 @@ inline constexpr float_format e5m3_format{5, 3, 15, float_format::specials::top_
 struct wave_factor {
     operand from;
     value_type type;
+    code_values const* values = values_of_codes(type);
     int run = 8;
     /// For a scaled instruction: a byte for each block along k, in the lane of its row.
     std::optional<operand> scales;
@@ -32,16 +34,9 @@ struct wave_factor {
     }
 };
 
-inline double wave_element(register_file const& file, operand const& from, value_type type, int lane, int element) {
-    std::uint64_t const bits = file.element(from, lane, from.is_vector() ? element : 0, type.bits);
-    return type.is_real() ? decode_real(type, bits)
-                          : static_cast<double>(static_cast<std::int64_t>(
-                                type.is_signed() ? sign_extended(bits, type.bits) : bits & low_bits(type.bits)));
-}
-
 struct wave_matrix_plan {
     /// By k, then by row of A or column of B.
-    using tile = std::array<std::array<double, 16>, 128>;
+    using tile = std::array<factor_line<16>, 128>;
 
     int rows = 16;
     int depth = 0;
@@ -66,18 +61,15 @@ struct wave_matrix_plan {
         std::array<std::array<std::uint32_t, 32>, 16> words{};
         for (int top = 0; top < rows; top += 16) {
             unpack(left, file, a, top);
+            std::array<factor_line<16>, 16> sums{};
+            add_products<16>(sums.data(), left.data(), right.data(), depth);
             for (int row = 0; row < 16; ++row) {
                 int const first_lane = row / 8 * 16;
                 int const element = top / 2 + row % 8;
-                std::array<double, 16> sums{};
-                for (int k = 0; k < depth; ++k) {
-                    for (int column = 0; column < 16; ++column) {
-                        sums[column] += left[k][row] * right[k][column];
-                    }
-                }
                 for (int lane = first_lane; lane < first_lane + 16; ++lane) {
                     int const bit = element * result_type.bits;
-                    words[bit / 32][lane] |= encode(file, sums[lane % 16] + addend(file, lane, element)) << bit % 32;
+                    words[bit / 32][lane] |= encode(file, sums[row][lane % 16] + addend(file, lane, element))
+                                             << bit % 32;
                 }
             }
         }
@@ -87,19 +79,23 @@ struct wave_matrix_plan {
     }
 
     void unpack(tile& values, register_file const& file, wave_factor const& factor, int top) const {
-        for (int element = 0; element < depth / 2; ++element) {
-            int const first_k = element / factor.run * 2 * factor.run + element % factor.run;
-            for (int lane = 0; lane < 32; ++lane) {
-                int const k = first_k + lane / 16 * factor.run;
-                values[k][lane % 16] =
-                    wave_element(file, factor.from, factor.type, lane, top / 16 * depth / 2 + element) *
-                    (factor.scales ? factor.scale(file, top + lane % 16, k) : 1);
+        factor_line<16> scales;
+        for (int k = 0; k < depth; ++k) {
+            int const element = top / 16 * depth / 2 + k / (2 * factor.run) * factor.run + k % factor.run;
+            values[k] =
+                decode_line<16>(file, factor.from, factor.type, factor.values, element, k / factor.run % 2 * 16);
+            if (!factor.scales) {
+                continue;
             }
+            for (int row = 0; k % factor.block == 0 && row < 16; ++row) {
+                scales[row] = factor.scale(file, top + row, k);
+            }
+            scale_line<16>(values[k], scales);
         }
     }
 
     double addend(register_file const& file, int lane, int element) const {
-        double const value = wave_element(file, c, c_type, lane, element);
+        double const value = decode_number(c_type, file.element(c, lane, c.is_vector() ? element : 0, c_type.bits));
         return (c_negated ? -1 : 1) * (c_absolute ? std::abs(value) : value);
     }
 
