@@ -24,7 +24,7 @@ std::string fault_of_expansion(test::typed_function tested, known_early early,
         bool const at_launch = early == known_early::all || (early == known_early::last && at + 1 == types.size());
         inputs[at] = test::input_of(pool, types[at], static_cast<int>(at), at_launch);
     }
-    expr const legal = legalizer(pool)(expand_function(tested.which, inputs));
+    expr const legal = legalizer(pool)(expand_function(tested.which, inputs, tested.result_type()));
     REQUIRE(pool.type_of(legal) == tested.result_type());
     test::interpreter host(pool, {legal});
     host.skew = skew;

@@ -194,6 +194,7 @@ allowed apply_plainly(function which, element_type shared, number a, number b, n
     case function::equal: return exactly(a == b ? 1 : 0);
     case function::not_equal: return exactly(a != b ? 1 : 0);
     case function::select: return exactly(a != 0 ? b : c);
+    case function::scaled: return apply_plainly(function::multiply, element_type::f32, a, b, c);
     case function::random_uniform:
         return exactly(std::floor(apply_plainly(function::random_bits, shared, a, b, c).lowest / 256) / (1 << 24));
     default: break;

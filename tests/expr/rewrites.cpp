@@ -78,10 +78,11 @@ TEST_CASE("common patterns take one instruction") {
     CHECK(instructions_for((a + b - c) * 5) == "add subtract multiply");
     CHECK(instructions_for(a / 16 % 8) == "extract_bits");
     CHECK(instructions_for(a / 10) == "multiply_high shift_right");
-    CHECK(instructions_for(expand_function(function::combine_bits, {a, b, c})) == "combine_bits");
-    CHECK(instructions_for(expand_function(function::shift_right, {a, a.like(3)})) == "shift_right");
+    CHECK(instructions_for(expand_function(function::combine_bits, {a, b, c}, a.type())) == "combine_bits");
+    CHECK(instructions_for(expand_function(function::shift_right, {a, a.like(3)}, a.type())) == "shift_right");
     for (formula const x : {a, test::input_of(pool, value_type::i32, 3)}) {
-        CHECK(instructions_for(expand_function(function::extract_bits, {x, a.like(3), a.like(5)})) == "extract_bits");
+        CHECK(instructions_for(expand_function(function::extract_bits, {x, a.like(3), a.like(5)}, x.type())) ==
+              "extract_bits");
     }
 }
 
@@ -89,7 +90,7 @@ TEST_CASE("costly launch-time work is passed in, and cheap work is not") {
     expr_pool pool;
     formula const scale = test::input_of(pool, value_type::f64, 0, true);
     formula const x = test::input_of(pool, value_type::f64, 1);
-    CHECK(instructions_for(x * expand_function(function::rsqrt, {scale})) == "passed multiply");
+    CHECK(instructions_for(x * expand_function(function::rsqrt, {scale}, scale.type())) == "passed multiply");
     formula const count = test::input_of(pool, value_type::i64, 2, true);
     CHECK(instructions_for(count / 7 + 1) == "passed add");
 }

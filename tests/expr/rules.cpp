@@ -107,7 +107,7 @@ private:
         formula const x{&pool, draw(type, depth - 1)};
         formula const y{&pool, draw_leaf(type)};
         switch (random_() % 5) {
-        case 0: return expand_function(function::combine_bits, {y, x, {&pool, draw_leaf(type)}});
+        case 0: return expand_function(function::combine_bits, {y, x, {&pool, draw_leaf(type)}}, type);
         case 1: return pool.operation(ex::bit_and{}, type, {draw_shift(type, 1), x.like((1 << random_() % 8) - 1)});
         case 2: return (x + y) * small_number(type);
         default: break;

@@ -58,6 +58,7 @@ dynamic::value spelled(function which, dynamic::value const& a, dynamic::value c
     case function::random_step: return kernelmill::random_step(a);
     case function::random_bits: return kernelmill::random_bits(a, b, c);
     case function::scaled: return kernelmill::scaled(a, b);
+    case function::stochastic_cast: return kernelmill::stochastic_cast(c.type(), a, b);
     case function::random_uniform: break;
     }
     return kernelmill::random_uniform(a, b, c);

@@ -145,3 +145,55 @@ TEST_CASE("codes are packed from the low bit up; a block of zeros or of NaN has 
     CHECK_REFUSED(km::quantize<km::e2m1>(std::span(values).first(40)), "40 values are not whole blocks of 32");
     CHECK_REFUSED(km::quantize<km::e2m1>(values, 0), "it must have 16 or 32");
 }
+
+TEST_CASE("a number's size is rounded down to e8m0") {
+    CHECK(km::e8m0{-7.99} == 4);
+    CHECK(km::e8m0{0}.bits() == 0);
+    CHECK(km::e8m0{0x1.fp-127}.bits() == 0);
+    CHECK(km::e8m0{~0ULL} == 0x1p63);
+    CHECK(km::e8m0{0x1.fffffffp127}.bits() == 254);
+    CHECK(std::isnan(km::e8m0{0x1p128}));
+    CHECK(km::e8m0::saturated(INFINITY).bits() == 254);
+    CHECK(std::isnan(km::e8m0::saturated(NAN)));
+}
+
+TEST_CASE_TEMPLATE("a matrix is quantised as its rows or its columns are, padded with zeros", T, km::e2m1, km::e3m2) {
+    std::size_t const rows = 3, columns = 37, padded = 48;
+    std::mt19937 random(2);
+    std::vector<float> matrix(rows * columns), turned(rows * columns), whole_blocks(rows * padded);
+    for (std::size_t at = 0; at < matrix.size(); ++at) {
+        matrix[at] = std::ldexp(std::normal_distribution<float>()(random), static_cast<int>(at / 11));
+        turned[at % columns * rows + at / columns] = whole_blocks[at / columns * padded + at % columns] = matrix[at];
+    }
+    auto const right = km::quantize<T>(whole_blocks, 16);
+    auto const by_rows = km::quantize<T>(matrix, {rows, columns}, {1, 16});
+    auto const by_columns = km::quantize<T>(turned, {columns, rows}, {16, 1});
+    std::vector<T> const codes = km::unpack<T>(by_rows.elements);
+    CHECK(by_rows.stride == (T::bit_count == 4 ? 38 : 40));
+    CHECK(km::pack<T>(codes) == by_rows.elements);
+    for (std::size_t at = 0; at < matrix.size(); ++at) {
+        std::size_t const row = at / columns, column = at % columns;
+        CHECK(by_rows[at] == right[row * padded + column]);
+        CHECK(by_columns[column * rows + row] == right[row * padded + column]);
+        CHECK(codes.at(row * by_rows.stride + column).bits() == right.element(row * padded + column).bits());
+        CHECK(by_columns.scales.at(column / 16 * rows + row) == right.scales[row * 3 + column / 16]);
+    }
+    CHECK_REFUSED(km::quantize<T>(matrix, {rows, padded}), "111 values are not a matrix of 3 x 48");
+    CHECK_REFUSED(km::quantize<T>(matrix, {rows, columns}, {2, 16}), "in one row or one column");
+    CHECK_REFUSED(by_rows[111], "a matrix of 3 x 37 has no element 111");
+}
+
+TEST_CASE("swizzled scales are a transposition of whole panels, padded with ones") {
+    std::size_t const rows = 35, blocks = 9;
+    std::mt19937 random(3);
+    std::vector<km::e8m0> scales(rows * blocks);
+    std::ranges::generate(scales, [&] { return km::e8m0::from_bits(random() % 127); });
+    std::vector<km::e8m0> const swizzled = km::swizzle_scales(scales, {rows, blocks});
+    REQUIRE(swizzled.size() == 64 * 16);
+    for (std::size_t at = 0; at < swizzled.size(); ++at) {
+        std::size_t const row = at / 512 * 32 + at % 2 * 16 + at / 4 % 16;
+        std::size_t const block = at / 256 % 2 * 8 + at / 2 % 2 * 4 + at / 64 % 4;
+        CHECK(swizzled[at] == (row < rows && block < blocks ? float{scales[row * blocks + block]} : 1));
+    }
+    CHECK_REFUSED(km::swizzle_scales(scales, {rows, 8}), "315 scales are not a matrix of 35 x 8");
+}

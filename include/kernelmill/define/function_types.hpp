@@ -32,7 +32,7 @@ constexpr bool can_take_type(operand_typing given, int wanted) {
     }
     auto const from = static_cast<element_type>(given.type);
     auto const to = static_cast<element_type>(wanted);
-    return given.is_number && (is_float(to) ? from != element_type::boolean : is_integer(to) && is_integer(from));
+    return given.is_number && (has_exponent(to) ? from != element_type::boolean : is_integer(to) && is_integer(from));
 }
 
 /// A value of a known type says most. Among plain numbers alone, a float does.
@@ -40,7 +40,7 @@ constexpr int say_in_type(operand_typing given) {
     if (!given.is_number) {
         return given.type == operand_typing::unknown ? 3 : 4;
     }
-    return is_float(static_cast<element_type>(given.type)) ? 2 : 1;
+    return has_exponent(static_cast<element_type>(given.type)) ? 2 : 1;
 }
 
 constexpr function_typing type_function(function which, bounded_vector<operand_typing, 3> const& operands) {
@@ -71,13 +71,13 @@ constexpr function_typing type_function(function which, bounded_vector<operand_t
 }
 
 /// Small floats pair freely; any other type pairs with itself.
-inline constexpr type_set small_matrix_types = small_float_types & ~just(element_type::e8m0);
+inline constexpr type_set small_matrix_types = small_element_types;
 inline constexpr type_set matrix_types = float_types | just(element_type::i8) | small_matrix_types;
 
-/// f16 and bf16 have no integer of their size, so the low half of a u32 stands in.
+/// Where no integer has a float's size, the low bits of a wider one stand in: a u32 for 16 bits, and a u8 for fewer.
 constexpr bool can_reinterpret(element_type from, element_type to) {
     auto const stands_in = [](element_type narrow, element_type wide) {
-        return bits_of(narrow) == 16 && wide == element_type::u32;
+        return (bits_of(narrow) == 16 && wide == element_type::u32) || (is_packed(narrow) && wide == element_type::u8);
     };
     return from != element_type::boolean && to != element_type::boolean &&
            (bits_of(from) == bits_of(to) || stands_in(from, to) || stands_in(to, from));

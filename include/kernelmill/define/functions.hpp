@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/define/apply.hpp>
+#include <kernelmill/numeric/microscaling.hpp>
 
 namespace kernelmill {
 template <class Left, class Right>
@@ -264,6 +265,23 @@ template <class Seed, class First, class Second>
     requires detail::function_operands<Seed, First, Second>
 constexpr auto random_uniform(Seed const& seed, First const& first, Second const& second) {
     return detail::apply_function<detail::function::random_uniform>(seed, first, second);
+}
+
+/// `x`, converted to f32, becomes one of the two values of a small float beside it, clamped to the finite ones. If the
+/// u32 is uniformly random, each is chosen in proportion to its nearness.
+template <detail::small_element Element, class Operand, class Bits>
+    requires detail::function_operands<Operand, Bits>
+constexpr auto stochastic_cast(Operand const& x, Bits const& random_bits) {
+
+    return detail::apply_function<detail::function::stochastic_cast>(x, random_bits, Element{});
+}
+
+inline dynamic::value stochastic_cast(element_type result, dynamic::value const& x,
+                                      dynamic::operand const& random_bits) {
+    detail::check_small_element(result, "km::stochastic_cast");
+    dynamic::operand model = 0.0;
+    model.number.written_as = static_cast<u64>(result);
+    return detail::apply_dynamic(detail::function::stochastic_cast, {x, random_bits, model});
 }
 
 } // namespace kernelmill

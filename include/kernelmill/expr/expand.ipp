@@ -1,5 +1,6 @@
 #include <kernelmill/expr/expand.hpp>
 #include <kernelmill/expr/functions.hpp>
+#include <kernelmill/expr/small_floats.hpp>
 
 #include <limits>
 
@@ -42,7 +43,7 @@ inline formula philox(formula seed, formula a, formula b) {
 }
 
 /// On operands of any type but the 16-bit floats. Those past the function's own are copies of its last.
-inline formula expand_on_wide_operands(function which, formula x, formula y, formula z) {
+inline formula expand_on_wide_operands(function which, formula x, formula y, formula z, element_type wanted) {
     real_functions const real = x.type() == value_type::f64 ? f64_functions() : f32_functions();
     switch (which) {
     case function::add: return x + y;
@@ -90,6 +91,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
     case function::combine_bits: return (x & y) | (~x & z);
     case function::concatenate: return concatenate_words(x, y);
     case function::random_step: return x.apply(ex::random_step{});
+    case function::stochastic_cast: return stochastic_code(x, y, wanted);
     case function::random_bits: return philox(x, y, z);
     case function::random_uniform: return (philox(x, y, z) >> 8).as(value_type::f32) * 0x1p-24;
     }
@@ -97,7 +99,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
 }
 
 /// f32 has more than twice the digits of a 16-bit type, so rounding a sum or product twice does no harm.
-KERNELMILL_INLINE formula expand_function(function which, std::vector<formula> const& operands) {
+KERNELMILL_INLINE formula expand_function(function which, std::vector<formula> const& operands, element_type wanted) {
     value_type const type = operands.at(0).type();
     auto const operand = [&](std::size_t place) {
         formula const given = operands[std::min(place, operands.size() - 1)];
@@ -105,8 +107,8 @@ KERNELMILL_INLINE formula expand_function(function which, std::vector<formula> c
     };
     formula const x = operand(0);
     formula const y = operand(1);
-    formula const result = expand_on_wide_operands(which, x, y, operand(2));
-    return is_narrow_float(type) && rule_of(which).result == 'T' ? result.as(type) : result;
+    formula const result = expand_on_wide_operands(which, x, y, operand(2), wanted);
+    return is_narrow_float(wanted) ? result.as(wanted) : result;
 }
 
 inline formula saturated_float(formula x, value_type wanted) {
@@ -130,12 +132,15 @@ inline formula saturated_integer(formula x, value_type wanted) {
 }
 
 KERNELMILL_INLINE formula expand_conversion(conversion how, formula operand, element_type from, element_type wanted) {
-    if (is_small_float(from) || is_small_float(wanted)) {
-        ensure(how == conversion::bits, "no conversion from {} to {}", name_of(from), name_of(wanted));
-        return operand.bits_as(code_type(wanted));
-    }
     if (how == conversion::bits) {
-        return operand.bits_as(wanted);
+        formula const same = operand.bits_as(code_type(wanted));
+        return is_packed(wanted) ? same & all_bits(wanted) : same;
+    }
+    if (is_small_float(from)) {
+        return expand_conversion(how, value_of_code(operand, from), element_type::f32, wanted);
+    }
+    if (is_small_float(wanted)) {
+        return code_of_value(operand, wanted, how == conversion::saturating);
     }
     if (how == conversion::saturating && is_float(wanted)) {
         return saturated_float(operand, wanted);

@@ -12,7 +12,7 @@ enum class function : std::uint8_t {
     modulo, multiply_high, multiply_add,
     less, less_equal, greater, greater_equal, equal, not_equal, logical_and, logical_or, logical_not, select,
     bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, extract_bits, combine_bits, concatenate,
-    random_step, random_bits, random_uniform, scaled,
+    random_step, random_bits, random_uniform, scaled, stochastic_cast,
 };
 // clang-format on
 
@@ -31,6 +31,8 @@ inline constexpr type_set float_types = types_of_family('f');
 inline constexpr type_set integer_types = types_of_family('i') | types_of_family('u');
 inline constexpr type_set number_types = float_types | integer_types;
 inline constexpr type_set small_float_types = types_of_family('s');
+/// Those that have a sign and a fraction.
+inline constexpr type_set small_element_types = small_float_types & ~just(element_type::e8m0);
 inline constexpr type_set truth_type = just(element_type::boolean);
 
 struct function_rule {
@@ -84,7 +86,7 @@ inline constexpr function_rule function_rules[]{
     {"&&", "bb", 'b'},
     {"||", "bb", 'b'},
     {"!", "b", 'b'},
-    {"km::select", "bTT", 'T', number_types | truth_type},
+    {"km::select", "bTT", 'T', number_types | truth_type | small_float_types},
     {"&", "TT", 'T', integer_types | truth_type},
     {"|", "TT", 'T', integer_types | truth_type},
     {"^", "TT", 'T', integer_types | truth_type},
@@ -98,6 +100,8 @@ inline constexpr function_rule function_rules[]{
     {"km::random_bits", "lww", 'w'},
     {"km::random_uniform", "lww", 'f'},
     {"km::scaled", "cc", 'f'},
+    // The last operand is there only for its type.
+    {"km::stochastic_cast", "cwT", 'T', small_element_types},
 };
 // clang-format on
 

@@ -105,7 +105,7 @@ KERNELMILL_INLINE formula term_reader::read_term(term_id which) {
                     bool const converts = rule_of(apply.which).operands[operands.size()] == 'c';
                     operands.push_back(converts ? value_as(operand, element_type::f32) : value(operand));
                 }
-                return expand_function(apply.which, operands);
+                return expand_function(apply.which, operands, node.type);
             },
             [&](term::contraction const&) { return element(results[which], node.type); },
             [&](term::reduction const&) { return element(results[which], node.type); },

@@ -84,9 +84,18 @@ constexpr std::int64_t bytes_of(element_type type, std::int64_t count) {
 }
 constexpr bool is_small_float(element_type type) { return traits_of(type).family == 's'; }
 constexpr bool is_float(element_type type) { return traits_of(type).family == 'f'; }
+/// A float of any size.
+constexpr bool has_exponent(element_type type) { return is_float(type) || is_small_float(type); }
 /// Of integers.
 constexpr bool is_signed(element_type type) { return traits_of(type).family == 'i'; }
 constexpr bool is_integer(element_type type) { return is_signed(type) || traits_of(type).family == 'u'; }
+
+/// Of a small float other than e8m0.
+constexpr small_format format_of(element_type type) {
+    constexpr small_format formats[]{format_of(e4m3{}), format_of(e5m2{}), format_of(e4m3fnuz{}), format_of(e5m2fnuz{}),
+                                     format_of(e2m3{}), format_of(e3m2{}), format_of(e2m1{})};
+    return formats[static_cast<int>(type) - static_cast<int>(element_type::e4m3)];
+}
 
 /// Bit i stands for `element_type` i.
 using type_set = std::uint32_t;
@@ -139,8 +148,7 @@ constexpr std::uint64_t encode(element_type type, double value) {
     case element_type::e2m3: return e2m3{value}.bits();
     case element_type::e3m2: return e3m2{value}.bits();
     case element_type::e2m1: return e2m1{value}.bits();
-    case element_type::e8m0:
-        return value > 0 && value < 0x1p128 ? (value < 0x1p-127 ? 0 : exponent_of(value) + 127) : 255;
+    case element_type::e8m0: return e8m0{value}.bits();
     default:
         return value != value                              ? 0
                : value >= decode(type, highest_bits(type)) ? highest_bits(type)

@@ -31,18 +31,18 @@ struct exact_number {
 
     constexpr element_type type() const { return static_cast<element_type>(written_as); }
     constexpr double approximately() const {
-        return decode(is_float(type())    ? element_type::f64
-                      : is_signed(type()) ? element_type::i64
-                                          : element_type::u64,
+        return decode(has_exponent(type()) ? element_type::f64
+                      : is_signed(type())  ? element_type::i64
+                                           : element_type::u64,
                       bits);
     }
 
     /// Any number fits a float, which rounds it. Other types must hold it exactly.
     constexpr bool fits(element_type wanted) const {
-        if (is_float(wanted)) {
+        if (has_exponent(wanted)) {
             return true;
         }
-        if (is_float(type())) {
+        if (has_exponent(type())) {
             return decode(wanted, as(wanted)) == approximately() &&
                    approximately() < (is_signed(wanted) ? 0x1p63 : 0x1p64);
         }
@@ -54,10 +54,10 @@ struct exact_number {
 
     /// Its bits in a type that it fits.
     constexpr std::uint64_t as(element_type wanted) const {
-        if (is_float(type()) || wanted == element_type::f64) {
+        if (has_exponent(type()) || wanted == element_type::f64) {
             return encode(wanted, approximately());
         }
-        if (!is_float(wanted)) {
+        if (!has_exponent(wanted)) {
             return bits & all_bits(wanted);
         }
         return encode(wanted, is_signed(type()) ? for_narrowing(static_cast<i64>(bits)) : for_narrowing(bits));

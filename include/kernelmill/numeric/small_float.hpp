@@ -2,6 +2,8 @@
 // specifications "8-bit Floating Point" and "Microscaling Formats" 1.0; the fnuz ones are gfx942's.
 #pragma once
 
+#include <kernelmill/numeric/narrow_float.hpp>
+
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -74,6 +76,8 @@ struct small_format {
     }
 };
 
+constexpr bool is_nearer_above(unsigned code, double part) { return part > 0.5 || (part == 0.5 && code % 2 == 1); }
+
 /// One code in a byte. `Self` is the type that derives from it.
 template <class Self, small_format Format>
 class small_float {
@@ -110,12 +114,13 @@ public:
     constexpr operator float() const { return Format.decode(bits_); }
 
 private:
-    static constexpr bool is_nearer_above(unsigned code, double part) {
-        return part > 0.5 || (part == 0.5 && code % 2 == 1);
-    }
-
     std::uint8_t bits_ = 0;
 };
+
+template <class Self, small_format Format>
+constexpr small_format format_of(small_float<Self, Format> /*value*/) {
+    return Format;
+}
 
 } // namespace detail
 
@@ -152,6 +157,20 @@ class e8m0 {
 public:
     static constexpr int bit_count = 8;
 
+    constexpr e8m0() = default;
+
+    /// The size, rounded down to a power of two, but at least 2^-127. From 2^128 up it is NaN.
+    template <class Number>
+        requires std::is_arithmetic_v<Number>
+    constexpr explicit e8m0(Number value) : bits_(code_of(detail::for_narrowing(value), 255)) {}
+
+    /// The same, but what is too large becomes 2^127.
+    template <class Number>
+        requires std::is_arithmetic_v<Number>
+    static constexpr e8m0 saturated(Number value) {
+        return from_bits(code_of(detail::for_narrowing(value), 254));
+    }
+
     static constexpr e8m0 from_bits(unsigned bits) { return std::bit_cast<e8m0>(static_cast<std::uint8_t>(bits)); }
 
     constexpr std::uint8_t bits() const { return bits_; }
@@ -162,6 +181,11 @@ public:
     }
 
 private:
+    static constexpr std::uint8_t code_of(double value, int most) {
+        int const code = detail::exponent_of(detail::size_of(value)) + 127;
+        return static_cast<std::uint8_t>(value != value ? 255 : code < 0 ? 0 : code > most ? most : code);
+    }
+
     std::uint8_t bits_ = 127;
 };
 
