@@ -41,6 +41,13 @@ struct launch_plan {
     program code;
     /// One for each step. That of a step with nothing to do has no workgroups.
     std::vector<launch> launches;
+    /// What each step's code was generated from.
+    struct origin {
+        definition source;
+        code_key key;
+    };
+    std::vector<origin> origins;
+    program_generator generator = nullptr;
 };
 
 KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator generator, target gpu,

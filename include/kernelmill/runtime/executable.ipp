@@ -198,14 +198,16 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     workspace_layout const layout(plan, call.extents);
     std::vector<program> codes;
     std::vector<launch> launches(plan.steps.size());
+    std::vector<launch_plan::origin> origins;
     for (step const& part : plan.steps) {
         step_call const own = call.of(part, layout, workspace);
-        codes.push_back(generator(part.source, gpu, own.code(gpu), {}));
+        origins.push_back({part.source, own.code(gpu)});
+        codes.push_back(generator(part.source, gpu, origins.back().key, {}));
         if (own.has_work() && has_work(plan, call.extents)) {
             fill_launch(data_of(codes.back()), own.values(), own.extents(), launches[codes.size() - 1]);
         }
     }
-    return {{std::move(codes), plan.main, layout.bytes()}, std::move(launches)};
+    return {{std::move(codes), plan.main, layout.bytes()}, std::move(launches), std::move(origins), generator};
 }
 
 } // namespace detail
