@@ -31,6 +31,8 @@ KERNELMILL_INLINE element backend::element_of(value held) const {
         found.high = held.bytes == 8 ? found.low.part(held.offset / 4 + 1) : operand{};
         found.low = found.low.part(held.offset / 4);
     }
+    found.type = held.type;
+    found.shares_word = found.shares_word && held.bytes < 4;
     found.byte = held.offset % 4;
     return found;
 }

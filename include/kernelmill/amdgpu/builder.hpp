@@ -39,6 +39,11 @@ public:
     KERNELMILL_INLINE operand delivered_in(storage file, int first_register, int count);
     KERNELMILL_INLINE bool is_rewritten(operand run) const;
 
+    /// Whether an instruction can name this part of a group.
+    bool is_aligned(operand run) const {
+        return (run.index - code_.groups[code_.group_of[run.index]].cells.index) % alignment_of(run) == 0;
+    }
+
     /// Takes the operands as they are. The reference lasts until the next instruction.
     KERNELMILL_INLINE instruction& append(opcode const& op, operand result, std::array<operand, 3> sources = {});
     /// These take any operands, and return the result.

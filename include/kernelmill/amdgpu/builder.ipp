@@ -161,7 +161,7 @@ KERNELMILL_INLINE operand builder::as_tuple(std::span<operand const> words) cons
         }
     }
     operand const group = code_.groups[code_.group_of[tuple.index]].cells;
-    return tuple.end() <= group.end() && (tuple.index - group.index) % alignment_of(tuple) == 0 ? tuple : operand{};
+    return tuple.end() <= group.end() && is_aligned(tuple) ? tuple : operand{};
 }
 
 /// How many words from `first` on are one whole group that may move into their tuple.

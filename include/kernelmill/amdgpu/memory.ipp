@@ -32,8 +32,10 @@ inline bool is_guarded(placed_access const& access) { return access.guard && acc
 /// The place of an access's instruction in a row of the table.
 inline std::size_t size_column(placed_access const& access) {
     auto const bytes = static_cast<unsigned>(access.bytes);
-    ensure(std::has_single_bit(bytes) && bytes <= 16, "no instruction accesses {} bytes", bytes);
-    return bytes >= 4 ? std::countr_zero(bytes) - 2 : (bytes == 2 ? 3 : 4) + (access.byte == 2 ? 2 : 0);
+    ensure((std::has_single_bit(bytes) && bytes <= 16) || bytes == 12, "no instruction accesses {} bytes", bytes);
+    return bytes == 12  ? 3
+           : bytes >= 4 ? std::countr_zero(bytes) - 2
+                        : (bytes == 2 ? 4 : 5) + (access.byte == 2 ? 2 : 0);
 }
 
 inline operand lane_address(builder& out, placed_access const& access) {
@@ -68,6 +70,14 @@ inline void append_access(builder& out, opcode const& op, operand result, std::a
 }
 
 KERNELMILL_INLINE void emit_load(builder& out, operand to, placed_access const& from) {
+    if (!out.is_aligned(to)) {
+        operand const aligned = out.fresh(to.in, to.count);
+        emit_load(out, aligned, from);
+        for (int word = 0; word < to.count; ++word) {
+            out.copy(to.part(word), aligned.part(word));
+        }
+        return;
+    }
     operand address = lane_address(out, from);
     // Zeros would overwrite it first, and a load that is replayed after a page fault reads it again.
     if (address.overlaps(to)) {

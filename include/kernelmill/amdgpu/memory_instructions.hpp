@@ -51,31 +51,33 @@ inline constexpr std::array s_buffer_load{
     smem("s_buffer_load_dwordx4", "s_buffer_load_b128")};
 inline constexpr std::array s_store{smem_store("s_store_dword"), smem_store("s_store_dwordx2")};
 
-// By size: 4, 8, 16, 2 and 1 bytes, then 2 and 1 from the upper half of a register. No load fills a half: with SRAM
-// ECC the d16 forms clobber the other one.
+// By size: 4, 8, 16, 12, 2 and 1 bytes, then 2 and 1 from the upper half of a register. No load fills a half: with
+// SRAM ECC the d16 forms clobber the other one.
 inline constexpr std::array ds_read{
     ds("ds_read_b32", "ds_load_b32"), ds("ds_read_b64", "ds_load_b64"), ds("ds_read_b128", "ds_load_b128"),
-    ds("ds_read_u16", "ds_load_u16"), ds("ds_read_u8", "ds_load_u8")};
+    ds("ds_read_b96", "ds_load_b96"), ds("ds_read_u16", "ds_load_u16"), ds("ds_read_u8", "ds_load_u8")};
 inline constexpr std::array ds_write = storing(std::array{
     ds("ds_write_b32", "ds_store_b32"), ds("ds_write_b64", "ds_store_b64"), ds("ds_write_b128", "ds_store_b128"),
-    ds("ds_write_b16", "ds_store_b16"), ds("ds_write_b8", "ds_store_b8"),
+    ds("ds_write_b96", "ds_store_b96"), ds("ds_write_b16", "ds_store_b16"), ds("ds_write_b8", "ds_store_b8"),
     ds("ds_write_b16_d16_hi", "ds_store_b16_d16_hi"), ds("ds_write_b8_d16_hi", "ds_store_b8_d16_hi")});
 inline constexpr std::array buffer_load{
     buffer("buffer_load_dword", "buffer_load_b32"), buffer("buffer_load_dwordx2", "buffer_load_b64"),
-    buffer("buffer_load_dwordx4", "buffer_load_b128"), buffer("buffer_load_ushort", "buffer_load_u16"),
+    buffer("buffer_load_dwordx4", "buffer_load_b128"), buffer("buffer_load_dwordx3", "buffer_load_b96"),
+    buffer("buffer_load_ushort", "buffer_load_u16"),
     buffer("buffer_load_ubyte", "buffer_load_u8")};
 inline constexpr std::array buffer_store = storing(std::array{
     buffer("buffer_store_dword", "buffer_store_b32"), buffer("buffer_store_dwordx2", "buffer_store_b64"),
-    buffer("buffer_store_dwordx4", "buffer_store_b128"), buffer("buffer_store_short", "buffer_store_b16"),
+    buffer("buffer_store_dwordx4", "buffer_store_b128"), buffer("buffer_store_dwordx3", "buffer_store_b96"), buffer("buffer_store_short", "buffer_store_b16"),
     buffer("buffer_store_byte", "buffer_store_b8"), buffer("buffer_store_short_d16_hi", "buffer_store_d16_hi_b16"),
     buffer("buffer_store_byte_d16_hi", "buffer_store_d16_hi_b8")});
 inline constexpr std::array global_load{
     global("global_load_dword", "global_load_b32"), global("global_load_dwordx2", "global_load_b64"),
-    global("global_load_dwordx4", "global_load_b128"), global("global_load_ushort", "global_load_u16"),
+    global("global_load_dwordx4", "global_load_b128"), global("global_load_dwordx3", "global_load_b96"),
+    global("global_load_ushort", "global_load_u16"),
     global("global_load_ubyte", "global_load_u8")};
 inline constexpr std::array global_store = storing(std::array{
     global("global_store_dword", "global_store_b32"), global("global_store_dwordx2", "global_store_b64"),
-    global("global_store_dwordx4", "global_store_b128"), global("global_store_short", "global_store_b16"),
+    global("global_store_dwordx4", "global_store_b128"), global("global_store_dwordx3", "global_store_b96"), global("global_store_short", "global_store_b16"),
     global("global_store_byte", "global_store_b8"), global("global_store_short_d16_hi", "global_store_d16_hi_b16"),
     global("global_store_byte_d16_hi", "global_store_d16_hi_b8")});
 // clang-format on

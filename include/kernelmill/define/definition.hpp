@@ -22,6 +22,10 @@ struct tensor_declaration {
     /// Those along which some gather or scatter picks its places.
     dimension_set indexed = 0;
 
+    /// In the workspace, an element narrower than a byte has a byte to itself.
+    bool unpacked = false;
+
+    int bits() const { return unpacked ? 8 * bytes_of(type) : bits_of(type); }
     int block_of_axis(std::size_t axis) const { return axis < blocks.size() ? blocks[axis] : 1; }
     int block_along(int dimension) const {
         for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {

@@ -33,8 +33,8 @@ public:
 
     /// Values of a tile that lie in consecutive registers.
     KERNELMILL_INLINE value registers_of(coordinate_id tile, int first, int count);
-    /// Any values of a tile, brought into consecutive registers.
-    KERNELMILL_INLINE value gather_piece(coordinate_id tile, piece const& part);
+    /// Any values of a tile, brought into consecutive registers. With `bits`, they are packed.
+    KERNELMILL_INLINE value gather_piece(coordinate_id tile, piece const& part, int bits = 8);
     KERNELMILL_INLINE value element_of(coordinate_id tile, int index);
 
     /// With the arguments so far.
@@ -51,6 +51,15 @@ private:
         std::vector<coordinate_id> inputs;
         /// Its elements are not in per-lane registers.
         bool uniform = false;
+        /// If they lie in registers as they did in memory, and not one by one: by the first value of each run of them.
+        std::vector<value> runs;
+        index_run run;
+        memory_grain grain;
+
+        /// How many values of its run come before this one.
+        int place_in_run(int index) const { return index / run.step % run.length; }
+        value& run_of(int index) { return runs[index - place_in_run(index) * run.step]; }
+        bool holds(int index) { return elements[index] || (!runs.empty() && run_of(index)); }
     };
 
     KERNELMILL_INLINE tile_state& state_of(coordinate_id tile);
@@ -59,6 +68,9 @@ private:
     KERNELMILL_INLINE value element_at(coordinate_id input, coordinate_id tile, int index);
     KERNELMILL_INLINE memory_access access_for(move_view const& move, piece const& part);
     KERNELMILL_INLINE void load_piece(move_view const& move, piece const& part);
+    KERNELMILL_INLINE void load_run(move_view const& move, piece const& part, memory_access const& access);
+    KERNELMILL_INLINE value load_code(piece const& part, memory_access access, int bits);
+    KERNELMILL_INLINE void store_piece(value gathered, move_view const& move, piece const& part);
     KERNELMILL_INLINE void relay_slice(op::relayout const& step, int index);
     KERNELMILL_INLINE value compute_element(op_id assignment, int index);
     KERNELMILL_INLINE void exchange_pair(op::exchange const& step, int index);

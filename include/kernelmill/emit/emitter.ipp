@@ -1,5 +1,6 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/emit/packing.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
 #include <algorithm>
@@ -73,12 +74,13 @@ KERNELMILL_INLINE void emitter::produce(op_id producer, coordinate_id tile, int 
 
 KERNELMILL_INLINE value emitter::element_of(coordinate_id tile, int index) {
     tile_state& state = state_of(tile);
-    if (!state.elements[index] && state.producer) {
+    if (!state.holds(index) && state.producer) {
         produce(state.producer, tile, index);
     }
-    ensure(static_cast<bool>(state.elements[index]), "value {} of tile #{} is read before it is written", index,
-           tile.index);
-    return state.elements[index];
+    ensure(state.holds(index), "value {} of tile #{} is read before it is written", index, tile.index);
+    return state.runs.empty()
+               ? state.elements[index]
+               : unpacked_code(expressions, state.run_of(index), state.place_in_run(index), state.grain.bits);
 }
 
 /// The element of `input` that goes with a value of `tile`.
@@ -89,18 +91,33 @@ KERNELMILL_INLINE value emitter::element_at(coordinate_id input, coordinate_id t
 }
 
 KERNELMILL_INLINE value emitter::registers_of(coordinate_id tile, int first, int count) {
+    if (tile_state& state = state_of(tile); !state.runs.empty()) {
+        return state.run_of(first).part(state.grain.bytes_of(state.place_in_run(first)), state.grain.bytes_of(count));
+    }
     value const start = element_of(tile, first);
     ensure(element_of(tile, first + count - 1) == start.part((count - 1) * start.bytes, start.bytes),
            "values {} to {} of tile #{} are not neighbours", first, first + count - 1, tile.index);
     return start.part(0, count * start.bytes);
 }
 
-KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& part) {
+KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& part, int bits) {
+    if (tile_state& state = state_of(tile); bits < 8) {
+        if (!state.holds(part.first_value) && state.producer) {
+            produce(state.producer, tile, part.first_value);
+        }
+        if (!state.runs.empty() && state.grain.bits == bits && state.run.length == part.count &&
+            state.run.step == part.value_step) {
+            return state.run_of(part.first_value);
+        }
+    }
     std::vector<value> elements;
     bool in_place = true;
     for (int at = 0; at < part.count; ++at) {
         elements.push_back(element_of(tile, part.first_value + at * part.value_step));
         in_place = in_place && elements[at] == elements[0].part(at * elements[0].bytes, elements[0].bytes);
+    }
+    if (bits < 8) {
+        return machine_.gather(packed_words(expressions, elements, bits)).part(0, part.count * bits / 8);
     }
     op_id const producer = state_of(tile).producer;
     int const bytes = part.count * elements[0].bytes;
@@ -138,7 +155,19 @@ KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece
 
 /// A tile that a loop carries already has its registers.
 KERNELMILL_INLINE void emitter::load_piece(move_view const& move, piece const& part) {
+    if (part.same_as >= 0) {
+        for (int at = 0; at < part.count; ++at) {
+            value const shared = element_of(move.tile, part.same_as + at * part.value_step);
+            state_of(move.tile).elements[part.first_value + at * part.value_step] = shared;
+        }
+        return;
+    }
     memory_access const access = access_for(move, part);
+    memory_grain const grain = grain_of(data, move.memory);
+    if (data.at<coord::tile>(move.tile).operand_group != 0 || (grain.is_packed() && part.count > 1)) {
+        load_run(move, part, access);
+        return;
+    }
     if (element_type const type = data.at<coord::tile>(move.tile).type; data.plans[move.plan].uniform) {
         allocate_group(move.tile, part, machine_.load_uniform(type, part.count * bytes_of(type), access));
         return;
@@ -146,7 +175,49 @@ KERNELMILL_INLINE void emitter::load_piece(move_view const& move, piece const& p
     value const held = state_of(move.tile).elements[part.first_value];
     ensure(!held || state_of(move.tile).groups[part.first_value] == part.count,
            "tile #{} is written in pieces of two sizes", move.tile.index);
-    machine_.load(held ? held.part(0, part.count * held.bytes) : allocate_group(move.tile, part), access);
+    value const to = held ? held.part(0, part.count * held.bytes) : allocate_group(move.tile, part);
+    grain.is_packed() ? machine_.move(to, load_code(part, access, grain.bits)) : machine_.load(to, access);
+}
+
+KERNELMILL_INLINE void emitter::load_run(move_view const& move, piece const& part, memory_access const& access) {
+    coord::tile const& shape = data.at<coord::tile>(move.tile);
+    tile_state& state = state_of(move.tile);
+    state.runs.resize(state.elements.size());
+    state.run = {std::max(part.count, shape.operand_group), part.value_step};
+    state.grain = grain_of(data, move.memory);
+    if (value& whole = state.run_of(part.first_value); !whole) {
+        whole = machine_.allocate(shape.type, state.grain.bytes_of(state.run.length), false);
+    }
+    machine_.load(registers_of(move.tile, part.first_value, part.count), access);
+}
+
+KERNELMILL_INLINE value emitter::load_code(piece const& part, memory_access access, int bits) {
+    auto const load_byte = [&] {
+        value const byte = machine_.allocate(value_type::u8, 1, false);
+        machine_.load(byte, access);
+        return byte;
+    };
+    value const first = load_byte();
+    value last = first;
+    if (8 % bits != 0) {
+        access.offset = expressions.compute(part.places[1]);
+        access.constant = 0;
+        last = load_byte();
+    }
+    return code_in_bytes(expressions, first, last, expressions.compute(part.places[0]), bits);
+}
+
+/// No instruction stores the three bytes that four codes of 6 bits take.
+KERNELMILL_INLINE void emitter::store_piece(value gathered, move_view const& move, piece const& part) {
+    memory_access access = access_for(move, part);
+    if (data.plans[move.plan].uniform) {
+        machine_.store_uniform(gathered, access);
+        return;
+    }
+    int const size = gathered.bytes == 3 ? 1 : gathered.bytes;
+    for (int at = 0; at < gathered.bytes; at += size, access.constant += size) {
+        machine_.store(gathered.part(at, size), access);
+    }
 }
 
 /// Produces the slice that holds the value at `index`.
@@ -164,7 +235,7 @@ KERNELMILL_INLINE void emitter::relay_slice(op::relayout const& step, int index)
     for (piece const& part : data.plans[step.stores].pieces) {
         if (slice_of(step.source, part.first_value) == slice) {
             value const gathered = gather_piece(step.source, part);
-            machine_.store(gathered, access_for({step.source, step.ring, {}, {}, step.stores, true}, part));
+            store_piece(gathered, {step.source, step.ring, {}, {}, step.stores, true}, part);
         }
     }
     barrier(false);
@@ -269,8 +340,9 @@ KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
     for (int const first_value : chosen_values(moves.front().tile)) {
         for (std::size_t store = 0; store < moves.size(); ++store) {
             if (piece const* part = piece_at(moves[store], first_value)) {
-                ready[store] = data.plans[moves[store].plan].uniform ? element_of(moves[store].tile, first_value)
-                                                                     : gather_piece(moves[store].tile, *part);
+                ready[store] = data.plans[moves[store].plan].uniform
+                                   ? element_of(moves[store].tile, first_value)
+                                   : gather_piece(moves[store].tile, *part, grain_of(data, moves[store].memory).bits);
                 for (pick const axis : moves[store].picks) {
                     element_at(axis.places, moves[store].tile, first_value);
                 }
@@ -278,9 +350,7 @@ KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
         }
         for (std::size_t store = 0; store < moves.size(); ++store) {
             if (piece const* part = piece_at(moves[store], first_value)) {
-                memory_access const access = access_for(moves[store], *part);
-                data.plans[moves[store].plan].uniform ? machine_.store_uniform(ready[store], access)
-                                                      : machine_.store(ready[store], access);
+                store_piece(ready[store], moves[store], *part);
             }
         }
     }

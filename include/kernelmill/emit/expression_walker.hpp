@@ -15,6 +15,11 @@ public:
 
     /// With `hoist`, each part is computed outside the loops that do not change it.
     KERNELMILL_INLINE value compute(expr root, bool hoist = false);
+    /// One of `ex::machine_kinds`, on values that no expression stands for. Nothing is shared.
+    value apply(expr_kind kind, value_type type, std::initializer_list<value> operands) {
+        return machine_.compute({.kind = kind, .type = type}, operands, depth());
+    }
+    value number(std::uint32_t constant) { return compute(data_.number(constant)); }
     /// The window at an address.
     KERNELMILL_INLINE value window_at(expr address, bool near);
 

@@ -23,6 +23,8 @@ struct value {
 
     constexpr explicit operator bool() const { return static_cast<bool>(holder); }
     constexpr value part(int at, int length) const { return {holder, type, offset + at, length}; }
+    /// The same registers, read as another type of at most 32 bits.
+    constexpr value as(value_type other) const { return {holder, other, offset, bytes}; }
     constexpr bool operator==(value const&) const = default;
 };
 
@@ -39,7 +41,7 @@ struct memory_region {
     int slot = any_slot;
 };
 
-/// 1, 2, 4, 8 or 16 bytes for each lane, aligned to their size, at window + offset + constant.
+/// 1, 2, 4, 8 or 16 bytes for each lane, aligned to their size, or three words, at window + offset + constant.
 struct memory_access {
     memory_region region;
     /// None for LDS.
@@ -99,7 +101,7 @@ public:
     virtual value open_window(value address, bool near) = 0;
     /// Moves a window, in place, by a uniform u64.
     virtual void advance_window(value window, value bytes) = 0;
-    /// `to` is all of a group from `allocate`.
+    /// `to` is all of a group from `allocate`, or whole words of one.
     virtual void load(value to, memory_access const& from) = 0;
     /// `from` comes from `gather` or is part of a group from `allocate`, aligned to its size.
     virtual void store(value from, memory_access const& to) = 0;

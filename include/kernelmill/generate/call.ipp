@@ -1,6 +1,8 @@
 #include <kernelmill/define/explain_refusal.hpp>
 #include <kernelmill/define/program_tiling.hpp>
 #include <kernelmill/generate/call.hpp>
+#include <kernelmill/graph/memory_grain.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
 
 #include <algorithm>
 
@@ -35,6 +37,44 @@ inline void check_axes(definition const& source, tensor_declaration const& decla
     }
 }
 
+inline void check_packing(definition const& source, tensor_declaration const& declared, tensor_argument const& view,
+                          bool stored) {
+    int const unit = packing_unit(declared.type);
+    if (unit > 1 && declared.dimensions.empty() && stored) {
+        fail("the output \"{}\" is one element of {}, which is less than a byte; store it as km::u8", declared.name,
+             name_of(declared.type));
+    }
+    for (std::size_t axis = 0; axis < view.extents.size() && unit > 1; ++axis) {
+        std::string const& along = source.dimensions[declared.dimensions[axis]];
+        bool const is_last = axis + 1 == view.extents.size();
+        if (view.extents[axis] > 1 && (is_last ? view.strides[axis] != 1 : view.strides[axis] % unit != 0)) {
+            fail("\"{}\" has a stride of {} along \"{}\", but {} is packed: its last stride must be 1, and the others "
+                 "multiples of {}",
+                 declared.name, view.strides[axis], along, name_of(declared.type), unit);
+        }
+        if (is_last && stored && view.extents[axis] % unit != 0) {
+            fail("the output \"{}\" has an extent of {} along \"{}\", but {} is packed: it must be a multiple of {}",
+                 declared.name, view.extents[axis], along, name_of(declared.type), unit);
+        }
+    }
+}
+
+inline void check_swizzle(tensor_declaration const& declared, tensor_argument const& view) {
+    std::size_t const rank = view.extents.size();
+    if (rank < 2 || bits_of(declared.type) != 8 || declared.block_of_axis(rank - 1) == 1 ||
+        declared.block_of_axis(rank - 2) != 1) {
+        fail("the view of \"{}\" is swizzled, but only scales of one byte can be, whose last two axes are rows and "
+             "blocks",
+             declared.name);
+    }
+    if (view.strides.back() != 1 || view.strides[rank - 2] % scale_panel_blocks != 0 ||
+        view.strides[rank - 2] < view.extents.back()) {
+        fail("the swizzled view of \"{}\" has the last strides {} and {}; they must be a multiple of {} that holds a "
+             "row, and 1",
+             declared.name, view.strides[rank - 2], view.strides.back(), scale_panel_blocks);
+    }
+}
+
 /// Each axis must step over all that the axes with smaller strides span.
 inline void check_no_overlap(definition const& source, tensor_declaration const& declared,
                              tensor_argument const& view) {
@@ -52,24 +92,51 @@ inline void check_no_overlap(definition const& source, tensor_declaration const&
     }
 }
 
-KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call const& values) {
+/// A tensor in blocks fixes an extent only where no other does.
+inline extents_by_dimension agreed_extents(definition const& source, call const& values) {
     extents_by_dimension extents{};
     std::array<tensor_declaration const*, most_dimensions> set_by{};
-    for (std::size_t index = 0; index < source.tensors.size(); ++index) {
-        tensor_declaration const& declared = source.tensors[index];
-        tensor_argument const& view = values.tensors[index];
-        check_axes(source, declared, view);
-        for (std::size_t axis = 0; axis < view.extents.size(); ++axis) {
-            int const number = declared.dimensions[axis];
-            if (set_by[number] == nullptr) {
-                set_by[number] = &declared;
-                extents[number] = view.extents[axis];
-            } else if (extents[number] != view.extents[axis]) {
-                fail("the dimension \"{}\" is {} in \"{}\" but {} in \"{}\"", source.dimensions[number],
-                     extents[number], set_by[number]->name, view.extents[axis], declared.name);
+    auto const note = [&](tensor_declaration const& declared, int number, int block, std::int64_t extent) {
+        if (set_by[number] == nullptr) {
+            set_by[number] = &declared;
+            extents[number] = std::min(extent * block, most_extent);
+        }
+        if (block > 1 && ceil_divide(extents[number], block) != extent) {
+            fail("the dimension \"{}\" is {} in \"{}\", which is {} blocks of {}, but \"{}\" has {}",
+                 source.dimensions[number], extents[number], set_by[number]->name, ceil_divide(extents[number], block),
+                 block, declared.name, extent);
+        } else if (block == 1 && extents[number] != extent) {
+            fail("the dimension \"{}\" is {} in \"{}\" but {} in \"{}\"", source.dimensions[number], extents[number],
+                 set_by[number]->name, extent, declared.name);
+        }
+    };
+    for (bool const in_blocks : {false, true}) {
+        for (std::size_t index = 0; index < source.tensors.size(); ++index) {
+            tensor_declaration const& declared = source.tensors[index];
+            for (std::size_t axis = 0; axis < declared.dimensions.size(); ++axis) {
+                if (int const block = declared.block_of_axis(axis); (block > 1) == in_blocks) {
+                    note(declared, declared.dimensions[axis], block, values.tensors[index].extents[axis]);
+                }
             }
         }
     }
+    return extents;
+}
+
+KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call const& values) {
+    for (int index = 0; index < std::ssize(source.tensors); ++index) {
+        tensor_declaration const& declared = source.tensors[index];
+        tensor_argument const& view = values.tensors[index];
+        check_axes(source, declared, view);
+        if (is_packed(declared.type) && has_elements(view)) {
+            check_packing(source, declared, view,
+                          std::ranges::count(source.stores, index, &store_declaration::tensor) != 0);
+        }
+        if (view.swizzled && has_elements(view)) {
+            check_swizzle(declared, view);
+        }
+    }
+    extents_by_dimension const extents = agreed_extents(source, values);
     for (store_declaration const& store : source.stores) {
         if (has_elements(values.tensors[store.tensor])) {
             check_no_overlap(source, source.tensors[store.tensor], values.tensors[store.tensor]);
@@ -86,22 +153,26 @@ KERNELMILL_INLINE bool is_empty(definition const& source, extents_by_dimension c
 inline access_class classify_access(tensor_declaration const& declared, tensor_argument const& view,
                                     kernel_outline const& outline, target_info const& gpu, tiling const& cut) {
     std::size_t const rank = view.extents.size();
-    int const bytes = bytes_of(declared.type);
+    memory_grain const grain{declared.bits()};
+    // The 12 bytes of 16 six-bit codes are moved as words.
+    int const alignment = grain.bits == 6 ? 4 : widest_access_bytes;
+    bool const swizzled = view.swizzled && has_elements(view);
     bool const contiguous = rank > 0 && (view.strides.back() == 1 || view.extents.back() <= 1);
-    bool aligned = contiguous && view.address % widest_access_bytes == 0;
-    bool movable = std::cmp_less_equal(rank, gpu.mover_rank);
+    bool aligned = contiguous && view.address % alignment == 0;
+    bool movable = std::cmp_less_equal(rank, gpu.mover_rank) && grain.bits != 6;
     double span = 0;
     for (std::size_t axis = 0; axis < rank; ++axis) {
         int const number = declared.dimensions[axis];
-        std::int64_t const step = view.extents[axis] > 1 ? view.strides[axis] * bytes : 0;
+        std::int64_t const step = view.extents[axis] > 1 ? (view.strides[axis] * grain.bits + 7) / 8 : 0;
+        movable = movable && declared.block_of_axis(axis) == 1;
         // A window moves a whole tile along a reduced dimension, however short that is.
         std::int64_t const reach =
             (declared.indexed & only(number)) != 0 ? std::max<std::int64_t>(cut.tile[number], view.extents[axis])
             : outline.output.contains(number)      ? std::min<std::int64_t>(cut.tile[number], view.extents[axis]) - 1
                                                    : cut.tile[number];
-        span += static_cast<double>(reach) * static_cast<double>(step);
+        span += static_cast<double>(reach + (swizzled ? scale_panel_rows : 0)) * static_cast<double>(step);
         if (axis + 1 < rank && view.extents[axis] > 1) {
-            aligned = aligned && step % widest_access_bytes == 0;
+            aligned = aligned && step * (swizzled && axis + 2 == rank ? scale_panel_rows : 1) % alignment == 0;
             // The limits of cuTensorMapEncodeTiled.
             movable = movable && step > 0 && step < std::int64_t{1} << 40U;
         }
@@ -109,9 +180,10 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
     bool const is_operand =
         std::ranges::any_of(declared.dimensions, [&](int number) { return !outline.output.contains(number); });
     return {.contiguous = contiguous,
-            .wide = aligned && view.extents.back() * bytes % widest_access_bytes == 0,
+            .wide = aligned && (swizzled || view.extents.back() % grain.chunk_elements() == 0),
             .near = gpu.masks_by_offset && span < near_bytes,
-            .movable = is_operand && aligned && movable};
+            .movable = is_operand && aligned && movable && view.extents.back() % grain.unit() == 0,
+            .swizzled = swizzled};
 }
 
 inline void check_options(code_options const& options) {

@@ -63,6 +63,7 @@ inline definition with_intermediates(definition const& source, std::vector<step_
             node.kind = term::tensor{static_cast<int>(all.tensors.size())};
             all.tensors.push_back(
                 {name, node.type, intermediate_axes(source, node.dimensions, summed[work.intermediate.index], parts)});
+            all.tensors.back().unpacked = true;
         }
     }
     return all;

@@ -4,6 +4,7 @@
 #include <kernelmill/define/tiling.hpp>
 #include <kernelmill/expr/kinds.hpp>
 #include <kernelmill/graph/access_class.hpp>
+#include <kernelmill/graph/memory_grain.hpp>
 
 namespace kernelmill::detail {
 
@@ -37,6 +38,7 @@ struct tensor {
     access_class lies;
     /// In bytes, from the tensor's address.
     coordinate_id offset;
+    memory_grain grain;
 
     constexpr int inner() const { return dimensions.empty() ? layout_digit::replicated : dimensions.back(); }
 };
@@ -59,6 +61,9 @@ struct tile {
     coordinate_id replica;
     /// Of sums, how many values one matrix instruction updates; else 0.
     int accumulator_group = 0;
+    /// Of an operand of matrix instructions, how many values must lie in consecutive registers, as they did in LDS;
+    /// else 0.
+    int operand_group = 0;
 };
 
 /// LDS for `slots` tiles, used in turn. If `row_bytes` is not 0, matrix instructions can read it: a tile lies in
@@ -86,6 +91,7 @@ struct ring {
     int widest_access = widest_access_bytes;
     /// What it holds is read in the body that wrote it, so no loop carries it.
     bool transient = false;
+    memory_grain grain{8 * bytes_of(type)};
 };
 
 using all_kinds = kind_set<index, dimension, tensor, window, tile, ring>;

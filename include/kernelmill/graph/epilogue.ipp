@@ -69,8 +69,9 @@ KERNELMILL_INLINE int run_for_stores(kernel_graph const& data, int dimension) {
     int wanted = 1;
     for (store_declaration const& store : data.source->stores) {
         auto const& tensor = data.at<coord::tensor>(data.tensors.at(store.tensor));
-        if (tensor.lies.wide && tensor.inner() == dimension) {
-            wanted = std::max(wanted, widest_access_bytes / bytes_of(tensor.type));
+        if (tensor.inner() == dimension && tensor.grain.block == 1) {
+            wanted =
+                std::max(wanted, tensor.lies.wide ? widest_access_bytes / bytes_of(tensor.type) : tensor.grain.unit());
         }
     }
     return wanted;

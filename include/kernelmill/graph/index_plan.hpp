@@ -22,8 +22,11 @@ struct piece {
     expr guard;
     /// Of an assignment whose elements differ in more than their inputs.
     expr value;
-    /// Of a mover's copy, where it starts along each axis; of a started multiply, the addresses of a and b.
+    /// Of a mover's copy, where it starts along each axis; of a started multiply, the addresses of a and b; of one
+    /// packed element, its first bit and the offset of its last byte.
     bounded_vector<expr, 5> places;
+    /// Of a load, the first value of an earlier piece that reads the same bytes; else -1.
+    int same_as = -1;
 };
 
 /// An operation's indices.

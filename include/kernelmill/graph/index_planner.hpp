@@ -29,7 +29,9 @@ public:
     KERNELMILL_INLINE index_plan lds_multiply(op::product const& product, matrix_instruction const& unit) const;
 
 private:
-    KERNELMILL_INLINE int widest_along(int inner, pick_list const& picks) const;
+    KERNELMILL_INLINE int widest_along(int inner, pick_list const& picks, int at_most) const;
+    KERNELMILL_INLINE index_run run_of(coordinate_id memory, coordinate_id tile, int widest, bool stores) const;
+
     kernel_graph& data_;
     coordinate_walk const& walk_;
     dimension_set divergent_;

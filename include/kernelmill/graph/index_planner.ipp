@@ -1,90 +1,11 @@
+#include <kernelmill/graph/global_mover.hpp>
 #include <kernelmill/graph/index_planner.hpp>
+#include <kernelmill/graph/moves.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
 
 #include <algorithm>
 
 namespace kernelmill::detail {
-
-/// A walk that stands at one value of a tile, in whichever work-item runs it.
-class tile_cursor {
-public:
-    tile_cursor(kernel_graph& data, coordinate_walk from, coordinate_id which)
-        : walk(std::move(from)), data_(data), tile_(data.at<coord::tile>(which)) {
-        for (int const number : members(tile_.dimensions)) {
-            coordinate_id const origin = tile_.origin.at(number);
-            origins_.emplace_back(number, origin ? walk.index(origin) : data.number(0));
-        }
-    }
-
-    coordinate_walk walk;
-
-    void move_to(int value, int shifted = 0, int by = 0) {
-        for (auto const& [number, origin] : origins_) {
-            int const position = position_along(tile_.layout.values, number, value) + (number == shifted ? by : 0);
-            walk.bind(data_.dimension(number).within_tile, origin + position);
-        }
-    }
-
-    /// One condition for each of `checked` that the value may lie beyond; those that a loop changes come last.
-    std::vector<formula> bounds(dimension_set checked) {
-        std::vector<int> numbers = members(checked);
-        std::ranges::sort(numbers, {}, [&](int number) {
-            return std::pair{!data_.coordinates[data_.dimension(number).tile_index].given_by, number};
-        });
-        std::vector<formula> conditions;
-        for (int const number : numbers) {
-            if (!walk.is_interior(number)) {
-                conditions.push_back(walk.index(data_.dimensions.at(number)) <
-                                     data_.of(data_.dimension(number).extent));
-            }
-        }
-        return conditions;
-    }
-
-    /// Of the work-items that hold an element, only one stores it.
-    std::vector<formula> ownership() {
-        return tile_.replica ? std::vector{walk.index(tile_.replica) < 1} : std::vector<formula>{};
-    }
-
-    /// Runs along `inner` of at most `widest` bytes.
-    std::vector<piece> pieces(int inner, int widest) const {
-        index_run const run = run_along(tile_.layout.values, inner, std::max(1, widest / bytes_of(tile_.type)));
-        std::vector<piece> all;
-        for (int value = 0; value < count_of(tile_.layout.values); ++value) {
-            if (value / run.step % run.length == 0) {
-                all.push_back({value, run.step, run.length});
-            }
-        }
-        return all;
-    }
-
-private:
-    kernel_graph& data_;
-    coord::tile tile_;
-    std::vector<std::pair<int, formula>> origins_;
-};
-
-/// None where there is no condition, or they always hold.
-inline expr conjunction(std::vector<formula> const& conditions) {
-    if (conditions.empty()) {
-        return {};
-    }
-    formula all = conditions.front();
-    for (std::size_t at = 1; at < conditions.size(); ++at) {
-        all = all & conditions[at];
-    }
-    return all.pool->constant_of(all) == 1U ? expr{} : all.root;
-}
-
-/// Leaves to the instruction as much of the constant as it can hold.
-inline void set_piece_offset(piece& part, formula offset, std::uint32_t span) {
-    auto const [rest, constant] = split_constant(*offset.pool, offset);
-    part.constant = static_cast<std::uint32_t>(constant % span);
-    part.offset = formula{offset.pool, rest} + (constant - part.constant);
-}
-
-inline formula slot_address(coordinate_walk& walk, coord::ring const& ring) {
-    return walk.resolve(ring.sequence) % ring.slots * ring.slot_bytes + ring.first_byte;
-}
 
 KERNELMILL_INLINE formula index_planner::tile_address(coordinate_id tensor, pick_list const& picks) const {
     auto const memory = data_.at<coord::tensor>(tensor);
@@ -109,52 +30,79 @@ KERNELMILL_INLINE formula index_planner::tile_step(coordinate_id tensor, int dim
     return walk.index(memory.offset, value_type::u64);
 }
 
-KERNELMILL_INLINE int index_planner::widest_along(int inner, pick_list const& picks) const {
+KERNELMILL_INLINE int index_planner::widest_along(int inner, pick_list const& picks, int at_most) const {
     dimension_set single = divergent_;
     for (pick const axis : picks) {
         single |= only(axis.dimension) | data_.at<coord::tile>(axis.places).dimensions;
     }
-    return inner == layout_digit::replicated || (single & only(inner)) != 0 ? 1 : data_.cut.options.widest_access;
+    return inner == layout_digit::replicated || (single & only(inner)) != 0 ? 1 : at_most;
+}
+
+/// `widest` is in bytes, and 1 stands for one element.
+KERNELMILL_INLINE index_run index_planner::run_of(coordinate_id memory, coordinate_id tile, int widest,
+                                                  bool stores) const {
+    layout_digits const values = data_.at<coord::tile>(tile).layout.values;
+    memory_grain const grain = grain_of(data_, memory);
+    int const inner = inner_of(data_, memory);
+    auto const* tensor = std::get_if<coord::tensor>(&data_.coordinates[memory].kind);
+    if (tensor != nullptr && tensor->lies.swizzled) {
+        bool const fills_word = widest >= 4 && values.size() >= 2 &&
+                                values[0] == layout_digit{2, *(tensor->dimensions.end() - 2), scale_panel_rows / 2} &&
+                                values[1] == layout_digit{2, inner, scale_panel_blocks / 2 * grain.block};
+        return {fills_word ? 4 : 1};
+    }
+    int const longest = widest == 1 ? 1 : std::max(1, grain.chunk_elements() * widest / widest_access_bytes);
+    index_run const run = run_along(values, inner, longest, grain.block);
+    if (!grain.is_packed() || run.length == grain.chunk_elements() || (grain.bits == 4 && run.length > 1)) {
+        return run;
+    }
+    index_run const least = stores ? run_along(values, inner, grain.unit(), grain.block) : index_run{};
+    if (stores && least.length < grain.unit()) {
+        fail("{} elements of {} bits share their bytes, so one work-item must store them together: along \"{}\", "
+             "use a tile that is a multiple of {}, and no blocks",
+             grain.unit(), grain.bits, data_.source->dimensions.at(inner), grain.unit());
+    }
+    return least;
+}
+
+/// The places of a block share their element, which is loaded once.
+inline void share_loads(std::vector<piece>& pieces) {
+    side_table<expr, std::vector<piece const*>> by_offset;
+    for (piece& part : pieces) {
+        std::vector<piece const*>& earlier = by_offset[part.offset];
+        auto const same = std::ranges::find_if(earlier, [&](piece const* other) {
+            return other->constant == part.constant && other->guard == part.guard && other->places == part.places;
+        });
+        if (same != earlier.end()) {
+            part.same_as = (*same)->first_value;
+        } else {
+            earlier.push_back(&part);
+        }
+    }
 }
 
 KERNELMILL_INLINE index_plan index_planner::global_move(coordinate_id tile, coordinate_id tensor,
                                                         pick_list const& picks, bool stores, bool uniform) const {
     auto const memory = data_.at<coord::tensor>(tensor);
-    tile_cursor in_tensor(data_, walk_, tile);
-    tile_cursor in_tile = in_tensor;
-    dimension_set checked = 0;
-    for (int const number : memory.dimensions) {
-        in_tile.walk.bind(data_.dimension(number).tile_index, data_.number(0));
-        checked |= only(number);
+    int const inner = memory.inner();
+    if (stores && memory.grain.is_packed() && widest_along(inner, picks, widest_access_bytes) == 1) {
+        fail("\"{}\" has elements that share their bytes along \"{}\", so they cannot be stored one by one; use no "
+             "scatter or condition that differs along it",
+             data_.source->tensors.at(memory.argument).name, data_.source->dimensions.at(inner));
     }
-    std::vector<formula> common;
-    if (stores) {
-        common = uniform ? std::vector{data_.wave() < 1} : in_tensor.ownership();
-    }
-    for (auto const [number, places] : picks) {
-        in_tile.walk.bind(data_.dimensions.at(number), data_.value_of(places));
-        checked &= ~only(number);
-        common.push_back(data_.value_of(places) < data_.of(data_.dimension(number).extent));
-    }
-    checked |= stores ? data_.at<coord::tile>(tile).dimensions : 0;
-    index_plan plan{.base = tile_address(tensor, picks),
-                    .uniform = uniform,
-                    .pieces =
-                        in_tile.pieces(memory.inner(), memory.lies.wide ? widest_along(memory.inner(), picks) : 1)};
-    for (piece& part : plan.pieces) {
-        in_tile.move_to(part.first_value);
-        in_tensor.move_to(part.first_value);
-        set_piece_offset(part, in_tile.walk.index(memory.offset, memory.lies.near ? value_type::u32 : value_type::u64),
-                         data_.gpu->global_offset_span);
-        std::vector<formula> conditions = common;
-        std::ranges::copy(in_tensor.bounds(checked), std::back_inserter(conditions));
-        if (!memory.lies.near) {
-            part.guard = conjunction(conditions);
-            continue;
+    global_mover mover(data_, walk_, tile, tensor, picks, stores, uniform);
+    bool const in_runs = memory.lies.wide && !(stores && memory.grain.block > 1);
+    int const widest = in_runs ? widest_along(inner, picks, data_.cut.options.widest_access) : 1;
+    index_plan plan{.base = tile_address(tensor, picks), .uniform = uniform};
+    for (piece part : mover.pieces(run_of(tensor, tile, widest, stores))) {
+        if (mover.place(part) || !stores) {
+            plan.pieces.push_back(part);
         }
-        for (formula const condition : conditions) {
-            part.offset = select(condition, data_.of(part.offset), data_.number(masked_offset));
-        }
+    }
+    bool const in_blocks =
+        std::ranges::any_of(memory.dimensions, [&](int number) { return block_along(data_, memory, number) > 1; });
+    if (in_blocks && !stores && divergent_ == 0 && picks.empty() && !memory.grain.is_packed()) {
+        share_loads(plan.pieces);
     }
     return plan;
 }
@@ -164,9 +112,12 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, b
     auto const memory = data_.at<coord::ring>(move.ring);
     tile_cursor cursor(data_, walk_, move.tile);
     bool const ends_anywhere = memory.inner != layout_digit::replicated && (masked & only(memory.inner)) != 0;
-    int const widest = move.fragment ? widest_access_bytes : ends_anywhere ? 1 : widest_along(memory.inner, move.picks);
+    int const widest = move.fragment   ? widest_access_bytes
+                       : ends_anywhere ? 1
+                                       : widest_along(memory.inner, move.picks, data_.cut.options.widest_access);
     index_plan plan{.hoist = memory.row_bytes != 0 && move.picks.empty(),
-                    .pieces = cursor.pieces(memory.inner, std::min(widest, memory.widest_access))};
+                    .pieces =
+                        cursor.pieces(run_of(move.ring, move.tile, std::min(widest, memory.widest_access), stores))};
     if (auto const slot = data_.pool.constant_of(cursor.walk.resolve(memory.sequence) % memory.slots)) {
         plan.slot = static_cast<int>(*slot);
     }
@@ -188,7 +139,7 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, b
 
 KERNELMILL_INLINE index_plan index_planner::placed_assignment(op::assign const& assignment, bool reads_index) const {
     tile_cursor cursor(data_, walk_, assignment.tile);
-    index_plan plan{.pieces = cursor.pieces(layout_digit::replicated, 1)};
+    index_plan plan{.pieces = cursor.pieces()};
     for (piece& part : plan.pieces) {
         cursor.move_to(part.first_value);
         part.value = reads_index ? cursor.walk.resolve(assignment.value).root : assignment.value;

@@ -73,6 +73,8 @@ struct kernel_graph {
     /// Booleans and small floats are held as u8.
     KERNELMILL_INLINE coordinate_id add_tile(element_type type, dimension_set spanned);
     KERNELMILL_INLINE void add_transform(transform::all_kinds::variant const& added);
+    /// As the last size of a split, all that is left.
+    static constexpr int rest = 0;
     /// Adds an index for each digit of `whole`, the fastest first.
     KERNELMILL_INLINE std::vector<coordinate_id> split(coordinate_id whole, std::vector<int> const& sizes);
     /// Adds an index that is the sum of each part times its stride.

@@ -1,5 +1,6 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/graph/kernel_graph.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
 #include <limits>
@@ -22,22 +23,6 @@ inline coordinate_id declare_dimension(kernel_graph& graph, int number) {
     graph.add_transform(
         transform::join{whole, {along.tile_index, along.within_tile}, {graph.number(along.tile), graph.number(1)}});
     return whole;
-}
-
-inline coordinate_id declare_tensor(kernel_graph& graph, int argument, access_class lies) {
-    tensor_declaration const& declared = graph.source->tensors.at(argument);
-    transform::join view{graph.add_index("offset")};
-    for (std::uint32_t axis = 0; axis < declared.dimensions.size(); ++axis) {
-        bool const unit = lies.contiguous && axis + 1 == declared.dimensions.size();
-        expr const stride = unit ? graph.pool.constant(value_type::u64, 1)
-                                 : graph.pool.leaf(ex::stride{}, value_type::u64, ex::tensor_axis(argument, axis),
-                                                   {evaluation_time::launch, true});
-        view.parts.push_back(graph.dimensions.at(declared.dimensions[axis]));
-        view.strides.push_back(graph.of(stride) * bytes_of(declared.type));
-    }
-    graph.add_transform(view);
-    return graph.coordinates.add(
-        {coord::tensor{argument, held_type(declared.type), declared.dimensions, lies, view.sum}});
 }
 
 KERNELMILL_INLINE kernel_graph::kernel_graph(definition const& declarations, target which, tiling const& chosen,
@@ -88,7 +73,7 @@ KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::split(coordinate_id w
     transform::split digits{whole};
     for (int const size : sizes) {
         digits.parts.push_back(add_index("digit"));
-        digits.sizes.push_back(number(size));
+        digits.sizes.push_back(size == rest ? expr{} : number(size).root);
     }
     add_transform(digits);
     return {digits.parts.begin(), digits.parts.end()};

@@ -14,6 +14,9 @@ struct layout_request {
     int widest = 1;
     /// A second dimension to take runs along, so that a lane can transpose its block in registers.
     int crossing = layout_digit::replicated;
+    /// Along this dimension, a lane's runs are whole multiples of `unit`, if its extent is.
+    int packed = layout_digit::replicated;
+    int unit = 1;
 };
 
 /// Neighbouring lanes take neighbouring runs of the innermost dimension, each as long as the widest access.

@@ -21,24 +21,30 @@ inline void append_digit(layout_digits& digits, layout_digit next) {
 
 KERNELMILL_INLINE lane_layout layout_for_memory(layout_request const& wanted) {
     std::int64_t elements = 1;
+    auto const unit_of = [&](int number, int extent) {
+        return number == wanted.packed ? std::gcd(wanted.unit, extent) : 1;
+    };
     for (auto const& [number, extent] : wanted.extents) {
-        elements *= extent;
+        elements *= extent / unit_of(number, extent);
     }
     int lanes_left = wanted.work_items;
     lane_layout layout;
     layout_digits repeats;
-    for (bool first = true; auto const& [number, extent] : wanted.extents) {
-        if (extent == 1) {
+    for (bool first = true; auto const& [number, places] : wanted.extents) {
+        if (places == 1) {
             continue;
         }
+        int const unit = unit_of(number, places);
+        int const extent = places / unit;
         // A run takes only what the lanes can spare.
         std::int64_t const spare = elements / std::gcd(elements, lanes_left);
         bool const has_runs = std::exchange(first, false) || number == wanted.crossing;
-        auto const run = static_cast<int>(has_runs ? std::gcd(std::gcd(extent, wanted.widest), spare) : 1);
+        auto const run =
+            static_cast<int>(has_runs ? std::gcd(std::gcd(extent, std::max(1, wanted.widest / unit)), spare) : 1);
         int const lanes = std::gcd(extent / run, lanes_left);
-        append_digit(layout.values, {run, number, 1});
-        append_digit(layout.lanes, {lanes, number, run});
-        append_digit(repeats, {extent / run / lanes, number, run * lanes});
+        append_digit(layout.values, {run * unit, number, 1});
+        append_digit(layout.lanes, {lanes, number, run * unit});
+        append_digit(repeats, {extent / run / lanes, number, run * unit * lanes});
         lanes_left /= lanes;
         elements /= extent;
     }

@@ -29,7 +29,11 @@ private:
         std::vector<coordinate_id> tiles;
         /// The groups that it is linked to.
         std::vector<coordinate_id> neighbours;
-        int narrowest_bytes = widest_access_bytes;
+        /// The most elements that one access to any of their memories moves.
+        int longest_run = 1;
+        /// The dimension along which some of them are stored packed, and how many elements then fill whole bytes.
+        int packed = layout_digit::replicated;
+        int unit = 1;
         int work_items = 0;
         /// Innermost first: those of the first tensor that has the most; of a stored one, if there is a choice.
         std::vector<int> order;

@@ -32,7 +32,8 @@ KERNELMILL_INLINE layout_solver::layout_solver(kernel_graph& data)
         if (!seen[event.of.index]) {
             seen[event.of.index] = true;
             joined.tiles.push_back(event.of);
-            joined.narrowest_bytes = std::min(joined.narrowest_bytes, bytes_of(data.at<coord::tile>(event.of).type));
+            joined.longest_run =
+                std::max(joined.longest_run, widest_access_bytes / bytes_of(data.at<coord::tile>(event.of).type));
         }
         if (view_move(data.operations[event.by]).tile == event.of) {
             note_wishes(event.by, joined);
@@ -125,26 +126,35 @@ KERNELMILL_INLINE void layout_solver::find_links(body_id body, coordinate_id con
 
 KERNELMILL_INLINE void layout_solver::note_wishes(op_id which, group& wishing) const {
     move_view const move = view_move(data_.operations[which]);
+    if (memory_grain const grain = grain_of(data_, move.memory); grain.is_packed()) {
+        wishing.longest_run = std::max(wishing.longest_run, grain.chunk_elements());
+        if (move.stores) {
+            wishing.packed = inner_of(data_, move.memory);
+            wishing.unit = std::max(wishing.unit, grain.unit());
+        }
+    }
     if (data_.is<coord::ring>(move.memory)) {
         wishing.ring_inner = data_.at<coord::ring>(move.memory).inner;
         wishing.work_items = move.stores ? data_.at<coord::ring>(move.memory).filling_waves * data_.gpu->wave_size : 0;
         return;
     }
     auto const& axes = data_.at<coord::tensor>(move.memory).dimensions;
-    if (std::pair{axes.size(), move.stores} > std::pair{wishing.order.size(), wishing.stored}) {
+    // A tensor in blocks has few elements, so any other leads.
+    bool const leads = wishing.order.empty() || data_.at<coord::tensor>(move.memory).grain.block == 1;
+    if (leads && std::pair{axes.size(), move.stores} > std::pair{wishing.order.size(), wishing.stored}) {
         wishing.order.assign(std::reverse_iterator(axes.end()), std::reverse_iterator(axes.begin()));
-        wishing.stored = move.stores;
+        wishing.stored = move.stores && data_.at<coord::tensor>(move.memory).grain.block == 1;
         wishing.unaligned = !data_.at<coord::tensor>(move.memory).lies.wide;
     }
 }
 
 KERNELMILL_INLINE layout_request layout_solver::request_for(group const& wishing, dimension_set spanned) const {
-    layout_request wanted{.work_items = wishing.work_items != 0 ? wishing.work_items
-                                                                : data_.cut.wave_count() * data_.gpu->wave_size,
-                          .widest = wishing.unaligned && wishing.ring_inner == layout_digit::replicated
-                                        ? 1
-                                        : widest_access_bytes / wishing.narrowest_bytes,
-                          .crossing = wishing.ring_inner};
+    layout_request wanted{
+        .work_items = wishing.work_items != 0 ? wishing.work_items : data_.cut.wave_count() * data_.gpu->wave_size,
+        .widest = wishing.unaligned && wishing.ring_inner == layout_digit::replicated ? 1 : wishing.longest_run,
+        .crossing = wishing.ring_inner,
+        .packed = wishing.packed,
+        .unit = wishing.unit};
     std::vector<int> const all = members(spanned);
     for (std::vector<int> const& choices :
          {wishing.order, {wishing.ring_inner}, std::vector(all.rbegin(), all.rend())}) {

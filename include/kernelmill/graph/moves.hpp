@@ -1,7 +1,7 @@
 // What the four kinds of move between registers and memory have in common.
 #pragma once
 
-#include <kernelmill/graph/operations.hpp>
+#include <kernelmill/graph/kernel_graph.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
 namespace kernelmill::detail {
@@ -15,6 +15,15 @@ struct move_view {
     plan_id plan;
     bool stores = false;
 };
+
+/// Of a tensor or a ring.
+inline memory_grain grain_of(kernel_graph const& data, coordinate_id memory) {
+    return data.is<coord::ring>(memory) ? data.at<coord::ring>(memory).grain : data.at<coord::tensor>(memory).grain;
+}
+
+inline int inner_of(kernel_graph const& data, coordinate_id memory) {
+    return data.is<coord::ring>(memory) ? data.at<coord::ring>(memory).inner : data.at<coord::tensor>(memory).inner();
+}
 
 /// It has no tile for any other kind of operation.
 inline move_view view_move(operation const& held) {

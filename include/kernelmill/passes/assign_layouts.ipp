@@ -17,12 +17,15 @@ public:
         for (layout_link const& link : solver_.links()) {
             coord::tile const narrow = data_.at<coord::tile>(link.narrow);
             lane_layout const wanted = project_layout(data_.at<coord::tile>(link.wide).layout, narrow.dimensions);
-            if (narrow.dimensions != 0 && !holds_the_same(narrow.layout, wanted)) {
+            if (!holds_the_same(narrow.layout, wanted)) {
                 convert(link, wanted);
             }
         }
         for (op_id const load : solver_.free_loads()) {
             transpose(load);
+        }
+        for (op_id const which : data_.flatten(data_.bodies[data_.root])) {
+            gather_units(which);
         }
         data_.replace_each([&](op_id which) {
             op_list list = before_[which];
@@ -80,6 +83,35 @@ private:
         });
     }
 
+    /// Elements that share a byte are stored by one work-item.
+    void gather_units(op_id which) {
+        move_view const move = view_move(data_.operations[which]);
+        if (!move.stores || !move.picks.empty()) {
+            return;
+        }
+        coord::tile const tile = data_.at<coord::tile>(move.tile);
+        int const unit = grain_of(data_, move.memory).unit();
+        int const inner = inner_of(data_, move.memory);
+        if (run_along(tile.layout.values, inner, unit).length == unit) {
+            return;
+        }
+        layout_request rows{{{inner, data_.dimension(inner).tile}},
+                            count_of(tile.layout.lanes),
+                            widest_access_bytes,
+                            layout_digit::replicated,
+                            inner,
+                            unit};
+        for (int const number : members(tile.dimensions & ~only(inner))) {
+            rows.extents.emplace_back(number, data_.dimension(number).tile);
+        }
+        coordinate_id const twin = twin_of(move.tile, layout_for_memory(rows));
+        before_[which].push_back(add_relayout(data_, twin, move.tile));
+        visit_kinds(op::tile_moves{}, data_.operations[which], [&](auto store) {
+            store.tile = twin;
+            data_.operations[which] = operation(store);
+        });
+    }
+
     /// A load whose rows run across its lanes' runs reads whole rows all the same, and LDS turns the tile.
     void transpose(op_id which) {
         op::load load = *data_.get_if<op::load>(which);
@@ -87,13 +119,13 @@ private:
         auto const memory = data_.at<coord::tensor>(load.tensor);
         int const lanes_along = tile.layout.lanes[0].axis;
         int const shortest = 8;
-        if (!memory.lies.contiguous || !load.picks.empty() || lanes_along == layout_digit::replicated ||
-            lanes_along == memory.inner() || data_.dimension(lanes_along).tile < shortest ||
-            data_.dimension(memory.inner()).tile < shortest) {
+        if (!memory.lies.contiguous || !load.picks.empty() || memory.grain.block > 1 ||
+            lanes_along == layout_digit::replicated || lanes_along == memory.inner() ||
+            data_.dimension(lanes_along).tile < shortest || data_.dimension(memory.inner()).tile < shortest) {
             return;
         }
         layout_request rows{.work_items = count_of(tile.layout.lanes),
-                            .widest = memory.lies.wide ? widest_access_bytes / bytes_of(tile.type) : 1,
+                            .widest = memory.lies.wide ? memory.grain.chunk_elements() : 1,
                             .crossing = lanes_along};
         std::int64_t bytes = bytes_of(tile.type);
         for (std::size_t axis = memory.dimensions.size(); axis-- > 0;) {

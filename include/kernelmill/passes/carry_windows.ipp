@@ -1,6 +1,13 @@
+#include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/carry_windows.hpp>
 
 namespace kernelmill::detail {
+
+/// Whether each tile along a dimension lies the same count of bytes after the one before.
+inline bool moves_evenly(kernel_graph const& data, coordinate_id tensor, int along) {
+    auto const& memory = data.at<coord::tensor>(tensor);
+    return memory.dimensions.contains(along) && data.dimension(along).tile % period_along(data, memory, along) == 0;
+}
 
 KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
     data.replace_each([&](op_id which) -> op_list {
@@ -12,8 +19,7 @@ KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
         for (op_id const inner : op_list(data.bodies[data.body_of(which)])) {
             for (op_id const step : data.get_if<op::fill>(inner) != nullptr ? data.flatten({inner}) : op_list{}) {
                 auto* load = std::get_if<op::load>(&data.operations[step]);
-                if (load != nullptr && load->picks.empty() &&
-                    data.at<coord::tensor>(load->tensor).dimensions.contains(*along)) {
+                if (load != nullptr && load->picks.empty() && moves_evenly(data, load->tensor, *along)) {
                     coordinate_id const window = data.coordinates.add({coord::window{load->tensor}});
                     load->window = window;
                     openings.push_back(data.add(op::open_window{window}));

@@ -73,8 +73,9 @@ private:
     bool reserve_registers(op::load const& load) {
         auto const& tensor = data_.at<coord::tensor>(load.tensor);
         auto const& tile = data_.at<coord::tile>(load.tile);
-        int const run = run_along(tile.layout.values, tensor.inner(), widest_access_bytes / bytes_of(tile.type)).length;
-        int const run_bytes = run * bytes_of(tile.type);
+        int const run =
+            run_along(tile.layout.values, tensor.inner(), tensor.grain.chunk_elements(), tensor.grain.block).length;
+        int const run_bytes = tensor.grain.bytes_of(run);
         // Each access also keeps its offset in a register.
         int const registers = count_of(tile.layout.values) / run * (static_cast<int>(ceil_divide(run_bytes, 4)) + 1);
         bool const fits = tensor.lies.wide && registers <= budget_;

@@ -1,4 +1,5 @@
 #include <kernelmill/graph/lds_layouts.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/stage_operands.hpp>
 
@@ -155,6 +156,7 @@ private:
         auto const ends_in_zeros = [&](op_id writer) {
             auto const* load = data_.get_if<op::load>(writer);
             return load != nullptr && data_.at<coord::tensor>(load->tensor).dimensions.contains(k) &&
+                   block_along(data_, data_.at<coord::tensor>(load->tensor), k) == 1 &&
                    std::ranges::count(load->picks, k, &pick::dimension) == 0;
         };
         if (std::ranges::all_of(writers, ends_in_zeros)) {

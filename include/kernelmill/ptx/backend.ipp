@@ -79,7 +79,7 @@ KERNELMILL_INLINE value backend::load_argument(int index, int /*offset*/, value_
 
 KERNELMILL_INLINE void backend::move(value to, value from) {
     std::string const source = at_start_of_word(from, depth());
-    if (holders_[to.holder].packed) {
+    if (holders_[to.holder].packed && to.bytes < 4) {
         line("bfi.b32 {0}, {1}, {0}, {2}, {3};", text(to), source, to.offset % 4 * 8, bits_of(to.type));
     } else {
         line("mov.{} {}, {};", bits_suffix(to.type), text(to), source);

@@ -56,7 +56,18 @@ inline std::string access_suffix(memory_access const& access, value data, cache_
                              : fmt::format("{}.u{}", space, 8 * data.bytes);
 }
 
+/// PTX has no access of three words.
+inline void word_by_word(value group, memory_access access, auto const& move) {
+    for (int at = 0; at < group.bytes; at += 4, access.constant += 4) {
+        move(group.part(at, 4), access);
+    }
+}
+
 KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
+    if (to.bytes == 12) {
+        word_by_word(to, from, [this](value word, memory_access const& part) { load(word, part); });
+        return;
+    }
     std::string const address = address_of(from);
     for (int at = 0; from.guard && at < to.bytes; at += register_bytes(to)) {
         line("mov.{} {}, 0;", bits_suffix(to.type), text(to.part(at, register_bytes(to))));
@@ -66,6 +77,10 @@ KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
 }
 
 KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
+    if (from.bytes == 12) {
+        word_by_word(from, to, [this](value word, memory_access const& part) { store(word, part); });
+        return;
+    }
     std::string const data = from.bytes < 4 ? at_start_of_word(from, depth()) : registers_of(from);
     std::string const address = address_of(to);
     line("{}st.{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "", access_suffix(to, from, options_.stores, false),

@@ -57,11 +57,11 @@ struct index_run {
     int step = 1;
 };
 
-/// The longest runs along `axis` that divide `longest`.
-constexpr index_run run_along(layout_digits const& digits, int axis, int longest) {
+/// The longest runs along `axis` that divide `longest`. Neighbours lie `apart`.
+constexpr index_run run_along(layout_digits const& digits, int axis, int longest, int apart = 1) {
     int step = 1;
     for (layout_digit const& digit : digits) {
-        if (digit.axis == axis && digit.stride == 1) {
+        if (digit.axis == axis && digit.stride == apart) {
             return {std::gcd(digit.size, longest), step};
         }
         step *= digit.size;

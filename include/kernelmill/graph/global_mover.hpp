@@ -1,0 +1,79 @@
+// The address and the mask of one access to a tensor.
+#pragma once
+
+#include <kernelmill/graph/tile_cursor.hpp>
+
+namespace kernelmill::detail {
+
+/// Stands at each piece of a move between a tile and a tensor, and gives it its address and mask.
+class global_mover {
+public:
+    global_mover(kernel_graph& data, coordinate_walk const& walk, coordinate_id tile, coordinate_id tensor,
+                 pick_list const& picks, bool stores, bool uniform)
+        : data_(data), memory_(data.at<coord::tensor>(tensor)), in_tensor_(data, walk, tile), in_tile_(in_tensor_),
+          checked_(set_of(memory_.dimensions)), stores_(stores) {
+        for (int const number : memory_.dimensions) {
+            in_tile_.walk.bind(data.dimension(number).tile_index, data.number(0));
+        }
+        if (stores) {
+            common_ = uniform ? std::vector{data.wave() < 1} : in_tensor_.ownership();
+        }
+        for (auto const [number, places] : picks) {
+            in_tile_.walk.bind(data.dimensions.at(number), data.value_of(places));
+            checked_ &= ~only(number);
+            common_.push_back(data.value_of(places) < data.of(data.dimension(number).extent));
+        }
+        picked_ = set_of(memory_.dimensions) & ~checked_;
+        checked_ |= stores ? data.at<coord::tile>(tile).dimensions : 0;
+    }
+
+    std::vector<piece> pieces(index_run run) const { return in_tile_.pieces(run); }
+
+    /// Returns false if no lane can ever make the access.
+    bool place(piece& part) {
+        in_tile_.move_to(part.first_value);
+        in_tensor_.move_to(part.first_value);
+        std::vector<formula> conditions = common_;
+        for (int const number : stores_ ? memory_.dimensions : decltype(memory_.dimensions){}) {
+            if (int const block = block_along(data_, memory_, number); block > 1) {
+                conditions.push_back(position(number) % block < 1);
+            }
+        }
+        std::ranges::copy(in_tensor_.bounds(checked_, stores_ ? nullptr : &memory_), std::back_inserter(conditions));
+        formula offset = in_tile_.walk.index(memory_.offset, memory_.lies.near ? value_type::u32 : value_type::u64);
+        memory_grain const grain = memory_.grain;
+        if (grain.is_packed() && part.count == 1) {
+            formula const bit = position(memory_.inner()) / grain.block % grain.unit() * grain.bits;
+            part.places = {bit % 8, masked(offset + ((bit + (grain.bits - 1)) / 8).as(offset.type()), conditions)};
+            offset = offset + (bit / 8).as(offset.type());
+        }
+        // Three bytes, or three words, may be accessed one after another.
+        set_piece_offset(part, offset, data_.gpu->global_offset_span / (grain.bits == 6 ? 2 : 1));
+        part.offset = masked(data_.of(part.offset), conditions);
+        part.guard = memory_.lies.near ? expr{} : conjunction(conditions);
+        return std::ranges::none_of(conditions, [&](formula holds) { return data_.pool.constant_of(holds) == 0U; });
+    }
+
+private:
+    formula position(int number) {
+        return ((picked_ & only(number)) != 0 ? in_tile_ : in_tensor_).walk.index(data_.dimensions.at(number));
+    }
+
+    formula masked(formula offset, std::vector<formula> const& conditions) {
+        for (formula const condition : memory_.lies.near ? conditions : std::vector<formula>{}) {
+            offset = select(condition, offset, data_.number(masked_offset));
+        }
+        return offset;
+    }
+
+    kernel_graph& data_;
+    coord::tensor memory_;
+    tile_cursor in_tensor_;
+    tile_cursor in_tile_;
+    dimension_set checked_;
+    dimension_set picked_ = 0;
+    bool stores_;
+    std::vector<formula> common_;
+};
+
+} // namespace kernelmill::detail

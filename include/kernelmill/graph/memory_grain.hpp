@@ -1,0 +1,24 @@
+// How elements lie along the innermost axis of a tensor or a ring.
+#pragma once
+
+#include <kernelmill/target/target.hpp>
+
+namespace kernelmill::detail {
+
+struct memory_grain {
+    /// Of one element.
+    int bits = 8;
+    /// How many places along the axis share it.
+    int block = 1;
+
+    constexpr bool is_packed() const { return bits < 8; }
+    /// The fewest elements that fill whole bytes.
+    constexpr int unit() const { return 8 / std::gcd(bits, 8); }
+    constexpr int bytes_of(int elements) const { return (elements * bits + 7) / 8; }
+    /// Of the widest access. Sixteen of 6 bits take 12 bytes, and in LDS the room of 16.
+    constexpr int chunk_elements() const { return bits == 6 ? 16 : 8 * widest_access_bytes / bits; }
+
+    constexpr bool operator==(memory_grain const&) const = default;
+};
+
+} // namespace kernelmill::detail

@@ -1,0 +1,23 @@
+// The transforms that lead from the places along a tensor's dimensions to its bytes.
+#pragma once
+
+#include <kernelmill/graph/kernel_graph.hpp>
+
+namespace kernelmill::detail {
+
+/// Throws if a tile would start inside one block of the tensor and end inside another.
+KERNELMILL_INLINE coordinate_id declare_tensor(kernel_graph& graph, int argument, access_class lies);
+
+/// After so many places along a dimension the tensor's order repeats, a fixed count of bytes further on.
+KERNELMILL_INLINE int period_along(kernel_graph const& graph, coord::tensor const& tensor, int dimension);
+
+/// How many places along a dimension share one element.
+inline int block_along(kernel_graph const& graph, coord::tensor const& tensor, int dimension) {
+    return graph.source->tensors.at(tensor.argument).block_along(dimension);
+}
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/graph/tensor_views.ipp>
+#endif

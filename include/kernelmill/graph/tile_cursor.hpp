@@ -1,0 +1,93 @@
+// Finds the place of each value of a tile, and what the index planner's parts share beside that.
+#pragma once
+
+#include <kernelmill/graph/coordinate_walk.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+/// A walk that stands at one value of a tile, in whichever work-item runs it.
+class tile_cursor {
+public:
+    tile_cursor(kernel_graph& data, coordinate_walk from, coordinate_id which)
+        : walk(std::move(from)), data_(data), tile_(data.at<coord::tile>(which)) {
+        for (int const number : members(tile_.dimensions)) {
+            coordinate_id const origin = tile_.origin.at(number);
+            origins_.emplace_back(number, origin ? walk.index(origin) : data.number(0));
+        }
+    }
+
+    coordinate_walk walk;
+
+    void move_to(int value, int shifted = 0, int by = 0) {
+        for (auto const& [number, origin] : origins_) {
+            int const position = position_along(tile_.layout.values, number, value) + (number == shifted ? by : 0);
+            walk.bind(data_.dimension(number).within_tile, origin + position);
+        }
+    }
+
+    /// One condition for each of `checked` that the value may lie beyond; those that a loop changes come last.
+    /// Of a tensor in blocks, it is the block that counts.
+    std::vector<formula> bounds(dimension_set checked, coord::tensor const* blocked = nullptr) {
+        std::vector<int> numbers = members(checked);
+        std::ranges::sort(numbers, {}, [&](int number) {
+            return std::pair{!data_.coordinates[data_.dimension(number).tile_index].given_by, number};
+        });
+        std::vector<formula> conditions;
+        for (int const number : numbers) {
+            if (!walk.is_interior(number)) {
+                int const block = blocked != nullptr ? block_along(data_, *blocked, number) : 1;
+                conditions.push_back(walk.index(data_.dimensions.at(number)) / block <
+                                     (data_.of(data_.dimension(number).extent) + (block - 1)) / block);
+            }
+        }
+        return conditions;
+    }
+
+    /// Of the work-items that hold an element, only one stores it.
+    std::vector<formula> ownership() {
+        return tile_.replica ? std::vector{walk.index(tile_.replica) < 1} : std::vector<formula>{};
+    }
+
+    std::vector<piece> pieces(index_run run = {}) const {
+        std::vector<piece> all;
+        for (int value = 0; value < count_of(tile_.layout.values); ++value) {
+            if (value / run.step % run.length == 0) {
+                all.push_back({value, run.step, run.length});
+            }
+        }
+        return all;
+    }
+
+private:
+    kernel_graph& data_;
+    coord::tile tile_;
+    std::vector<std::pair<int, formula>> origins_;
+};
+
+/// None where there is no condition, or they always hold.
+inline expr conjunction(std::vector<formula> const& conditions) {
+    if (conditions.empty()) {
+        return {};
+    }
+    formula all = conditions.front();
+    for (std::size_t at = 1; at < conditions.size(); ++at) {
+        all = all & conditions[at];
+    }
+    return all.pool->constant_of(all) == 1U ? expr{} : all.root;
+}
+
+/// Leaves to the instruction as much of the constant as it can hold.
+inline void set_piece_offset(piece& part, formula offset, std::uint32_t span) {
+    auto const [rest, constant] = split_constant(*offset.pool, offset);
+    part.constant = static_cast<std::uint32_t>(constant % span);
+    part.offset = formula{offset.pool, rest} + (constant - part.constant);
+}
+
+inline formula slot_address(coordinate_walk& walk, coord::ring const& ring) {
+    return walk.resolve(ring.sequence) % ring.slots * ring.slot_bytes + ring.first_byte;
+}
+
+} // namespace kernelmill::detail
