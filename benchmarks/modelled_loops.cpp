@@ -41,8 +41,8 @@ void print_timeline(emulator::modelled_timing const& timing, settings const& ask
             emulator::modelled_instruction const& code = timing.instructions[step.instruction];
             fmt::print("{:7} {:18} {}{}\n", step.issued - window[0],
                        step.stalled == 0 ? "" : fmt::format("+{} {}", step.stalled, name_of(step.cause)), code.text,
-                       code.bank_conflict_cycles == 0 ? ""
-                                                      : fmt::format("  ; conflicts +{}", code.bank_conflict_cycles));
+                       code.lds.conflict_cycles == 0 ? ""
+                                                      : fmt::format("  ; conflicts +{}", code.lds.conflict_cycles));
         }
     }
 }

@@ -12,6 +12,7 @@
 #define KERNELMILL_SOURCE
 
 #include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/explain/explain.hpp>
 #include <kernelmill/graph/dot.hpp>
 #include <kernelmill/kernelmill.hpp>
 

@@ -21,6 +21,7 @@ ORDER = [
     "emulator",
     "runtime",
     "blas",
+    "explain",
 ]
 # The emulator checks the generator, so it shares nothing with it. The back ends do not know of each other.
 NARROWER = {

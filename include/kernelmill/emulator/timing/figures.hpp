@@ -40,14 +40,30 @@ constexpr std::string_view name_of(stall_cause cause) {
     return names[static_cast<std::size_t>(cause)];
 }
 
+/// Where in LDS the lanes of one access go. A bank holds every dword whose number, modulo `banks`, is its own.
+struct modelled_lds_access {
+    struct lane {
+        int number = 0;
+        /// LDS serves one group at a time.
+        int group = 0;
+        std::uint32_t address = 0;
+    };
+
+    int banks = 0;
+    int lane_bytes = 0;
+    std::vector<lane> lanes;
+    /// What conflicts add.
+    int conflict_cycles = 0;
+};
+
 /// An instruction of the code that some wave ran.
 struct modelled_instruction {
     /// From the kernel's entry.
     std::int64_t offset = 0;
     std::string text;
     instruction_kind kind{};
-    /// Of its worst LDS access: the cycles that bank conflicts add.
-    int bank_conflict_cycles = 0;
+    /// The first of its accesses that has the most conflicts. It has no lanes unless this is an LDS instruction.
+    modelled_lds_access lds;
 };
 
 /// One run of an instruction by one wave. Cycles count from the start of the workgroup.

@@ -2,11 +2,8 @@
 #include <kernelmill/emulator/timing.hpp>
 #include <kernelmill/emulator/timing/compute_unit.hpp>
 #include <kernelmill/emulator/timing/occupancy.hpp>
+#include <kernelmill/emulator/timing/summary.hpp>
 #include <kernelmill/support/error.hpp>
-
-#include <fmt/format.h>
-
-#include <utility>
 
 namespace kernelmill::emulator {
 namespace detail {
@@ -75,34 +72,14 @@ KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::s
     timing.instructions.reserve(trace.instructions.size());
     for (detail::traced_instruction const& traced : trace.instructions) {
         timing.instructions.push_back(
-            {launch.code.offset_of(*traced.code), traced.code->text, traced.kind, traced.worst_conflict_cycles});
+            {launch.code.offset_of(*traced.code), traced.code->text, traced.kind, traced.worst_access});
     }
     timing.timeline = std::move(played.timeline);
     return timing;
 }
 
 KERNELMILL_INLINE std::string to_string(modelled_timing const& timing) {
-    std::string text =
-        fmt::format("modelled whole:  {} cycles for {} workgroup{} on a compute unit, matrix unit busy {:.1f}%\n",
-                    timing.cycles, timing.workgroups, timing.workgroups == 1 ? "" : "s", 100 * timing.matrix_busy);
-    if (!timing.loop) {
-        return text + "modelled loop:   none; nothing repeats\n";
-    }
-    modelled_loop const& loop = *timing.loop;
-    text += fmt::format("modelled loop:   {:.1f} cycles for each of {} iterations, matrix unit busy {:.1f}%; {} cycles "
-                        "before it, {} after\n",
-                        loop.cycles_per_iteration, loop.iterations, 100 * loop.matrix_busy, loop.cycles_before,
-                        loop.cycles_after);
-    text += "modelled stalls:";
-    for (char const* separator = " "; auto const& [cause, cycles] : loop.stalls) {
-        text += fmt::format("{}{} {:.1f}", std::exchange(separator, ", "), name_of(cause), cycles);
-    }
-    text += fmt::format("{}\nbank conflicts:  {:.1f} modelled cycles in an iteration\ninstruction mix:",
-                        loop.stalls.empty() ? " none" : "", loop.bank_conflict_cycles);
-    for (char const* separator = " "; auto const& [kind, count] : loop.mix) {
-        text += fmt::format("{}{} {}", std::exchange(separator, ", "), name_of(kind), count);
-    }
-    return text + '\n';
+    return text_of(detail::summary_of(timing));
 }
 
 } // namespace kernelmill::emulator

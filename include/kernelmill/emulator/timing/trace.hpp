@@ -12,9 +12,7 @@ struct traced_instruction {
     instruction_kind kind{};
     /// What each lane moves to or from memory or LDS.
     int lane_bytes = 0;
-    /// The first of its LDS accesses that has the most conflicts.
-    std::optional<lds_access> worst_access;
-    int worst_conflict_cycles = 0;
+    modelled_lds_access worst_access;
 };
 
 struct traced_step {

@@ -61,9 +61,11 @@ public:
         traced.lane_bytes = std::max(traced.lane_bytes, access.bytes * (step.bank_cycles == 0 ? 1 : 2));
         step.bank_cycles += rule.groups() + conflicts;
         step.conflict_cycles += conflicts;
-        if (!traced.worst_access || conflicts > traced.worst_conflict_cycles) {
-            traced.worst_access = access;
-            traced.worst_conflict_cycles = conflicts;
+        if (traced.worst_access.lanes.empty() || conflicts > traced.worst_access.conflict_cycles) {
+            traced.worst_access = {rule.banks(), access.bytes, {}, conflicts};
+            for_each_lane(access.lanes, [&](int lane) {
+                traced.worst_access.lanes.push_back({lane, rule.group_of(lane), access.addresses[lane]});
+            });
         }
     }
 

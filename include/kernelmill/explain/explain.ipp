@@ -1,0 +1,135 @@
+// Watches the generator make each step's code, and has the timing model run it.
+#include <kernelmill/emulator/timing/occupancy.hpp>
+#include <kernelmill/explain/explain.hpp>
+#include <kernelmill/explain/summary.hpp>
+#include <kernelmill/graph/tracer.hpp>
+#include <kernelmill/support/wall_clock.hpp>
+
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/emulator/timing.hpp>
+#include <kernelmill/toolchain/assemble.hpp>
+#endif
+
+#include <cstring>
+#include <utility>
+
+namespace kernelmill {
+namespace detail {
+
+/// One for each type and layout that the graph's operations use.
+inline std::vector<tile_map> tile_maps_of(kernel_graph const& data) {
+    std::vector<tile_map> maps;
+    tracer const trace(data);
+    for (trace_event const& event : trace.events()) {
+        if (!data.is<coord::tile>(event.of)) {
+            continue;
+        }
+        auto const& tile = data.at<coord::tile>(event.of);
+        auto const is_alike = [&](tile_map const& map) { return map.type == tile.type && map.layout == tile.layout; };
+        if (tile.dimensions == 0 || tile.layout.lanes.empty() || std::ranges::any_of(maps, is_alike)) {
+            continue;
+        }
+        tile_map map{event.of.index, tile.type, tile.accumulator_group > 0, data.source->dimensions, tile.layout};
+        maps.push_back(std::move(map));
+    }
+    return maps;
+}
+
+inline void watch_passes(step_explanation& step, int number, launch_plan const& plan) {
+    launch_plan::origin const& origin = plan.origins.at(number);
+    wall_clock since_last_pass;
+    plan.generator(origin.source, step.code.target(), origin.key, [&](std::string_view pass, kernel_graph const& data) {
+        // A kernel that did not fit starts again.
+        if (data.history.size() == 1) {
+            step.passes.clear();
+        }
+        step.passes.push_back({std::string(pass), to_dot(data), number, data.history.back().second});
+        step.tile_maps = tile_maps_of(data);
+        since_last_pass = {};
+    });
+    step.back_end_milliseconds = since_last_pass.milliseconds();
+}
+
+inline std::optional<occupancy> occupancy_of(program const& code) {
+    namespace model = emulator::detail;
+    target_info const& gpu = describe(code.target());
+    auto const* const processor = std::ranges::find(model::processor_timings, gpu.name, &model::processor_timing::name);
+    if (processor == std::end(model::processor_timings)) {
+        return std::nullopt;
+    }
+    // AGPRs start at a multiple of 4. VCC, FLAT_SCRATCH and XNACK_MASK take six more scalar registers.
+    resources const used = code.resources();
+    model::occupancy_limit const limit =
+        model::occupancy_of(*processor, gpu.lds_bytes,
+                            {used.work_items / gpu.wave_size, (used.vector_registers + 3) / 4 * 4 + used.accumulator_registers,
+                             used.scalar_registers + 6, used.lds_bytes});
+    return occupancy{limit.workgroups, std::string(limit.resource)};
+}
+
+#ifdef KERNELMILL_HAS_LLVM
+/// Each buffer moves to zeros of its own, and keeps its alignment. Only the pages that are written cost memory.
+inline emulator::modelled_timing model_on_zeros(program const& code, launch filled) {
+    constexpr std::uint64_t buffer_bytes = 1ULL << 38U;
+    emulator::memory memory;
+    for (kernel_frame::argument const& argument : data_of(code).frame.arguments) {
+        if (argument.how == kernel_frame::argument::passed::as_buffer) {
+            std::uint64_t address = 0;
+            std::memcpy(&address, &filled.arguments.at(argument.offset), sizeof address);
+            address = memory.allocate(buffer_bytes) + address % 256;
+            std::memcpy(&filled.arguments.at(argument.offset), &address, sizeof address);
+        }
+    }
+    emulator::code_object const object(memory, assemble(code.text(), name_of(code.target())));
+    return model_timing(object, code.symbol(),
+                        {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
+                        std::span(filled.arguments).first(filled.argument_bytes));
+}
+#else
+[[noreturn]] inline emulator::modelled_timing model_on_zeros(program const& /*code*/, launch const& /*filled*/) {
+    fail("this program was built without kernelmill::llvm, which the timing model needs");
+}
+#endif
+
+inline void model_step(step_explanation& step, launch const& filled) {
+    if (!step.occupancy) {
+        step.not_modelled = fmt::format("there is no timing model of {}", name_of(step.code.target()));
+    } else if (filled.workgroups == 0) {
+        step.not_modelled = "this call does not launch it";
+    } else {
+        try {
+            step.timing = model_on_zeros(step.code, filled);
+        } catch (internal_error const&) {
+            throw;
+        } catch (error const& stopped) {
+            // Zeros may fail a kernel's own check, or keep its loop going for ever.
+            step.not_modelled = fmt::format("on tensors of zeros: {}", stopped.what());
+        }
+    }
+}
+
+KERNELMILL_INLINE explanation explain_plan(launch_plan const& plan) {
+    explanation explained;
+    for (int number = 0; program const& code : plan.code.steps()) {
+        launch const& filled = plan.launches.at(number);
+        step_explanation step{code, filled.workgroups, occupancy_of(code)};
+        watch_passes(step, number++, plan);
+        model_step(step, filled);
+        explained.steps.push_back(std::move(step));
+    }
+    return explained;
+}
+
+} // namespace detail
+
+KERNELMILL_INLINE std::string to_string(explanation const& explained) {
+    std::string text;
+    for (step_explanation const& step : explained.steps) {
+        text += (text.empty() ? "" : "\n") + text_of(detail::summary_of(step));
+        for (std::string_view label = "time per pass"; auto const& [pass, milliseconds] : detail::pass_times_of(step)) {
+            text += fmt::format("{:17}{:7.2f} ms  {}\n", std::exchange(label, ""), milliseconds, pass);
+        }
+    }
+    return text;
+}
+
+} // namespace kernelmill

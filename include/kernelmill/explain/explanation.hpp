@@ -1,0 +1,51 @@
+// What is known of the kernels that serve one call, as plain data.
+#pragma once
+
+#include <kernelmill/emulator/timing/figures.hpp>
+#include <kernelmill/generate/inspect.hpp>
+
+namespace kernelmill {
+namespace detail {
+
+/// How the tiles of one kind lie in the work-items' registers.
+struct tile_map {
+    /// The number of the first such tile in the last graph.
+    std::uint32_t coordinate = 0;
+    element_type type{};
+    bool holds_sums = false;
+    /// By the layout's axis; empty for one that it lacks.
+    std::vector<std::string> dimensions;
+    lane_layout layout;
+};
+
+} // namespace detail
+
+struct occupancy {
+    /// On one compute unit at a time.
+    int workgroups = 0;
+    /// "vector registers", "scalar registers", "LDS" or "wave slots".
+    std::string limit;
+};
+
+struct step_explanation {
+    program code;
+    /// In the launch.
+    std::uint32_t workgroups = 0;
+    /// For gfx90a, gfx942 and gfx950.
+    std::optional<kernelmill::occupancy> occupancy = {};
+    /// Of the first workgroup, on tensors of zeros. If it is absent, `not_modelled` says why.
+    std::optional<emulator::modelled_timing> timing = {};
+    std::string not_modelled = {};
+    std::vector<pass_graph> passes = {};
+    /// From the last pass to the text.
+    double back_end_milliseconds = 0;
+    /// Not for users.
+    std::vector<detail::tile_map> tile_maps = {};
+};
+
+struct explanation {
+    /// In the order in which they run.
+    std::vector<step_explanation> steps;
+};
+
+} // namespace kernelmill
