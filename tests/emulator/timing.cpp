@@ -182,6 +182,10 @@ TEST_CASE("timing: the main loop is the one with the most matrix work, and its c
     CHECK(stalled == doctest::Approx((1 - found.matrix_busy) * found.cycles_per_iteration));
     CHECK(found.stalls.front().cause == stall_cause::lds_wait);
     CHECK(!unit{cdna4}.model(add).loop);
+
+    std::string const leaves = times(20, add) + "s_cmp_eq_u32 s20, 5\ns_cbranch_scc1 2f\n1: " + multiply;
+    auto const with_detour = unit{cdna4}.model(loop(leaves) + "s_endpgm\n2: s_branch 1b\n");
+    CHECK(with_detour.loop.value().iterations == 12);
 }
 
 TEST_CASE("timing: workgroups share a compute unit if they fit and the grid is large") {

@@ -75,15 +75,15 @@ TEST_CASE("explain names what limits occupancy") {
     auto const light = km::explain(sum, km::target::gfx942, {}, x = km::view(nowhere<float>(1), {1000}),
                                    y = km::view(nowhere<float>(2), {1000}))
                            .steps.at(0);
-    CHECK(light.occupancy.value().limit == "wave slots");
+    CHECK(light.occupancy.value().limits == std::vector<std::string>{"wave slots"});
     CHECK(light.occupancy.value().workgroups * light.code.resources().work_items == 4 * 8 * 64);
 
     auto const deep = explain_product(km::target::gfx942, "tile=32x32x128").steps.at(0);
-    CHECK(deep.occupancy.value().limit == "LDS");
+    CHECK(deep.occupancy.value().limits == std::vector<std::string>{"LDS"});
     CHECK(deep.occupancy.value().workgroups == 65536 / deep.code.resources().lds_bytes);
 
     auto const wide = explain_product(km::target::gfx950, "tile=256x256x32,stages=1").steps.at(0);
-    CHECK(wide.occupancy.value().limit == "vector registers");
+    CHECK(wide.occupancy.value().limits == std::vector<std::string>{"vector registers"});
 }
 
 TEST_CASE("explain says what it does not know") {

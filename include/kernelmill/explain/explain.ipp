@@ -29,8 +29,7 @@ inline std::vector<tile_map> tile_maps_of(kernel_graph const& data) {
         if (tile.dimensions == 0 || tile.layout.lanes.empty() || std::ranges::any_of(maps, is_alike)) {
             continue;
         }
-        tile_map map{event.of.index, tile.type, tile.accumulator_group > 0, data.source->dimensions, tile.layout};
-        maps.push_back(std::move(map));
+        maps.push_back({event.of.index, tile.type, tile.accumulator_group > 0, data.source->dimensions, tile.layout});
     }
     return maps;
 }
@@ -59,11 +58,17 @@ inline std::optional<occupancy> occupancy_of(program const& code) {
     }
     // AGPRs start at a multiple of 4. VCC, FLAT_SCRATCH and XNACK_MASK take six more scalar registers.
     resources const used = code.resources();
-    model::occupancy_limit const limit =
-        model::occupancy_of(*processor, gpu.lds_bytes,
-                            {used.work_items / gpu.wave_size, (used.vector_registers + 3) / 4 * 4 + used.accumulator_registers,
-                             used.scalar_registers + 6, used.lds_bytes});
-    return occupancy{limit.workgroups, std::string(limit.resource)};
+    auto const limits = model::occupancy_limits(*processor, gpu.lds_bytes,
+                                                {used.work_items / gpu.wave_size,
+                                                 (used.vector_registers + 3) / 4 * 4 + used.accumulator_registers,
+                                                 used.scalar_registers + 6, used.lds_bytes});
+    occupancy found{model::fitting_workgroups(limits)};
+    for (model::occupancy_limit const& limit : limits) {
+        if (limit.workgroups == found.workgroups) {
+            found.limits.emplace_back(limit.resource);
+        }
+    }
+    return found;
 }
 
 #ifdef KERNELMILL_HAS_LLVM

@@ -13,7 +13,7 @@ struct tile_map {
     std::uint32_t coordinate = 0;
     element_type type{};
     bool holds_sums = false;
-    /// By the layout's axis; empty for one that it lacks.
+    /// By the layout's axis.
     std::vector<std::string> dimensions;
     lane_layout layout;
 };
@@ -23,8 +23,8 @@ struct tile_map {
 struct occupancy {
     /// On one compute unit at a time.
     int workgroups = 0;
-    /// "vector registers", "scalar registers", "LDS" or "wave slots".
-    std::string limit;
+    /// Those of "wave slots", "vector registers", "LDS" and "scalar registers" that allow no more.
+    std::vector<std::string> limits = {};
 };
 
 struct step_explanation {

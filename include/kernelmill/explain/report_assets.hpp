@@ -73,7 +73,7 @@ function drawTile(box) {
   add(box, 'p', {}, `${shape.join(', ') || 'One element'}. Each wave has a hue. A number is the lane of the first ` +
       'work-item that holds the element; click on the left to move the window on the right.');
   const pointed = add(box, 'p', {}, 'Point at an element.');
-  const whole = add(box, 'canvas', {width: Math.ceil(width * scale), height: Math.ceil(height * Math.max(scale, 1))});
+  const whole = add(box, 'canvas', {width: Math.ceil(width * scale), height: Math.max(height * scale, cell)});
   const part = add(box, 'canvas', {width: Math.min(width, zoomed) * cell, height: Math.min(height, zoomed) * cell});
   const paint = (canvas, left, top, columns, rows, numbered) => {
     const pen = canvas.getContext('2d'), wide = canvas.width / columns, high = canvas.height / rows;

@@ -12,8 +12,9 @@ inline std::string occupancy_text(step_explanation const& step) {
         return fmt::format("not modelled for {}", gpu.name);
     }
     int const workgroups = step.occupancy->workgroups;
-    return fmt::format("{} workgroup{} on a compute unit, {} waves; limited by {}", workgroups, workgroups == 1 ? "" : "s",
-                       workgroups * step.code.resources().work_items / gpu.wave_size, step.occupancy->limit);
+    return fmt::format("{} workgroup{} on a compute unit, {} waves; limited by {}", workgroups,
+                       workgroups == 1 ? "" : "s", workgroups * step.code.resources().work_items / gpu.wave_size,
+                       fmt::to_string(fmt::join(step.occupancy->limits, " and ")));
 }
 
 inline std::vector<emulator::detail::summary_line> summary_of(step_explanation const& step) {

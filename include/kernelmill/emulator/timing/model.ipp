@@ -11,10 +11,10 @@ namespace detail {
 /// As many as fit, if the grid has that many for each compute unit.
 inline int resident_workgroups(dispatch const& launch, processor_timing const& processor) {
     auto const& descriptor = launch.code.kernel().descriptor;
-    occupancy_limit const limit = occupancy_of(processor, static_cast<int>(launch.code.machine().lds_bytes),
-                                               {launch.waves(), descriptor.vector_registers,
-                                                descriptor.scalar_registers, static_cast<int>(launch.lds_bytes())});
-    return static_cast<int>(std::min<std::uint64_t>(std::max(limit.workgroups, 1),
+    auto const limits = occupancy_limits(processor, static_cast<int>(launch.code.machine().lds_bytes),
+                                         {launch.waves(), descriptor.vector_registers, descriptor.scalar_registers,
+                                          static_cast<int>(launch.lds_bytes())});
+    return static_cast<int>(std::min<std::uint64_t>(std::max(fitting_workgroups(limits), 1),
                                                     (launch.workgroups() - 1) / processor.compute_units + 1));
 }
 
@@ -78,8 +78,6 @@ KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::s
     return timing;
 }
 
-KERNELMILL_INLINE std::string to_string(modelled_timing const& timing) {
-    return text_of(detail::summary_of(timing));
-}
+KERNELMILL_INLINE std::string to_string(modelled_timing const& timing) { return text_of(detail::summary_of(timing)); }
 
 } // namespace kernelmill::emulator

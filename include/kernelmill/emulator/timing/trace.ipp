@@ -20,12 +20,12 @@ inline instruction_kind kind_of(instruction const& code) {
     case unit::lds: return name.starts_with("ds_read") ? instruction_kind::lds_read : instruction_kind::lds_write;
     default: break;
     }
-    return name == "s_waitcnt"       ? instruction_kind::wait
-           : name == "s_nop"         ? instruction_kind::nop
-           : name == "s_barrier"     ? instruction_kind::barrier
+    return name == "s_waitcnt"      ? instruction_kind::wait
+           : name == "s_nop"        ? instruction_kind::nop
+           : name == "s_barrier"    ? instruction_kind::barrier
            : name.starts_with("s_") ? instruction_kind::scalar
            : name.starts_with("v_") ? instruction_kind::vector
-                                     : instruction_kind::memory;
+                                    : instruction_kind::memory;
 }
 
 class trace_recorder final : public wave_observer {
@@ -34,8 +34,7 @@ public:
 
     void on_instruction(int wave, instruction const& next) override {
         if (++steps_ > most_traced_steps) {
-            kernelmill::detail::fail("the timing model follows at most {} instructions of a workgroup; model a smaller "
-                                     "problem",
+            kernelmill::detail::fail("the workgroup runs more than {} instructions, which is the timing model's limit",
                                      most_traced_steps);
         }
         auto const [place, is_new] = numbers_.try_emplace(&next, trace_.instructions.size());
@@ -102,14 +101,23 @@ struct loop_span {
     bool holds(std::uint64_t address) const { return first <= address && address <= last; }
 };
 
+/// Compilers also branch back from blocks that they have moved out of line. A branch closes a loop only if the wave has
+/// been at its target, and has not branched to before that since.
 inline std::vector<loop_span> spans_by_size(workgroup_trace const& trace) {
     std::map<std::uint64_t, std::uint64_t> last_branches;
+    std::vector<std::uint64_t> passed;
     instruction const* before = nullptr;
     for (traced_step const& step : trace.waves.front()) {
         instruction const& now = *trace.instructions[step.instruction].code;
         if (before != nullptr && now.address <= before->address &&
             before->mnemonic.find("branch") != std::string::npos) {
-            last_branches[now.address] = std::max(last_branches[now.address], before->address);
+            passed.erase(std::ranges::upper_bound(passed, now.address), passed.end());
+            if (!passed.empty() && passed.back() == now.address) {
+                last_branches[now.address] = std::max(last_branches[now.address], before->address);
+            }
+        }
+        if (passed.empty() || passed.back() < now.address) {
+            passed.push_back(now.address);
         }
         before = &now;
     }
