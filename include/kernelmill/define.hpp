@@ -4,6 +4,7 @@
 #include <kernelmill/define/dynamic.hpp>
 #include <kernelmill/define/functions.hpp>
 #include <kernelmill/define/kernel.hpp>
+#include <kernelmill/define/quantize.hpp>
 #include <kernelmill/define/reductions.hpp>
 #include <kernelmill/define/schedule.hpp>
 #include <kernelmill/define/statements.hpp>

@@ -136,6 +136,14 @@ TEST_CASE_FIXTURE(sums, "loops that need nothing of each other are fused, and ot
          [](graph_editor& graph) { CHECK(std::ranges::count(kinds_of(graph.operations()), "for_loop") == 2); });
 }
 
+TEST_CASE_FIXTURE(sums, "reductions that need nothing of each other share a loop, also one that goes backwards") {
+    auto const first = km::sum(x, k) + km::max(x, k);
+    kernel.store(out, km::sum(x * first, k) + km::max(x + first, k));
+    expect("out", tabulate(3, 1, [&](int row, int) { return (row_sums[row] + 4) * (1 + row_sums[row]) + 4; }), tiles);
+    look(pass_stage::tiled,
+         [](graph_editor& graph) { CHECK(std::ranges::count(kinds_of(graph.operations()), "for_loop") == 2); });
+}
+
 TEST_CASE_FIXTURE(sums, "what no trip changes is hoisted out of a loop") {
     auto const scales = numbers(3);
     auto const held = kernel.variable("held", f32, {m, k});

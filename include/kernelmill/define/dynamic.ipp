@@ -98,7 +98,7 @@ KERNELMILL_INLINE dynamic::value apply_dynamic(function which, dynamic_operands 
 KERNELMILL_INLINE dynamic::value reduce_dynamic(function which, dynamic::value const& operand,
                                                 dynamic::dimension const& along) {
     handles const all(operand);
-    return all.handle(all->reduce(which, all.term(operand), along.name()));
+    return all.handle(all->reduce(which, all.term(operand), along.name(), handles::block_of(along)));
 }
 
 KERNELMILL_INLINE dynamic copy_with_pass(dynamic const& builder, std::shared_ptr<attached_pass const> added) {

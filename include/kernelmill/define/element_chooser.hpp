@@ -63,7 +63,11 @@ private:
             }
             return left;
         };
-        suggest(cut.tile.at(walked_.back()), row < room() ? row : room());
+        for (int const dimension : walked_) {
+            int const block = kernel_.blocks.at(dimension);
+            std::int64_t const fitting = row < room() ? row : room();
+            suggest(cut.tile.at(dimension), dimension == walked_.back() && fitting > block ? fitting : block);
+        }
         if (outer >= 0) {
             suggest(cut.tile.at(outer), room());
         }

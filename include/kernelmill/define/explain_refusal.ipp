@@ -72,6 +72,11 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
         return fmt::format(
             "the tile along \"{}\" is {}, but it must be 1: a contraction tiles one dimension of each operand",
             dimension, need);
+    case split_block:
+        return fmt::format(
+            "the tile along \"{}\" is {}, but blocks of {} are reduced along it; use a multiple of that, "
+            "such as {}",
+            dimension, need, limit, round_up(need, limit));
     case indivisible_tile:
         return fmt::format("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a "
                            "multiple of {}, such as {}",

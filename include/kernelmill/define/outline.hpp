@@ -3,6 +3,7 @@
 
 #include <kernelmill/define/definition.hpp>
 
+#include <array>
 #include <bit>
 #include <string_view>
 
@@ -36,6 +37,8 @@ struct product_outline {
     int right = 0;
 };
 
+using reduced_blocks = std::array<int, most_dimensions>;
+
 struct kernel_outline {
     bounded_vector<std::string_view, most_dimensions> dimensions;
     /// The dimensions that the first store goes over, outermost first.
@@ -47,6 +50,9 @@ struct kernel_outline {
     bool reduces_rows = false;
     /// A dimension of the output, or -1. Each place along it gets the reduction of just its share of the tiles.
     int parts = -1;
+
+    /// By dimension, the longest block that is reduced along it, or 0. A kernel's type leaves it out.
+    reduced_blocks blocks{};
 
     // The rest bears only on speed, and a kernel's type leaves it out.
 
@@ -64,6 +70,8 @@ KERNELMILL_INLINE bool reduces_rows(definition const& source, term::reduction co
 /// `operands` holds the term and the contracted dimension of each of the outline's.
 KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pair<term_id, int>>& operands,
                                    definition const& source, term::contraction const& sum);
+
+KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std::vector<term_id> const& terms);
 
 /// Its names point into `source`.
 KERNELMILL_INLINE kernel_outline outline_of(definition const& source);

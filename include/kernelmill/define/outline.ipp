@@ -25,6 +25,16 @@ KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pai
     outline.products.push_back({operand(sum.left), operand(sum.right)});
 }
 
+KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std::vector<term_id> const& terms) {
+    reduced_blocks blocks{};
+    for (term_id const which : terms) {
+        if (auto const* folded = std::get_if<term::block_reduction>(&source.terms[which].kind)) {
+            blocks.at(folded->dimension) = std::max(blocks.at(folded->dimension), folded->block);
+        }
+    }
+    return blocks;
+}
+
 inline void note_traffic(kernel_outline& outline, definition const& source) {
     std::size_t largest_rank = 0;
     for (tensor_declaration const& tensor : source.tensors) {
@@ -62,6 +72,7 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
         outline.dimensions.push_back(name);
     }
     outline.output = source.stores.at(0).spanned;
+    outline.blocks = blocks_reduced_by(source, source.terms.ids());
 
     std::vector<std::pair<term_id, int>> operands;
     for (term_node const& node : source.terms) {

@@ -1,3 +1,4 @@
+#include <kernelmill/define/explain_refusal.hpp>
 #include <kernelmill/define/program_tiling.hpp>
 
 #include <algorithm>
@@ -20,9 +21,13 @@ KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source
     return inner_is_m ? std::pair{product.inner, product.outer} : std::pair{product.outer, product.inner};
 }
 
+inline int reduced_block(definition const& source, int dimension) {
+    return std::max(1, blocks_reduced_by(source, source.terms.ids()).at(dimension));
+}
+
 /// What the tile along a dimension must be a multiple of, with so many waves along it.
 inline int tile_step(definition const& source, target_info const& gpu, int dimension, int waves) {
-    int step = 1;
+    int step = reduced_block(source, dimension);
     for (tile_product const& product : source.program->outline.products) {
         matrix_instruction const& unit = product_instruction(source, gpu, product);
         auto const [m, n] = matrix_dimensions(source, gpu, product);
@@ -187,7 +192,7 @@ private:
         for (int number = 0; number < count_; ++number) {
             int const step = tile_step(source_, gpu_, number, cut_.waves.at(number));
             cut_.open_tiles |= cut_.tile.at(number) == 0 ? only(number) : 0;
-            if (cut_.tile.at(number) == 0 && step > 1) {
+            if (cut_.tile.at(number) == 0 && step > 1 && !outline_.products.empty()) {
                 // The sums of a lone product have the registers to themselves.
                 bool const is_long = outline_.products.size() == 1 && number == outline_.products[0].inner &&
                                      (extents_ == nullptr || extents_->at(number) > 128);
@@ -200,7 +205,11 @@ private:
         for (dimension_list const& shape : outline_.shapes) {
             fill_shape(shape);
         }
-        std::ranges::replace(cut_.tile, 0, 1);
+        for (int number = 0; number < count_; ++number) {
+            if (int& tile = cut_.tile.at(number); (cut_.open_tiles & only(number)) != 0) {
+                tile = std::max(tile, reduced_block(source_, number));
+            }
+        }
     }
 
     /// Control flow is repeated for each of a lane's values, so where lanes differ each gets one.
@@ -232,6 +241,11 @@ private:
 
     void check_tiles() const {
         for (int number = 0; number < count_; ++number) {
+            if (int const block = reduced_block(source_, number); cut_.tile.at(number) % block != 0) {
+                throw error(
+                    explain_refusal(outline_of(source_), gpu_,
+                                    {cut_, {refusal::cause::split_block, name(number), cut_.tile.at(number), block}}));
+            }
             if (int const step = tile_step(source_, gpu_, number, cut_.waves.at(number));
                 cut_.tile.at(number) % step != 0) {
                 fail("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a multiple of "

@@ -13,6 +13,8 @@ KERNELMILL_INLINE bounded_vector<term_id*, 3> operand_places(term_node& node) {
         places = {&sum->left, &sum->right};
     } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
         places = {&folded->operand};
+    } else if (auto* in_blocks = std::get_if<term::block_reduction>(&node.kind)) {
+        places = {&in_blocks->operand};
     } else if (auto* applied = std::get_if<term::apply>(&node.kind)) {
         for (term_id& operand : applied->operands) {
             places.push_back(&operand);
@@ -177,6 +179,8 @@ private:
             renumber_dimension(sum->dimension);
         } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
             renumber_dimension(folded->dimension);
+        } else if (auto* in_blocks = std::get_if<term::block_reduction>(&node.kind)) {
+            renumber_dimension(in_blocks->dimension);
         } else if (auto* place = std::get_if<term::place>(&node.kind)) {
             renumber_dimension(place->dimension);
         } else if (auto* picked = std::get_if<term::gather>(&node.kind)) {

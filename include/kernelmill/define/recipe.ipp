@@ -88,7 +88,9 @@ private:
             term_id const left = expand(*node.operands[0]);
             return values().contract(node.type, left, expand(*node.operands[1]), node.name);
         }
-        case reduce: return values().reduce(node.which, expand(*node.operands[0]), node.name);
+        case reduce:
+            return values().reduce(node.which, expand(*node.operands[0]), node.name,
+                                   node.blocks.empty() ? 1 : node.blocks[0]);
         case place:
             return values().place(node.place, node.name,
                                   node.operands[0] != nullptr ? expand(*node.operands[0]) : term_id{});

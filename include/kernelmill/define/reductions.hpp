@@ -1,4 +1,5 @@
-// Reductions along a dimension. The result lacks it, and so is broadcast back along it by name.
+// Reductions along a dimension. The result lacks it, and so is broadcast back along it by name. Along
+// `blocks` of a dimension the result keeps it, and is the same throughout each block.
 #pragma once
 
 #include <kernelmill/define/dynamic.hpp>
@@ -24,6 +25,21 @@ struct reduced : operand_base {
     numbers<number_count> written;
 };
 
+template <function Which, class Operand, fixed_string Along, int Size>
+struct reduced_in_blocks : operand_base {
+    using known = combined<term::block_reduction, typename Operand::known>;
+    static constexpr std::size_t number_count = Operand::number_count;
+    static constexpr std::array<int, 1> block{Size};
+    static constexpr recipe steps{.what = recipe::step::reduce,
+                                  .which = Which,
+                                  .has_numbers = number_count > 0,
+                                  .name = dim<Along>::name.view(),
+                                  .blocks = block,
+                                  .operands = {&Operand::steps}};
+
+    numbers<number_count> written;
+};
+
 template <class Operand, fixed_string Along>
 auto check_reduction() {
     if constexpr (!Operand::known::dimensions::template has<dim<Along>>) {
@@ -35,14 +51,16 @@ auto check_reduction() {
 
 } // namespace typed
 
-template <function Which, typed::value Operand, fixed_string Along>
-constexpr auto reduce_along(Operand const& operand, dim<Along> /*along*/) {
+template <function Which, typed::value Operand, class Along>
+constexpr auto reduce_along(Operand const& operand, Along /*along*/) {
     if constexpr (any_reported<Operand>) {
         return reported{};
-    } else if constexpr (decltype(typed::check_reduction<Operand, Along>()) finding; finding.wrong) {
+    } else if constexpr (decltype(typed::check_reduction<Operand, Along::name>()) finding; finding.wrong) {
         return report<decltype(finding)>();
+    } else if constexpr (typed::block_size<Along> > 1) {
+        return typed::reduced_in_blocks<Which, Operand, Along::name, typed::block_size<Along>>{{}, operand.written};
     } else {
-        return typed::reduced<Which, Operand, Along>{{}, operand.written};
+        return typed::reduced<Which, Operand, Along::name>{{}, operand.written};
     }
 }
 
@@ -54,7 +72,7 @@ dynamic::value reduce_along(dynamic::value const& operand, dynamic::dimension co
 /// A value and a dimension of one form, typed or dynamic.
 template <class Operand, class Along>
 concept reducible = (std::same_as<Operand, dynamic::value> && std::same_as<Along, dynamic::dimension>) ||
-                    (typed::value<Operand> && std::same_as<Along, dim<Along::name>>);
+                    (typed::value<Operand> && typed::block_size<Along> > 0);
 
 } // namespace detail
 

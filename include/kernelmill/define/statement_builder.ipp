@@ -188,7 +188,7 @@ KERNELMILL_INLINE void statement_builder::check_divergence(statement const& made
     for_each_statement(made.body, check_inner);
     for_each_statement(made.otherwise, check_inner);
     for (term_id const term : terms_under(built, read)) {
-        if (is_among(kind_set<term::contraction, term::reduction>{}, built.terms[term].kind)) {
+        if (is_among(kind_set<term::contraction, term::reduction, term::block_reduction>{}, built.terms[term].kind)) {
             refuse("a contraction or reduction, which needs every lane, stands", "move it out, or use km::select");
         }
     }

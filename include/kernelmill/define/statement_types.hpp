@@ -115,7 +115,8 @@ auto check_divergent_body(kind_set<Targets...> /*targets*/) {
     constexpr auto along = first_of<Differs>::name;
     return first_mistake<mistake_if<Kinds::template has<has_statement<statement_kind::barrier>>,
                                     mistake::barrier_under_divergent_lanes<along>>,
-                         mistake_if<Kinds::template has<term::contraction> || Kinds::template has<term::reduction>,
+                         mistake_if<Kinds::template has<term::contraction> || Kinds::template has<term::reduction> ||
+                                        Kinds::template has<term::block_reduction>,
                                     mistake::reduction_under_divergent_lanes<along>>,
                          decltype(check_target_has<Differs, Targets, mistake::written_under_divergent_lanes>())...>{};
 }

@@ -72,6 +72,14 @@ struct reduction {
     int dimension = 0;
 };
 
+/// The same within each block of neighbouring places, all of which get the result. It needs no more than one tile.
+struct block_reduction {
+    function which{};
+    term_id operand;
+    int dimension = 0;
+    int block = 0;
+};
+
 /// A number that says where an element is, or how a tensor lies. Only a `position` has its dimension.
 struct place {
     enum class of : std::uint8_t { position, extent, stride, tile_index, tile_size, workgroup };
@@ -96,7 +104,8 @@ struct variable {
     int index = 0;
 };
 
-using all_kinds = kind_set<tensor, scalar, constant, cast, apply, contraction, reduction, place, gather, variable>;
+using all_kinds =
+    kind_set<tensor, scalar, constant, cast, apply, contraction, reduction, block_reduction, place, gather, variable>;
 
 } // namespace term
 

@@ -72,6 +72,7 @@ struct refusal {
         waves_out_of_range,  // the waves along `dimension`, and the most
         stages_out_of_range, // the stages, and the most
         untileable,          // the tile or waves along a dimension that takes only 1, and 1
+        split_block,         // the tile, and the block that is reduced along `dimension`
         indivisible_tile,    // the tile, and what it must be a multiple of
         too_many_waves,      // waves in all, and the most
         too_much_lds,        // bytes, and the most
@@ -212,6 +213,9 @@ constexpr refusal check_tiling(kernel_outline const& kernel, target_info const& 
         }
         if (multiplies && !in_matrix && cut.waves.at(dimension) != 1) {
             return {waves_out_of_range, dimension_name(kernel, dimension), cut.waves.at(dimension), 1};
+        }
+        if (int const block = dimension < unit_m ? kernel.blocks.at(dimension) : 0; block != 0 && tile % block != 0) {
+            return {split_block, dimension_name(kernel, dimension), tile, block};
         }
         waves *= waves <= most_tile ? cut.waves.at(dimension) : 1;
         elements *= elements <= most_extent ? tile : 1;

@@ -54,11 +54,16 @@ protected:
         return count;
     }
 
-    /// With ones for what it still lacks.
-    static constexpr tiling completed(tiling cut) {
+    /// With ones for what it still lacks, and whole blocks in the tiles that were not given.
+    constexpr tiling completed(tiling cut) const {
         for (int dimension = 0; dimension < dimension_slots; ++dimension) {
             suggest(cut.tile.at(dimension), 1);
             suggest(cut.waves.at(dimension), 1);
+            if (int& tile = cut.tile.at(dimension);
+                (cut.open_tiles & only(dimension)) != 0 && kernel_.blocks.at(dimension) != 0) {
+                int const block = kernel_.blocks.at(dimension);
+                tile = kernel_.products.empty() ? static_cast<int>(round_up(tile, block)) : std::lcm(tile, block);
+            }
         }
         suggest(cut.stages, 1);
         return cut;

@@ -44,7 +44,8 @@ public:
     KERNELMILL_INLINE term_id cast(conversion how, element_type type, term_id operand);
     KERNELMILL_INLINE term_id apply(function which, bounded_vector<term_or_number, 3> const& operands);
     KERNELMILL_INLINE term_id contract(element_type type, term_id left, term_id right, std::string_view summed);
-    KERNELMILL_INLINE term_id reduce(function which, term_id operand, std::string_view along);
+    /// Along the whole dimension if `block` is 1.
+    KERNELMILL_INLINE term_id reduce(function which, term_id operand, std::string_view along, int block);
     /// Only a stride takes a tensor, and the workgroup's number takes no dimension.
     KERNELMILL_INLINE term_id place(term::place::of what, std::string_view along, term_id tensor = {});
     KERNELMILL_INLINE term_id gather(term_id source, std::vector<named_place> const& places);

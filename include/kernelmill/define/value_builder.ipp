@@ -207,10 +207,14 @@ KERNELMILL_INLINE term_id value_builder::contract(element_type type, term_id lef
     return add({term::contraction{left, right, dimension}, type, rest}, {left.index, right.index, dimension});
 }
 
-KERNELMILL_INLINE term_id value_builder::reduce(function which, term_id operand, std::string_view along) {
+KERNELMILL_INLINE term_id value_builder::reduce(function which, term_id operand, std::string_view along, int block) {
     int const dimension = dimension_of(operand, along, "reduce along a dimension that the value has");
     check_type(operand, number_types, "a reduction");
     term_node const from = built.terms[operand];
+    if (block != 1) {
+        return add({term::block_reduction{which, operand, dimension, block}, from.type, from.dimensions},
+                   {static_cast<int>(which), operand.index, dimension, block});
+    }
     return add({term::reduction{which, operand, dimension}, from.type, from.dimensions & ~only(dimension)},
                {static_cast<int>(which), operand.index, dimension});
 }

@@ -1,6 +1,7 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/emit/emitter.hpp>
 #include <kernelmill/emit/packing.hpp>
+#include <kernelmill/graph/folds.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
 #include <algorithm>
@@ -288,18 +289,24 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
 KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
     layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
     layout_digits const& theirs = data.at<coord::tile>(step.source).layout.values;
+    int const place = position_along(digits, step.dimension, index);
+    auto const index_along = [&](layout_digits const& within, int moved) {
+        return index_at(within, [&](int axis) {
+            return position_along(digits, axis, index) + (axis == step.dimension ? moved : 0);
+        });
+    };
+    if (step.block != 0 && place % step.block != 0) {
+        return element_of(step.tile, index_along(digits, -(place % step.block)));
+    }
     layout_digits folded;
-    std::ranges::copy_if(theirs, std::back_inserter(folded),
-                         [&](layout_digit digit) { return digit.axis == step.dimension; });
+    for (layout_digit const digit : theirs) {
+        folded.push_back({steps_combined(digit, step), digit.axis, digit.stride});
+    }
     // The two tiles' leaves only stand for the values that are bound to them.
     formula const so_far = data.value_of(step.tile);
     value result;
     for (int along = 0; along < count_of(folded); ++along) {
-        auto const position = [&](int axis) {
-            return position_along(axis == step.dimension ? folded : digits, axis,
-                                  axis == step.dimension ? along : index);
-        };
-        value const next = element_of(step.source, index_at(theirs, position));
+        value const next = element_of(step.source, index_along(theirs, position_along(folded, step.dimension, along)));
         machine_.start_operation(op::fold::name);
         expressions.bind_element(step.tile, result);
         expressions.bind_element(step.source, next);

@@ -55,6 +55,22 @@ public:
         }
     }
 
+    /// `root`, made again from the leaves up, with each expression exchanged for what `replace` gives for it.
+    template <class Replace>
+    expr substituted(expr root, Replace replace) {
+        side_table<expr, expr> done;
+        bottom_up(
+            root, [&](expr next) { return static_cast<bool>(done[next]); },
+            [&](expr next) {
+                expr_node node = nodes_[next];
+                for (expr& operand : node.operands) {
+                    operand = done[operand];
+                }
+                done[next] = replace(node.operands.empty() ? next : operation(node.kind, node.type, node.operands));
+            });
+        return done[root];
+    }
+
     /// Each distinct leaf of `root` that is a coordinate, oldest first.
     KERNELMILL_INLINE std::vector<coordinate_id> coordinates_in(expr root) const;
     /// For people: deep expressions are cut short.

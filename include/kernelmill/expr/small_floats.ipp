@@ -30,7 +30,7 @@ public:
         double limit = format_.decode(format_.largest());
         if (!saturates && format_.reserved != specials::none) {
             // One past the largest code is infinity, or else NaN.
-            limit += power_of_two(exponent_of(limit) - format_.fraction_bits);
+            limit += power_of_two(format_.top_exponent() - format_.fraction_bits);
         }
         formula const clamped = (bits() & all_bits(x.type()) / 2).at_most(bits_of_constant(limit));
         u64 const least_normal = bits_of_constant(power_of_two(1 - format_.bias));

@@ -111,6 +111,7 @@ private:
         kept.output = work.intermediate ? list_of(spanned_by(work)) : work.stores.front().spanned;
         std::vector<std::pair<term_id, int>> operands;
         term_list const outermost = computed_by(work, false);
+        kept.blocks = blocks_reduced_by(source_, outermost);
         for (term_id const which : outermost) {
             auto const* sum = as<term::contraction>(which);
             if (sum == nullptr) {
@@ -121,7 +122,8 @@ private:
             add_product(with_it, with_its_operands, source_, *sum);
             if (kept.output.contains(sum->dimension) ||
                 (tensors_read(computed({which}, which)) & tensors_stored(work)) != 0 ||
-                (!kept.products.empty() && choose_tiling(with_it, gpu_, {}).refused)) {
+                ((!kept.products.empty() || kept.blocks != reduced_blocks{}) &&
+                 choose_tiling(with_it, gpu_, {}).refused)) {
                 cut_after(which);
                 continue;
             }
@@ -147,6 +149,8 @@ private:
         for (term_id const which : computed({operand}, {}, false)) {
             if (is_sum(which)) {
                 cut_after(which);
+            } else if (as<term::block_reduction>(which) != nullptr) {
+                cut(which);
             }
         }
     }

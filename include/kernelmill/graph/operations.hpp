@@ -239,6 +239,8 @@ struct combination {
     coordinate_id source;
     ex::all_kinds::tag combine;
     int dimension = 0;
+    /// If not 0, only those in each block of so many places, and `tile` keeps the dimension.
+    int block = 0;
     connections connect() const { return {{source, use::read}, {tile, use::write}}; }
 };
 

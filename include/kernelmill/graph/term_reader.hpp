@@ -41,6 +41,10 @@ public:
     /// Of a tile, as `type`, which tells a boolean from a u8.
     formula element(coordinate_id tile, element_type type) { return data_.value_of(tile).as(code_type(type)); }
 
+    /// Of the current tile along a dimension or, unless `block` is 0, of each block in it. Gives the result's tile.
+    KERNELMILL_INLINE coordinate_id reduce(formula operand, dimension_set spanned, int along, expr_kind combine,
+                                           int block = 0);
+
 private:
     KERNELMILL_INLINE formula read_term(term_id which);
     KERNELMILL_INLINE formula read_place(term::place const& place);

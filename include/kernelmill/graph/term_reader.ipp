@@ -1,5 +1,6 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/expr/expand.hpp>
+#include <kernelmill/graph/folds.hpp>
 #include <kernelmill/graph/term_reader.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
@@ -48,6 +49,16 @@ KERNELMILL_INLINE pick_list term_reader::picks_of(indexed_axes const& axes) {
 
 KERNELMILL_INLINE formula term_reader::position(int dimension) {
     return data_.value_of(assigned(data_.value_of(data_.dimensions.at(dimension)), only(dimension)));
+}
+
+KERNELMILL_INLINE coordinate_id term_reader::reduce(formula operand, dimension_set spanned, int along,
+                                                    expr_kind combine, int block) {
+    op::assign const masked = masked_operand(data_, operand, spanned, along, combine);
+    coordinate_id const result =
+        data_.add_tile(data_.pool.type_of(masked.value), block != 0 ? spanned : spanned & ~only(along));
+    add(masked);
+    add(op::reduce_tile{{result, masked.tile, combine, along, block}});
+    return result;
 }
 
 KERNELMILL_INLINE formula term_reader::read_place(term::place const& place) {
@@ -106,6 +117,11 @@ KERNELMILL_INLINE formula term_reader::read_term(term_id which) {
                     operands.push_back(converts ? value_as(operand, element_type::f32) : value(operand));
                 }
                 return expand_function(apply.which, operands, node.type);
+            },
+            [&](term::block_reduction const& folded) {
+                return element(reduce(value(folded.operand), node.dimensions, folded.dimension,
+                                      combining_kind(folded.which), folded.block),
+                               node.type);
             },
             [&](term::contraction const&) { return element(results[which], node.type); },
             [&](term::reduction const&) { return element(results[which], node.type); },

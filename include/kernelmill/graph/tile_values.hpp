@@ -37,7 +37,7 @@ private:
     KERNELMILL_INLINE coordinate_id add_lds_variable(int index);
     KERNELMILL_INLINE coordinate_id operand(term_id which, tile_product const& product);
     KERNELMILL_INLINE op::multiply read_product(tile_product const& product);
-    KERNELMILL_INLINE coordinate_id reduce(formula operand, dimension_set spanned, int along, expr_kind combine);
+
     KERNELMILL_INLINE void compute_sums(std::vector<term_id> const& roots);
 
     kernel_graph& graph_;

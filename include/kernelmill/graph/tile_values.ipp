@@ -95,16 +95,6 @@ KERNELMILL_INLINE op::multiply tile_values::read_product(tile_product const& pro
     return {{{}, left_is_a ? left : right, left_is_a ? right : left, m, n, product.summed}};
 }
 
-KERNELMILL_INLINE coordinate_id tile_values::reduce(formula operand, dimension_set spanned, int along,
-                                                    expr_kind combine) {
-    element_type const type = accumulated_type(operand.type());
-    coordinate_id const masked = graph_.add_tile(type, spanned);
-    coordinate_id const result = graph_.add_tile(type, spanned & ~only(along));
-    add(op::assign{masked, operand.as(type), only(along), reduction_identity(combine, operand.type())});
-    add(op::reduce_tile{{result, masked, combine, along}});
-    return result;
-}
-
 KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roots) {
     for (term_id const which : terms_under(whole_, roots)) {
         term_node const& node = whole_.terms[which];

@@ -78,7 +78,7 @@ KERNELMILL_INLINE microscaled_codes quantize_codes(element_type type, std::span<
     made.scales.resize(made.scale_shape().rows * made.scale_shape().columns, e8m0::from_bits(0));
 
     small_format const format = format_of(type);
-    double const per_top = power_of_two(-exponent_of(format.decode(format.largest())));
+    double const per_top = power_of_two(-format.top_exponent());
     for (std::size_t at = 0; at < values.size(); ++at) {
         e8m0& scale = made.scales[scale_place(made, at)];
         scale = e8m0::from_bits(std::max(scale.bits(), e8m0{values[at] * per_top}.bits()));

@@ -39,6 +39,7 @@ struct small_format {
                 : reserved == specials::top_is_nan ? 1
                                                    : 0);
     }
+    constexpr int top_exponent() const { return static_cast<int>(largest() >> fraction_bits) - bias; }
     /// Zero if it has none.
     constexpr unsigned nan() const {
         return reserved == specials::none ? 0 : reserved == specials::minus_zero_is_nan ? sign() : sign() - 1;

@@ -1,3 +1,4 @@
+#include <kernelmill/graph/folds.hpp>
 #include <kernelmill/graph/layout_solver.hpp>
 #include <kernelmill/graph/lds_layouts.hpp>
 #include <kernelmill/graph/moves.hpp>
@@ -26,6 +27,7 @@ public:
         }
         for (op_id const which : data_.flatten(data_.bodies[data_.root])) {
             gather_units(which);
+            gather_blocks(which);
         }
         data_.replace_each([&](op_id which) {
             op_list list = before_[which];
@@ -43,22 +45,6 @@ private:
         return twin;
     }
 
-    expr with_tile_replaced(expr root, coordinate_id old_tile, coordinate_id new_tile) {
-        side_table<expr, expr> done;
-        expr const replacement = data_.value_of(new_tile);
-        done[data_.value_of(old_tile)] = replacement;
-        data_.pool.bottom_up(
-            root, [&](expr next) { return static_cast<bool>(done[next]); },
-            [&](expr next) {
-                expr_node node = data_.pool[next];
-                for (expr& operand : node.operands) {
-                    operand = done[operand];
-                }
-                done[next] = node.operands.empty() ? next : data_.pool.operation(node.kind, node.type, node.operands);
-            });
-        return done[root];
-    }
-
     void convert(layout_link const& link, lane_layout const& wanted) {
         if (link.divergent) {
             fail("under divergent lanes, two tiles meet that lie differently in the lanes, and moving one needs a "
@@ -72,7 +58,10 @@ private:
         }
         before_[link.by].push_back(add_relayout(data_, twin, link.narrow));
         if (auto* assign = std::get_if<op::assign>(&data_.operations[link.by])) {
-            assign->value = with_tile_replaced(assign->value, link.narrow, twin);
+            expr const old_leaf = data_.value_of(link.narrow);
+            expr const new_leaf = data_.value_of(twin);
+            assign->value =
+                data_.pool.substituted(assign->value, [&](expr next) { return next == old_leaf ? new_leaf : next; });
             return;
         }
         visit_kinds(op::tile_moves{}, data_.operations[link.by], [&](auto move) {
@@ -110,6 +99,20 @@ private:
             store.tile = twin;
             data_.operations[which] = operation(store);
         });
+    }
+
+    /// The elements of a block are reduced by lanes that can exchange registers.
+    void gather_blocks(op_id which) {
+        auto* reduce = std::get_if<op::reduce_tile>(&data_.operations[which]);
+        if (reduce == nullptr || reduce->block == 0 || block_lane_bits(data_, *reduce)) {
+            return;
+        }
+        op::combination const spread = *reduce;
+        lane_layout const layout = layout_for_blocks(data_, spread);
+        coordinate_id const source = reduce->source = twin_of(spread.source, layout);
+        coordinate_id const result = reduce->tile = twin_of(spread.tile, layout);
+        before_[which].push_back(add_relayout(data_, source, spread.source));
+        after_[which].insert(after_[which].begin(), add_relayout(data_, spread.tile, result));
     }
 
     /// A load whose rows run across its lanes' runs reads whole rows all the same, and LDS turns the tile.

@@ -1,5 +1,6 @@
 // Reduces a tile along a dimension in up to three steps: among a lane's values, among the lanes that can exchange
 // registers, and among the rest through LDS. Every work-item ends up with the results for its part of the tile.
+// Blocks need only the first two, in the layouts that they were given.
 #pragma once
 
 #include <kernelmill/passes/fuse_moves.hpp>

@@ -1,3 +1,4 @@
+#include <kernelmill/graph/folds.hpp>
 #include <kernelmill/passes/fold_tiles.hpp>
 
 #include <algorithm>
@@ -55,12 +56,14 @@ inline coordinate_id add_fold_space(kernel_graph& data, op::combination const& w
 }
 
 KERNELMILL_INLINE void fold_tiles::run(kernel_graph& data) {
-
     data.replace_each([&](op_id which) -> op_list {
         if (data.get_if<op::reduce_tile>(which) == nullptr) {
             return {which};
         }
         op::combination const whole = *data.get_if<op::reduce_tile>(which);
+        if (whole.block != 0) {
+            return {data.add(op::fold{whole, block_lane_bits(data, whole).value()})};
+        }
         coord::tile const source = data.at<coord::tile>(whole.source);
         folded_layout const folded = fold_layout(source.layout, whole.dimension, data.gpu->exchange_width);
         if (folded.parts == 1) {

@@ -24,7 +24,9 @@ inline bool would_race(kernel_graph const& data, op_id first, op_id second) {
 /// Whether `which` makes a tile piece by piece, and only the group that ends with `last` uses that.
 inline bool only_feeds(kernel_graph const& data, tracer const& trace, op_id which, side_table<op_id, op_id>& leaders,
                        op_id last) {
-    if (!is_among(kind_set<op::load, op::lds_load, op::assign, op::exchange, op::relayout>{}, data.operations[which])) {
+    auto const* reduce = data.get_if<op::reduce_tile>(which);
+    if (!is_among(kind_set<op::load, op::lds_load, op::assign, op::exchange, op::relayout>{}, data.operations[which]) &&
+        (reduce == nullptr || reduce->block == 0)) {
         return false;
     }
     coordinate_id const tile = trace.events_by(which).back().of;

@@ -1,34 +1,46 @@
+#include <kernelmill/graph/folds.hpp>
+#include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/lower_reductions.hpp>
 
 #include <algorithm>
 
 namespace kernelmill::detail {
 
-/// In the operand's type: that of a wider integer would not survive the way back.
-inline exact_number identity_of(kernel_graph const& data, op::combination const& whole) {
-    return reduction_identity(whole.combine, data.at<coord::tile>(whole.source).type);
+inline op::assign masked_source(kernel_graph& data, op::combination const& whole) {
+    return masked_operand(data, data.value_of(whole.source), data.at<coord::tile>(whole.source).dimensions,
+                          whole.dimension, whole.combine);
 }
 
-/// Adds to `list` the tile of a reduction's operand in the type that it works in, with the identity past the extent.
-inline coordinate_id add_masked_operand(kernel_graph& data, op::combination const& whole, op_list& list) {
-    element_type const type = data.at<coord::tile>(whole.tile).type;
-    coordinate_id const masked = data.add_tile(type, data.at<coord::tile>(whole.source).dimensions);
-    list.push_back(data.add(
-        op::assign{masked, data.value_of(whole.source).as(type), only(whole.dimension), identity_of(data, whole)}));
-    return masked;
-}
+/// Loops over a row that need nothing of each other make one round, and go the same way, so that they can be fused.
+/// Every second round goes backwards, and so starts with the tiles that are likeliest still in the cache.
+class row_looper {
+public:
+    explicit row_looper(kernel_graph& data) : data_(data) {}
 
-/// Every second loop over a row goes backwards, and so starts with the tiles that are likeliest still in the cache.
-inline op_id add_row_loop(kernel_graph& data, op_list body, int earlier_loops) {
-    if (earlier_loops % 2 == 0) {
-        return data.add_tile_loop(data.cut.reduced, std::move(body));
+    /// `result` is the tile that will hold what the loop gathers, if any.
+    op_id add_loop(op_list body, coordinate_id result = {}) {
+        tracer const trace(data_, body);
+        if (std::ranges::any_of(results_, [&](coordinate_id tile) { return !trace.readers(tile).empty(); })) {
+            results_.clear();
+            countdown_ =
+                countdown_ ? coordinate_id{} : data_.add_counter(most_extent / data_.dimension(data_.cut.reduced).tile);
+        }
+        results_.push_back(result);
+        if (!countdown_) {
+            return data_.add_tile_loop(data_.cut.reduced, std::move(body));
+        }
+        formula const tiles = data_.tile_count(data_.cut.reduced);
+        op_id const turned = data_.add_setting(data_.dimension(data_.cut.reduced).tile_index,
+                                               tiles - 1 - data_.value_of(countdown_), std::move(body));
+        return data_.add(op::for_loop{countdown_, data_.number(0), tiles, 1, data_.add_body({turned})});
     }
-    coord::dimension const along = data.dimension(data.cut.reduced);
-    formula const tiles = data.tile_count(data.cut.reduced);
-    coordinate_id const counter = data.add_counter(most_extent / along.tile);
-    op_id const turned = data.add_setting(along.tile_index, tiles - 1 - data.value_of(counter), std::move(body));
-    return data.add(op::for_loop{counter, data.number(0), tiles, 1, data.add_body({turned})});
-}
+
+private:
+    kernel_graph& data_;
+    /// Of this round: its results, and its counter if it goes backwards.
+    std::vector<coordinate_id> results_;
+    coordinate_id countdown_;
+};
 
 /// Over this workgroup's share of the tiles.
 inline op_id add_share_loop(kernel_graph& data, op_list body) {
@@ -44,25 +56,26 @@ inline op_id add_share_loop(kernel_graph& data, op_list body) {
 inline op_list reduce_in_loops(kernel_graph& data) {
     op_list lowered;
     op_list pending;
-    int loops = 0;
+    row_looper rows(data);
     for (op_id const which : op_list(data.bodies[data.root])) {
         if (data.get_if<op::reduction>(which) == nullptr) {
             pending.push_back(which);
             continue;
         }
         op::combination const whole = *data.get_if<op::reduction>(which);
-        coordinate_id const masked = add_masked_operand(data, whole, pending);
-        element_type const type = data.at<coord::tile>(masked).type;
-        coordinate_id const partial = data.add_tile(type, data.at<coord::tile>(masked).dimensions);
+        op::assign const masked = masked_source(data, whole);
+        element_type const type = data.at<coord::tile>(masked.tile).type;
+        coordinate_id const partial = data.add_tile(type, data.at<coord::tile>(masked.tile).dimensions);
+        pending.push_back(data.add(masked));
         pending.push_back(
-            data.add(op::assign{partial, combined(whole.combine, data.value_of(partial), data.value_of(masked))}));
-        lowered.push_back(data.add(op::assign{partial, data.pool.constant(type, identity_of(data, whole).as(type))}));
-        lowered.push_back(data.cut.parts >= 0 ? add_share_loop(data, pending) : add_row_loop(data, pending, loops++));
+            data.add(op::assign{partial, combined(whole.combine, data.value_of(partial), data.value_of(masked.tile))}));
+        lowered.push_back(data.add(op::assign{partial, data.pool.constant(type, masked.beyond.as(type))}));
+        lowered.push_back(data.cut.parts >= 0 ? add_share_loop(data, pending) : rows.add_loop(pending, whole.tile));
         pending.clear();
         lowered.push_back(data.add(op::reduce_tile{{whole.tile, partial, whole.combine, whole.dimension}}));
     }
     bool const stored_along_it = data.source->stores.at(0).spanned.contains(data.cut.reduced);
-    append(lowered, stored_along_it ? op_list{add_row_loop(data, pending, loops)} : pending);
+    append(lowered, stored_along_it ? op_list{rows.add_loop(pending)} : pending);
     return lowered;
 }
 
@@ -118,34 +131,24 @@ private:
 
     /// `root`, reading the tiles that are already there and have no dimension outside `spanned`.
     expr with_earlier_tiles(expr root, dimension_set spanned) {
-        side_table<expr, expr> done;
-        data_.pool.bottom_up(
-            root, [&](expr next) { return static_cast<bool>(done[next]); },
-            [&](expr next) {
-                expr_node node = data_.pool[next];
-                for (expr& operand : node.operands) {
-                    operand = done[operand];
-                }
-                expr const same =
-                    node.operands.empty() ? next : data_.pool.operation(node.kind, node.type, node.operands);
-                coordinate_id const tile = node.is<ex::coordinate>()
-                                               ? replacement_[{static_cast<std::uint32_t>(node.payload)}]
-                                               : assigned_[same];
-                done[next] = tile && (dimensions_of(tile) & ~spanned) == 0 ? data_.value_of(tile).root : same;
-            });
-        return done[root];
+        return data_.pool.substituted(root, [&](expr same) {
+            expr_node const node = data_.pool[same];
+            coordinate_id const tile =
+                node.is<ex::coordinate>() ? replacement_[{static_cast<std::uint32_t>(node.payload)}] : assigned_[same];
+            return tile && (dimensions_of(tile) & ~spanned) == 0 ? data_.value_of(tile).root : same;
+        });
     }
 
     void add_assignment(op::assign assign) {
         assign.value = with_earlier_tiles(assign.value, dimensions_of(assign.tile));
         expr_node const node = data_.pool[assign.value];
         coordinate_id const copied{static_cast<std::uint32_t>(node.payload)};
-        if (node.is<ex::coordinate>() && data_.is<coord::tile>(copied) &&
+        if (assign.masked == 0 && node.is<ex::coordinate>() && data_.is<coord::tile>(copied) &&
             dimensions_of(copied) == dimensions_of(assign.tile)) {
             replacement_[assign.tile] = copied;
             return;
         }
-        if (!node.operands.empty()) {
+        if (assign.masked == 0 && !node.operands.empty()) {
             assigned_[assign.value] = assign.tile;
         }
         lowered_.push_back(data_.add(assign));
@@ -153,7 +156,9 @@ private:
 
     void add_reduction(op::combination whole) {
         whole.source = current(whole.source);
-        whole.source = add_masked_operand(data_, whole, lowered_);
+        op::assign const masked = masked_source(data_, whole);
+        whole.source = masked.tile;
+        lowered_.push_back(data_.add(masked));
         lowered_.push_back(data_.add(op::reduce_tile{whole}));
     }
 

@@ -20,6 +20,10 @@ namespace kernelmill::detail {
 template <class Terms, class Term, class Operations>
 using operations_for = std::conditional_t<Terms::template has<Term>, Operations, kind_set<>>;
 
+template <class Terms>
+using element_operations =
+    kinds_plus<kind_set<op::load>, operations_for<Terms, term::block_reduction, kind_set<op::reduce_tile>>>;
+
 /// A tile program has its contractions and reductions tiled from the start.
 template <class Terms>
 using program_operations = kinds_plus<
@@ -28,12 +32,12 @@ using program_operations = kinds_plus<
 
 /// The graph that a definition with these kinds of term is read into.
 template <class Terms>
-using defined_graph = graph<
-    kinds_plus<
-        kinds_plus<kinds_plus<kind_set<op::load>, operations_for<Terms, term::contraction, kind_set<op::contraction>>>,
-                   operations_for<Terms, term::reduction, kind_set<op::reduction>>>,
-        operations_for<Terms, term::variable, program_operations<Terms>>>,
-    kind_set<>>;
+using defined_graph =
+    graph<kinds_plus<kinds_plus<kinds_plus<element_operations<Terms>,
+                                           operations_for<Terms, term::contraction, kind_set<op::contraction>>>,
+                                operations_for<Terms, term::reduction, kind_set<op::reduction>>>,
+                     operations_for<Terms, term::variable, program_operations<Terms>>>,
+          kind_set<>>;
 
 template <class Kinds, class Properties>
 auto tile_definition(graph<Kinds, Properties> empty) {
