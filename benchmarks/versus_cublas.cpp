@@ -1,12 +1,12 @@
 // Times km::gemm and cuBLAS side by side, on the same normal random data, after checking both results on the host.
 // Contenders take turns; each launch follows a write that empties the L2 cache, and is timed by events.
+#include "cublas_product.hpp"
 #include "gemm/reference.hpp"
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
 
 #include <CLI/CLI.hpp>
-#include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
@@ -20,7 +20,8 @@ struct settings {
     std::vector<std::string> shapes{"4096x4096x4096"};
     std::vector<std::string> transposes{"TN"};
     std::vector<std::string> schedules{""};
-    std::string type = "bf16";
+    std::vector<std::string> types{"bf16"};
+    bool wide_output = false;
     int rounds = 10;
     int launches = 10;
 };
@@ -43,13 +44,15 @@ void check(cudaError_t status) {
     }
 }
 
-void check(cublasStatus_t status) {
-    if (status != CUBLAS_STATUS_SUCCESS) {
-        km::detail::fail("cuBLAS: {}", cublasGetStatusString(status));
-    }
+/// Of the inputs, and of D.
+std::map<std::string, std::pair<km::element_type, km::element_type>> known_types() {
+    using enum km::element_type;
+    return {{"bf16", {bf16, bf16}}, {"f16", {f16, f16}}, {"fp8", {e4m3, bf16}}, {"i8", {i8, i32}}};
 }
 
-km::gemm_problem problem_of(std::string const& shape, std::string const& transposes, std::string const& type) {
+km::gemm_problem problem_of(std::string const& shape, std::string const& transposes, std::string const& type,
+                            bool wide_output) {
+    auto const [input, output] = known_types().at(type);
     std::array<int, 3> sizes{};
     std::array<char, 2> crosses{};
     std::istringstream text(shape);
@@ -62,33 +65,34 @@ km::gemm_problem problem_of(std::string const& shape, std::string const& transpo
             .k = sizes[2],
             .transpose_a = transposes[0] == 'T',
             .transpose_b = transposes[1] == 'T',
-            .a_type = type == "f16" ? km::element_type::f16 : km::element_type::bf16};
+            .a_type = input,
+            .d_type = wide_output ? km::detail::sum_type(input, input) : output};
 }
 
 class bench {
 public:
     explicit bench(settings chosen) : settings_(std::move(chosen)), events_(2 * settings_.launches) {
-        check(cublasCreate(&cublas_));
-        // Otherwise cuBLAS may add the parts of a split sum in 16 bits, which is another computation.
-        check(cublasSetMathMode(cublas_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
         for (cudaEvent_t& event : events_) {
             check(cudaEventCreate(&event));
         }
-        fmt::print("{}, {}, median of {} launches\n", device_.description(), settings_.type,
-                   settings_.rounds * settings_.launches);
+        fmt::print("{}, median of {} launches; the error is the root mean square, over that of the exact result\n",
+                   device_.description(), settings_.rounds * settings_.launches);
     }
     bench(bench const&) = delete;
     bench& operator=(bench const&) = delete;
-    ~bench() {
-        std::ranges::for_each(events_, cudaEventDestroy);
-        cublasDestroy(cublas_);
-    }
+    ~bench() { std::ranges::for_each(events_, cudaEventDestroy); }
 
     /// Whether every contender ran and was right.
     bool compare(km::gemm_problem const& problem) {
         km::client::trial data(problem, {.values = km::client::initialization::normal});
         km::gemm_operands const operands = data.upload(device_);
-        std::vector<contender> field{{"cuBLAS", [&] { launch_cublas(problem, operands); }}};
+        std::vector<contender> field;
+        std::string const peer = bits_of(*problem.a_type) == 8 ? "cuBLASLt" : "cuBLAS";
+        try {
+            field.push_back({peer, cublas_.product(problem, operands)});
+        } catch (km::error const& refusal) {
+            fmt::print("  {} refuses: {}; percentages are of the first below\n", peer, refusal.what());
+        }
         bool right = true;
         for (std::string const& text : settings_.schedules) {
             try {
@@ -117,18 +121,6 @@ public:
     }
 
 private:
-    void launch_cublas(km::gemm_problem const& problem, km::gemm_operands const& operands) const {
-        cudaDataType const type = problem.a_type == km::element_type::f16 ? CUDA_R_16F : CUDA_R_16BF;
-        int const m = static_cast<int>(problem.m);
-        int const n = static_cast<int>(problem.n);
-        int const k = static_cast<int>(problem.k);
-        check(cublasGemmEx(cublas_, problem.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
-                           problem.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, m, n, k, &problem.alpha, operands.a.first,
-                           type, problem.transpose_a ? k : m, operands.b.first, type, problem.transpose_b ? n : k,
-                           &problem.beta, const_cast<void*>(operands.d.first), type, m, CUBLAS_COMPUTE_32F,
-                           CUBLAS_GEMM_DEFAULT));
-    }
-
     contender generated(km::gemm_problem const& problem, km::gemm_operands const& operands,
                         km::gemm_options const& options) const {
         km::program const code = km::prepare_gemm(device_, problem, operands, options);
@@ -142,9 +134,10 @@ private:
     static bool check_result(contender& next, km::client::trial const& data, km::gemm_operands const& operands) {
         check(cudaMemset(const_cast<void*>(operands.d.first), 0xff, data.host(km::client::operand_d).bytes().size()));
         next.launch();
-        std::string const complaint = verify(data, data.result()).complaint;
-        next.remarks += complaint.empty() ? "" : "; WRONG: " + complaint;
-        return complaint.empty();
+        km::client::verdict const found = verify(data, data.result());
+        next.remarks = fmt::format("  error {:.3e}{}{}{}", found.relative_error, next.remarks,
+                                   found.complaint.empty() ? "" : "; WRONG: ", found.complaint);
+        return found.complaint.empty();
     }
 
     /// The write also keeps the GPU busy while the host queues the launch, so the events see the kernel alone.
@@ -165,7 +158,7 @@ private:
     km::device device_ = km::open_device("cuda:0");
     /// Five times an H100's L2 cache.
     km::buffer<std::byte> cache_filler_ = device_.allocate<std::byte>(256U << 20U);
-    cublasHandle_t cublas_ = nullptr;
+    km::benchmark::cublas_library cublas_{device_};
     std::vector<cudaEvent_t> events_;
 };
 
@@ -179,7 +172,11 @@ int main(int count, char** arguments) {
         ->check(CLI::IsMember({"NN", "NT", "TN", "TT"}))
         ->capture_default_str();
     app.add_option("--schedule", chosen.schedules, "As for kernelmill-gemm; \",\" leaves all to the library");
-    app.add_option("--type", chosen.type)->check(CLI::IsMember({"bf16", "f16"}))->capture_default_str();
+    app.add_option("--type", chosen.types, "Of the inputs; D is bf16 for fp8 (e4m3), and i32 for i8")
+        ->check(CLI::IsMember(known_types()))
+        ->capture_default_str();
+    app.add_flag("--wide-output", chosen.wide_output,
+                 "D is f32, so that its rounding does not hide the error of the sums");
     app.add_option("--rounds", chosen.rounds, "Turns of each contender")
         ->check(CLI::Range(1, 10000))
         ->capture_default_str();
@@ -189,11 +186,13 @@ int main(int count, char** arguments) {
     try {
         bench contest(chosen);
         bool right = true;
-        for (std::string const& shape : chosen.shapes) {
-            for (std::string const& transposes : chosen.transposes) {
-                fmt::print("{} {}\n", shape, transposes);
-                right = contest.compare(problem_of(shape, transposes, chosen.type)) && right;
-                std::fflush(stdout);
+        for (std::string const& type : chosen.types) {
+            for (std::string const& shape : chosen.shapes) {
+                for (std::string const& transposes : chosen.transposes) {
+                    fmt::print("{} {} {}\n", type, shape, transposes);
+                    right = contest.compare(problem_of(shape, transposes, type, chosen.wide_output)) && right;
+                    std::fflush(stdout);
+                }
             }
         }
         return right ? 0 : 1;

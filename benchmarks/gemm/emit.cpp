@@ -26,30 +26,24 @@ constexpr std::int64_t buffer_alignment = 256;
 class imagined_buffers {
 public:
     explicit imagined_buffers(request const& asked) {
-        detail::gemm_layout const layout = detail::layout_of(asked.problem);
         std::uint64_t next = 1ULL << 40U;
-        for (detail::matrix_layout const& matrix : {layout.a, layout.b, layout.c, layout.d, layout.bias}) {
-            addresses_.push_back(next);
-            next += detail::round_up(matrix.span() * detail::bytes_of(matrix.type) + 1, buffer_alignment);
+        for (std::size_t at = 0; detail::matrix_layout const& matrix : operand_layouts(asked.problem)) {
+            starts_.at(at++) = reinterpret_cast<std::byte*>(next); // NOLINT(performance-no-int-to-ptr)
+            next += detail::round_up(detail::bytes_of(matrix.type, matrix.span()) + 1, buffer_alignment);
         }
-        operands_ = {pointer(operand_a), pointer(operand_b), pointer(asked.data.in_place ? operand_d : operand_c),
-                     pointer(operand_d), asked.data.bias ? pointer(operand_bias) : nullptr};
+        operands_ = operands_at(asked.problem, asked.data, starts_);
     }
 
     gemm_operands const& operands() const { return operands_; }
 
     std::string_view name_at(std::uint64_t address) const {
-        auto const found = std::ranges::find(addresses_, address);
-        detail::ensure(found != addresses_.end(), "a kernel argument, {:#x}, is not the start of a buffer", address);
-        return operand_names.at(found - addresses_.begin());
+        auto const* const found = std::ranges::find(starts_, address, [](std::byte* start) { return reinterpret_cast<std::uint64_t>(start); });
+        detail::ensure(found != starts_.end(), "a kernel argument, {:#x}, is not the start of a buffer", address);
+        return operand_names.at(found - starts_.begin());
     }
 
 private:
-    void* pointer(operand_name name) const {
-        return reinterpret_cast<void*>(addresses_[name]); // NOLINT(performance-no-int-to-ptr)
-    }
-
-    std::vector<std::uint64_t> addresses_;
+    by_operand<std::byte*> starts_{};
     gemm_operands operands_;
 };
 

@@ -33,13 +33,17 @@ constexpr flag problem_flags[] = {
     {"--any_stride", nullptr, "Do not raise strides; 0 then repeats an input"},
     {"--alpha", "X", "Scales the product [1]"},
     {"--beta", "X", "Scales C [0]"},
-    {"-r,--precision", "TYPE", "Of A, B, C and D: f16_r, bf16_r or f32_r [f16_r]"},
+    {"-r,--precision", "TYPE", "Of A, B, C and D: f64_r, f32_r, f16_r, bf16_r, f8_r, bf8_r, f8_fnuz_r, bf8_fnuz_r, f6_r, bf6_r, f4_r, i8_r or i32_r [f16_r]"},
     {"--a_type", "TYPE", "Of A alone"},
     {"--b_type", "TYPE", "Of B alone"},
     {"--c_type", "TYPE", "Of C alone"},
     {"--d_type", "TYPE", "Of D alone"},
+    {"--scaleA", "MODE", "0 none, 1 single, 2 vector, 3 blocks of 32, 4 blocks of 16, 1001 as 3 but swizzled [0]"},
+    {"--scaleB", "MODE", "The same for B"},
+    {"--scaleC", "[0|1]", "A single scale for C"},
+    {"--scaleD", "[0|1]", "A single scale for the result"},
     {"--bias_vector", nullptr, "Add a bias of m elements to every column"},
-    {"--bias_type", "TYPE", "Of the bias [D's]"},
+    {"--bias_type", "TYPE", "Of the bias [as hipblaslt-bench chooses]"},
     {"--activation_type", "NAME", "none, relu or gelu [none]"},
     {"--c_equal_d", nullptr, "C is D's memory"},
     {"--initialization", "NAME", "Of the inputs: hpl, norm_dist, rand_int or zero [hpl]"},
@@ -50,12 +54,11 @@ constexpr flag problem_flags[] = {
 
 constexpr flag one_value_flags[] = {
     {"-f,--function", "matmul", ""},
-    {"--compute_type", "f32_r", ""},
-    {"--scale_type", "f32_r", ""},
-    {"--compute_input_typeA", "TYPE", "A's own type"},
-    {"--compute_input_typeB", "TYPE", "B's own type"},
-    {"--scaleA", "0", ""},
-    {"--scaleB", "0", ""},
+    {"--compute_type", "TYPE", "That of the sums: f32_r, f64_r or i32_r"},
+    {"--scale_type", "TYPE", "That of the epilogue"},
+    {"--compute_input_typeA", "TYPE", "The type that A is multiplied in"},
+    {"--compute_input_typeB", "TYPE", "The same for B"},
+    {"--bias_stride", "0", ""},
     {"--bias_source", "d", ""},
     {"--alphai", "0", ""},
     {"--betai", "0", ""},
@@ -67,7 +70,7 @@ constexpr flag own_flags[] = {
     {"--schedule", "TEXT", "Such as tile=256x256x64,waves=2x2,stages=2; what is left out is chosen"},
     {"--target", "NAME", "With --emit: gfx942, gfx1201, sm_90 and so on [the device's]"},
     {"--emit", "DIR", "Write the kernel and launch.json, and run nothing"},
-    {"--load", "NAME=FILE", "Read a, b, c, d or bias, raw and with its padding; may be repeated"},
+    {"--load", "NAME=FILE", "Read a, b, c, d, bias or scale_a to scale_d, raw and with its padding; may be repeated"},
     {"--save", "NAME=FILE", "Write one of them after the run; may be repeated"},
     {"--json", nullptr, "Print one JSON object"},
 };
@@ -94,7 +97,7 @@ constexpr char const* steering_values[] = {"--api_method",
 constexpr char const* steering_switches[] = {
     "--flush", "--use_gpu_timer", "--print_kernel_info", "--log_function_name", "--use_user_args", "--HMM"};
 constexpr char const* unsupported_switches[] = {
-    "--scaleC",   "--scaleD",       "--scaleAlpha_vector", "--amaxScaleA", "--amaxScaleB", "--amaxD", "--use_e",
+    "--scaleAlpha_vector", "--amaxScaleA", "--amaxScaleB", "--amaxD", "--use_e",
     "--gradient", "--grouped_gemm", "--swizzleA",          "--swizzleB",   "--yaml",       "--data"};
 
 CLI::Option* declare(CLI::App& app, flag const& row, std::string const& group) {
@@ -118,6 +121,12 @@ std::vector<std::string> words_of(std::span<char const* const> arguments) {
         }
         if (!words.empty() || !word.ends_with("hipblaslt-bench")) {
             words.push_back(word);
+        }
+    }
+    // The library logs these two with no value, and its benchmark takes one.
+    for (std::size_t at = words.size(); at-- > 0;) {
+        if ((words[at] == "--scaleC" || words[at] == "--scaleD") && (at + 1 == words.size() || words[at + 1].starts_with('-'))) {
+            words[at] += "=1";
         }
     }
     std::ranges::reverse(words);

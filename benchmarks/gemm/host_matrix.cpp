@@ -29,13 +29,13 @@ void check_fits_host(double bytes) {
 double distinct_bytes(detail::matrix_layout const& layout) {
     double const elements =
         static_cast<double>(layout.rows) * static_cast<double>(layout.columns) * static_cast<double>(layout.batch);
-    return std::min(elements, static_cast<double>(layout.span())) * detail::bytes_of(layout.type);
+    return std::min(elements, static_cast<double>(layout.span())) * bits_of(layout.type) / 8;
 }
 
 void host_matrix::unmap::operator()(std::byte* first) const { munmap(first, bytes); }
 
 host_matrix::host_matrix(detail::matrix_layout const& layout, std::size_t size, std::vector<run> runs)
-    : layout_(layout), width_(detail::bytes_of(layout.type)), size_(size), storage_(nullptr, {size + 1}),
+    : layout_(layout), bits_(bits_of(layout.type)), size_(size), storage_(nullptr, {size + 1}),
       runs_(std::move(runs)) {
     void* const first = size_ > most_bytes ? MAP_FAILED
                                            : mmap(nullptr, size_ + 1, PROT_READ | PROT_WRITE,
@@ -44,17 +44,19 @@ host_matrix::host_matrix(detail::matrix_layout const& layout, std::size_t size, 
         detail::fail("the host cannot map a matrix of {} bytes, padding included; the limit is {}", size_, most_bytes);
     }
     storage_.reset(static_cast<std::byte*>(first));
+    for (std::size_t code = 0; bits_ <= 8 && code < values_of_codes_.size(); ++code) {
+        values_of_codes_[code] = detail::decode(layout.type, code);
+    }
 }
 
 host_matrix::host_matrix(detail::matrix_layout const& layout, std::int64_t elements)
-    : host_matrix(layout, elements * detail::bytes_of(layout.type), {}) {
+    : host_matrix(layout, detail::bytes_of(layout.type, elements), {}) {
     runs_ = runs_near_columns();
     double copied = 0;
     for (run const part : runs_) {
         copied += static_cast<double>(part.bytes);
     }
     check_fits_host(copied);
-    // All ones is a NaN in every element type.
     for (run const part : runs_) {
         std::memset(storage_.get() + part.first, 0xff, part.bytes);
     }
@@ -64,8 +66,8 @@ std::vector<host_matrix::run> host_matrix::runs_near_columns() const {
     constexpr std::size_t margin = 4096;
     std::vector<bool> near((size_ + chunk_bytes - 1) / chunk_bytes);
     for_each_column([&](std::int64_t column, std::int64_t matrix) {
-        std::size_t const first = layout_.offset(0, column, matrix) * width_;
-        std::size_t const end = std::min(size_, first + layout_.rows * width_ + margin);
+        std::size_t const first = bytes_to(layout_.offset(0, column, matrix));
+        std::size_t const end = std::min(size_, first + bytes_to(layout_.rows) + margin);
         for (std::size_t chunk = (first - std::min(first, margin)) / chunk_bytes; chunk * chunk_bytes < end; ++chunk) {
             near[chunk] = true;
         }
@@ -112,13 +114,13 @@ std::optional<std::int64_t> host_matrix::changed_padding(host_matrix const& late
     }
     for_each_column([&](std::int64_t column, std::int64_t matrix) {
         std::int64_t const first = layout_.offset(0, column, matrix);
-        std::memcpy(expected.at(first), later.at(first), layout_.rows * width_);
+        std::memcpy(expected.at(first), later.at(first), bytes_to(layout_.rows));
     });
     for (run const part : runs_) {
         auto const wanted = expected.bytes().subspan(part.first, part.bytes);
         auto const differs = std::ranges::mismatch(wanted, later.bytes().subspan(part.first, part.bytes)).in1;
         if (differs != wanted.end()) {
-            return (part.first + (differs - wanted.begin())) / width_;
+            return (part.first + (differs - wanted.begin())) / bytes_to(1);
         }
     }
     return std::nullopt;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/blas/gemm_layout.hpp>
+#include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/runtime/device.hpp>
 
 #include <cstring>
@@ -10,28 +11,33 @@ namespace kernelmill::client {
 
 class host_matrix {
 public:
-    /// Holds `elements`, at least the layout's span. Those in or near a column are NaN, and the rest are zero.
+    /// Holds `elements`, at least the layout's span. Those in or near a column have every bit set, which
+    /// in most types is NaN, and the rest are zero.
     host_matrix(detail::matrix_layout const& layout, std::int64_t elements);
 
     detail::matrix_layout const& layout() const { return layout_; }
     std::span<std::byte const> bytes() const { return {storage_.get(), size_}; }
 
     double get(std::int64_t row, std::int64_t column, std::int64_t matrix) const {
-        std::uint32_t bits = 0;
-        std::uint16_t half = 0;
-        std::byte const* const source = at(layout_.offset(row, column, matrix));
-        if (width_ == sizeof(half)) {
-            std::memcpy(&half, source, sizeof(half));
-        } else {
-            std::memcpy(&bits, source, sizeof(bits));
+        std::int64_t const element = layout_.offset(row, column, matrix);
+        switch (bits_) {
+        case 16: return detail::decode(layout_.type, word<std::uint16_t>(element));
+        case 32: return detail::decode(layout_.type, word<std::uint32_t>(element));
+        case 64: return detail::decode(layout_.type, word<std::uint64_t>(element));
+        case 8: return values_of_codes_[word<std::uint8_t>(element)];
+        default: return values_of_codes_[detail::code_at(layout_.type, bytes(), element)];
         }
-        return detail::decode(layout_.type, bits | half);
     }
 
     /// Rounds `value` to the element type.
     void set(std::int64_t row, std::int64_t column, std::int64_t matrix, double value) {
         std::uint64_t const bits = detail::encode(layout_.type, value);
-        std::memcpy(at(layout_.offset(row, column, matrix)), &bits, width_);
+        std::int64_t const element = layout_.offset(row, column, matrix);
+        if (bits_ < 8) {
+            detail::set_code_at(layout_.type, {storage_.get(), size_}, element, bits);
+        } else {
+            std::memcpy(at(element), &bits, bytes_to(1));
+        }
     }
 
     /// Sets each element, but not the padding, to what `next()` returns.
@@ -66,7 +72,16 @@ private:
 
     host_matrix(detail::matrix_layout const& layout, std::size_t size, std::vector<run> runs);
 
-    std::byte* at(std::int64_t element) const { return storage_.get() + element * width_; }
+    std::size_t bytes_to(std::int64_t element) const { return detail::bytes_of(layout_.type, element); }
+    /// Of an element that starts at a whole byte.
+    std::byte* at(std::int64_t element) const { return storage_.get() + bytes_to(element); }
+
+    template <class Word>
+    Word word(std::int64_t element) const {
+        Word found = 0;
+        std::memcpy(&found, storage_.get() + element * sizeof(Word), sizeof(Word));
+        return found;
+    }
     std::vector<run> runs_near_columns() const;
 
     void for_each_column(auto visit) const {
@@ -79,7 +94,9 @@ private:
     }
 
     detail::matrix_layout layout_;
-    std::size_t width_;
+    std::size_t bits_;
+    /// For types of 8 bits or fewer.
+    std::array<double, 256> values_of_codes_{};
     std::size_t size_;
     std::unique_ptr<std::byte, unmap> storage_;
     /// The parts that are copied.

@@ -2,6 +2,7 @@
 
 #include "flags.hpp"
 
+#include <kernelmill/blas/gemm_definition.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/support/text.hpp>
 
@@ -25,6 +26,8 @@ public:
     request read() && {
         read_shape();
         read_types();
+        read_scales();
+        check_compute_types();
         read_epilogue();
         read_layout();
         read_run();
@@ -53,7 +56,7 @@ private:
         if (!value || (std::integral<Number> && *value < 0)) {
             fail("{} is \"{}\"; it takes {}", flag, *text(flag),
                  std::integral<Number> ? fmt::format("a whole number from 0 to {}", std::numeric_limits<Number>::max())
-                                       : "a number that f32 can hold");
+                                       : fmt::format("a number that f{} can hold", 8 * sizeof(Number)));
         }
         return value;
     }
@@ -78,12 +81,13 @@ private:
         return choice(flag, otherwise,
                       {{"f16_r", f16},
                        {"bf16_r", bf16},
-                       {"f32_r", f32},
+                       {"f32_r", f32}, {"f64_r", f64}, {"f8_r", e4m3}, {"bf8_r", e5m2}, {"f8_fnuz_r", e4m3fnuz}, {"bf8_fnuz_r", e5m2fnuz},
+{"f6_r", e2m3}, {"bf6_r", e3m2}, {"f4_r", e2m1}, {"i8_r", i8}, {"i32_r", i32},
                        {"f16", f16},
                        {"bf16", bf16},
                        {"f32", f32},
-                       {"h", f16},
-                       {"s", f32}});
+                       {"i8", i8}, {"h", f16},
+                       {"s", f32}, {"d", f64}, {"i", i32}});
     }
 
     void read_shape() {
@@ -106,23 +110,65 @@ private:
         problem.b_type = type("--b_type", precision);
         problem.c_type = type("--c_type", precision);
         problem.d_type = type("--d_type", precision);
-        choice("--compute_type", true, {{"f32_r", true}, {"s", true}});
-        choice("--scale_type", true, {{"f32_r", true}, {"s", true}});
-        for (auto const& [flag, own] : {std::pair{"--compute_input_typeA", *problem.a_type},
-                                        std::pair{"--compute_input_typeB", *problem.b_type}}) {
+        }
+
+    void read_scales() {
+        using enum scale_mode;
+        // Older versions spell 1 and 2 as s and v.
+        choices<scale_mode> const modes{{"0", none}, {"1", single}, {"2", vector}, {"3", block_32}, {"4", block_16},
+                                        {"1001", block_32_swizzled}, {"s", single}, {"v", vector}};
+        made_.problem.scale_a = choice("--scaleA", none, modes);
+        made_.problem.scale_b = choice("--scaleB", none, modes);
+        made_.data.scale_c = choice("--scaleC", false, {{"0", false}, {"1", true}});
+        made_.data.scale_d = choice("--scaleD", false, {{"0", false}, {"1", true}});
+    }
+
+    element_type sum_type() const { return detail::sum_type(*made_.problem.a_type, *made_.problem.b_type); }
+    element_type epilogue_type() const {
+        return detail::epilogue_type(*made_.problem.a_type, *made_.problem.b_type, *made_.problem.d_type);
+    }
+
+    /// The operands' types decide these, so they can only agree.
+    void check_compute_types() const {
+        using enum element_type;
+        detail::factor_kind const a{*made_.problem.a_type, false, made_.problem.scale_a};
+        detail::factor_kind const b{*made_.problem.b_type, false, made_.problem.scale_b};
+        for (auto const& [flag, own] : {std::pair{"--compute_input_typeA", multiplied_type(a, b)},
+                                        std::pair{"--compute_input_typeB", multiplied_type(b, a)}}) {
             if (type(flag, own) != own) {
-                fail("{} {} is not supported; the operand is multiplied as it is, in {}", flag, *text(flag),
-                     name_of(own));
+                fail("{} {} is not supported; this operand is multiplied in {}", flag, *text(flag), name_of(own));
             }
         }
-        choice("--scaleA", true, {{"0", true}});
-        choice("--scaleB", true, {{"0", true}});
+        element_type const computed = choice("--compute_type", sum_type(),
+                   {{"f32_r", f32}, {"f64_r", f64}, {"i32_r", i32}, {"f32_f16_r", f16}, {"f32_bf16_r", bf16}, {"s", f32}, {"d", f64}, {"i", i32}});
+        if (computed != sum_type() && computed != multiplied_type(a, b)) {
+            fail("--compute_type {} is not supported with these operands: they are multiplied in {}, and summed in {}",
+                 *text("--compute_type"), name_of(multiplied_type(a, b)), name_of(sum_type()));
+        }
+        if (element_type const scales = type("--scale_type", sum_type()); scales != sum_type() && scales != epilogue_type()) {
+            fail("--scale_type {} is not supported with these operands: the epilogue is in {}", *text("--scale_type"),
+                 name_of(epilogue_type()));
+        }
+    }
+
+    /// As derive_unset_bias_type in hipBLASLt's testing_matmul.hpp.
+    element_type usual_bias_type() const {
+        using enum element_type;
+        gemm_problem const& problem = made_.problem;
+        if (detail::is_small_float(*problem.a_type) && detail::is_small_float(*problem.b_type)) {
+            return problem.d_type == f32 || problem.d_type == bf16 ? bf16 : f16;
+        }
+        return sum_type() == i32 ? i32 : *problem.d_type;
+    }
+
+    double factor(std::string_view flag, float otherwise) const {
+        return epilogue_type() == element_type::f32 ? number<float>(flag).value_or(otherwise) : number<double>(flag).value_or(otherwise);
     }
 
     void read_epilogue() {
         gemm_problem& problem = made_.problem;
-        problem.alpha = number<float>("--alpha").value_or(1);
-        problem.beta = number<float>("--beta").value_or(0);
+        problem.alpha = factor("--alpha", 1);
+        problem.beta = factor("--beta", 0);
         for (char const* flag : {"--alphai", "--betai"}) {
             if (number<float>(flag).value_or(0) != 0) {
                 fail("{} {} is not supported; all types are real", flag, *text(flag));
@@ -135,9 +181,11 @@ private:
         // hipBLASLt logs a bias type whether or not there is a bias.
         if (made_.data.bias) {
             choice("--bias_source", true, {{"d", true}});
-            if (normalized(text("--bias_type").value_or("default")) != "default") {
-                problem.bias_type = type("--bias_type", *problem.d_type);
+            if (problem.batch > 1) {
+                choice("--bias_stride", true, {{"0", true}});
             }
+            bool const is_usual = normalized(text("--bias_type").value_or("default")) == "default";
+            problem.bias_type = is_usual ? usual_bias_type() : type("--bias_type", {});
         }
     }
 
@@ -172,8 +220,10 @@ private:
 
         made_.data.padded_end = true;
         made_.data.in_place = has("--c_equal_d");
-        if (auto const [a, b, c, d, bias] = detail::layout_of(problem);
-            made_.data.in_place && (c.type != d.type || c.leading != d.leading || c.stride != d.stride)) {
+        auto const layouts = operand_layouts(problem);
+        detail::matrix_layout const& c = layouts[operand_c];
+        detail::matrix_layout const& d = layouts[operand_d];
+        if (made_.data.in_place && (c.type != d.type || c.leading != d.leading || c.stride != d.stride)) {
             fail("--c_equal_d needs C and D alike, but C is {} with ldc {} and stride {}, and D is {} with ldd {} and "
                  "stride {}",
                  name_of(c.type), c.leading, c.stride, name_of(d.type), d.leading, d.stride);
@@ -228,12 +278,13 @@ private:
             std::size_t const equals = item.find('=');
             auto const named = std::ranges::find(operand_names, normalized(item.substr(0, equals)));
             if (equals >= item.size() - 1 || named == operand_names.end()) {
-                fail("{} {}: it takes NAME=FILE, where NAME is a, b, c, d or bias", flag, item);
+                fail("{} {}: it takes NAME=FILE, where NAME is one of {}", flag, item, fmt::format("{}", fmt::join(operand_names, ", ")));
             }
             auto operand = static_cast<operand_name>(named - operand_names.begin());
             operand = operand == operand_c && made_.data.in_place ? operand_d : operand;
-            if (operand == operand_bias && !made_.data.bias) {
-                fail("{} {}: there is no bias without --bias_vector", flag, item);
+            if (!has_operand(made_.problem, made_.data, operand)) {
+                fail("{} {}: there is no {} without {}", flag, item, operand_names[operand],
+                     operand == operand_bias ? "--bias_vector" : fmt::format("--scale{:c}", 'A' + operand - operand_scale_a));
             }
             if (flag == "--load" && std::ranges::count(found, operand, &operand_file::operand) > 0) {
                 fail("--load {}: {} is already loaded", item, operand_names[operand]);

@@ -1,5 +1,8 @@
 #include "trial.hpp"
 
+#include <kernelmill/numeric/scale_order.hpp>
+
+#include <cmath>
 #include <random>
 
 namespace kernelmill::client {
@@ -10,12 +13,21 @@ std::int64_t padded_elements(detail::matrix_layout const& layout) {
     return layout.batch == 0 ? 0 : layout.stride * (layout.batch - 1) + std::max(one, layout.stride);
 }
 
-void initialize(host_matrix& matrix, initialization values, std::uint64_t seed) {
-    std::mt19937_64 random(seed);
+/// What the values of a type are multiplied by, so that they use its codes.
+double spread_of(element_type type) {
+    return detail::is_integer(type) ? 256 : detail::is_packed(type) ? 2 * detail::decode(type, detail::all_bits(type) / 2) : 1;
+}
+
+std::mt19937_64 random_for(trial_settings const& settings, operand_name name) {
+    return std::mt19937_64(std::uint64_t{settings.seed} * operand_names.size() + name);
+}
+
+void initialize(host_matrix& matrix, initialization values, std::mt19937_64 random) {
+    double const spread = spread_of(matrix.layout().type);
     auto const draw_from = [&](auto distribution) { matrix.fill([&] { return distribution(random); }); };
     switch (values) {
-    case initialization::uniform: return draw_from(std::uniform_real_distribution<double>(-0.5, 0.5));
-    case initialization::normal: return draw_from(std::normal_distribution<double>());
+    case initialization::uniform: return draw_from(std::uniform_real_distribution<double>(-spread / 2, spread / 2));
+    case initialization::normal: return draw_from(std::normal_distribution<double>(0, std::max(1.0, spread / 8)));
     case initialization::integers: return draw_from(std::uniform_int_distribution<int>(-2, 2));
     case initialization::zero: return matrix.fill([] { return 0; });
     }
@@ -23,32 +35,91 @@ void initialize(host_matrix& matrix, initialization values, std::uint64_t seed) 
 
 } // namespace
 
+by_operand<detail::matrix_layout> operand_layouts(gemm_problem const& problem) {
+    detail::gemm_layout const all = detail::layout_of(problem);
+    return {all.a, all.b, all.c, all.d, all.bias, all.scale_a, all.scale_b, all.single_scale, all.single_scale};
+}
+
+bool has_operand(gemm_problem const& problem, trial_settings const& settings, operand_name name) {
+    switch (name) {
+    case operand_bias: return settings.bias;
+    case operand_scale_a: return problem.scale_a != scale_mode::none;
+    case operand_scale_b: return problem.scale_b != scale_mode::none;
+    case operand_scale_c: return settings.scale_c;
+    case operand_scale_d: return settings.scale_d;
+    default: return true;
+    }
+}
+
+gemm_operands operands_at(gemm_problem const& problem, trial_settings const& settings, by_operand<std::byte*> starts) {
+    auto const start = [&](operand_name name) { return has_operand(problem, settings, name) ? starts[name] : nullptr; };
+    return {start(operand_a), start(operand_b), start(settings.in_place ? operand_d : operand_c), start(operand_d),
+            start(operand_bias), start(operand_scale_a), start(operand_scale_b), start(operand_scale_c), start(operand_scale_d)};
+}
+
 trial::trial(gemm_problem const& problem, trial_settings const& settings) : problem_(problem), settings_(settings) {
-    detail::gemm_layout const layout = detail::layout_of(problem);
+    auto const layouts = operand_layouts(problem);
     // D is there twice: before the launch, and as its result.
-    check_fits_host(distinct_bytes(layout.a) + distinct_bytes(layout.b) + distinct_bytes(layout.c) +
-                    2 * distinct_bytes(layout.d));
-    for (detail::matrix_layout const& matrix : {layout.a, layout.b, layout.c, layout.d, layout.bias}) {
+    check_fits_host(distinct_bytes(layouts[operand_a]) + distinct_bytes(layouts[operand_b]) +
+                    distinct_bytes(layouts[operand_c]) + 2 * distinct_bytes(layouts[operand_d]));
+    for (detail::matrix_layout const& matrix : layouts) {
         host_.emplace_back(matrix, settings.padded_end ? padded_elements(matrix) : matrix.span());
     }
     for (operand_name const name : {operand_a, operand_b, operand_c, operand_bias}) {
-        initialize(host(name), settings.values, std::uint64_t{settings.seed} * operand_names.size() + name);
+        initialize(host(name), settings.values, random_for(settings, name));
+    }
+    for (operand_name const name : {operand_scale_a, operand_scale_b, operand_scale_c, operand_scale_d}) {
+        draw_scales(name);
+    }
+}
+
+void trial::draw_scales(operand_name name) {
+    std::mt19937_64 random = random_for(settings_, name);
+    if (host(name).layout().type != element_type::e8m0) {
+        host(name).fill([&] { return std::uniform_real_distribution(0.5, 2.0)(random); });
+        return;
+    }
+    // Scaled values stay near 1, so that sums fit f16.
+    int const usual = -std::ilogb(spread_of(host(name == operand_scale_a ? operand_a : operand_b).layout().type));
+    fill_scales(name, [&](std::int64_t /*line*/, std::int64_t /*step*/) {
+        return std::ldexp(1.0, usual + std::uniform_int_distribution(-1, 2)(random));
+    });
+}
+
+std::int64_t trial::scale_place(operand_name name, std::int64_t line, std::int64_t step) const {
+    scale_mode const mode = mode_of(name);
+    if (detail::scale_block(mode) == 0) {
+        return mode == scale_mode::vector ? line : 0;
+    }
+    std::int64_t const block = step / detail::scale_block(mode);
+    std::int64_t const pitch = host(name).layout().leading;
+    return mode == scale_mode::block_32_swizzled ? detail::swizzled_scale_place(line, block, pitch) : line * pitch + block;
+}
+
+double trial::scale(operand_name name, std::int64_t line, std::int64_t step, std::int64_t matrix) const {
+    return has(name) ? host(name).get(scale_place(name, line, step), 0, host(name).layout().batch > 1 ? matrix : 0) : 1;
+}
+
+void trial::fill_scales(operand_name name, std::function<double(std::int64_t, std::int64_t)> const& next) {
+    int const block = detail::scale_block(mode_of(name));
+    for (std::int64_t matrix = 0; matrix < host(name).layout().batch; ++matrix) {
+        for (std::int64_t line = 0; line < (name == operand_scale_a ? problem_.m : problem_.n); ++line) {
+            for (std::int64_t step = 0; step < problem_.k; step += block != 0 ? block : problem_.k) {
+                host(name).set(scale_place(name, line, step), 0, matrix, next(line, step));
+            }
+        }
     }
 }
 
 gemm_operands trial::upload(device const& where) {
     device_ = where;
     buffers_.clear();
-    std::vector<std::byte*> starts;
-    for (host_matrix const& matrix : host_) {
+    by_operand<std::byte*> starts{};
+    for (std::size_t at = 0; host_matrix const& matrix : host_) {
         int const lead = settings_.misalignment * detail::bytes_of(matrix.layout().type);
-        starts.push_back(buffers_.emplace_back(matrix.upload(where, lead)).data() + lead);
+        starts.at(at++) = buffers_.emplace_back(matrix.upload(where, lead)).data() + lead;
     }
-    return {.a = starts[operand_a],
-            .b = starts[operand_b],
-            .c = starts[index(operand_c)],
-            .d = starts[operand_d],
-            .bias = settings_.bias ? starts[operand_bias] : nullptr};
+    return operands_at(problem_, settings_, starts);
 }
 
 host_matrix trial::result() const { return host(operand_d).download(device_.value(), buffers_[operand_d]); }

@@ -4,11 +4,15 @@
 #include "host_matrix.hpp"
 
 #include <array>
+#include <functional>
 
 namespace kernelmill::client {
 
-enum operand_name : std::uint8_t { operand_a, operand_b, operand_c, operand_d, operand_bias };
-inline constexpr std::array<std::string_view, 5> operand_names{"a", "b", "c", "d", "bias"};
+enum operand_name : std::uint8_t { operand_a, operand_b, operand_c, operand_d, operand_bias, operand_scale_a, operand_scale_b, operand_scale_c, operand_scale_d };
+inline constexpr std::array<std::string_view, 9> operand_names{"a", "b", "c", "d", "bias", "scale_a", "scale_b", "scale_c", "scale_d"};
+
+template <class T>
+using by_operand = std::array<T, operand_names.size()>;
 
 enum class initialization : std::uint8_t { uniform, normal, integers, zero };
 
@@ -22,19 +26,35 @@ struct trial_settings {
     int misalignment = 0;
     initialization values = initialization::uniform;
     std::uint32_t seed = 1;
+    bool scale_c = false;
+    bool scale_d = false;
 };
+
+by_operand<detail::matrix_layout> operand_layouts(gemm_problem const& problem);
+/// Whether the problem has such an operand.
+bool has_operand(gemm_problem const& problem, trial_settings const& settings, operand_name name);
+/// Those that the problem has, at these addresses.
+gemm_operands operands_at(gemm_problem const& problem, trial_settings const& settings, by_operand<std::byte*> starts);
 
 class trial {
 public:
-    /// The inputs are random. D, unless it is C, and all padding are NaN.
+    /// The inputs and scales are random. D, unless it is C, and all padding have every bit set.
     explicit trial(gemm_problem const& problem, trial_settings const& settings = {});
 
     gemm_problem const& problem() const { return problem_; }
-    bool has_bias() const { return settings_.bias; }
+    bool has(operand_name name) const { return has_operand(problem_, settings_, name); }
+    /// That of the last upload.
+    std::optional<device> const& where() const { return device_; }
 
     /// As it is before the GEMM.
     host_matrix& host(operand_name name) { return host_[index(name)]; }
     host_matrix const& host(operand_name name) const { return host_[index(name)]; }
+
+    /// Of `operand_scale_a` or `operand_scale_b`: what multiplies the element at `step` along k of a row of op(A), or a
+    /// column of op(B).
+    double scale(operand_name name, std::int64_t line, std::int64_t step, std::int64_t matrix) const;
+    /// Sets those scales to `next(line, step)`, but not their padding.
+    void fill_scales(operand_name name, std::function<double(std::int64_t, std::int64_t)> const& next);
 
     /// Copies everything to new buffers, which live until the next upload.
     gemm_operands upload(device const& where);
@@ -42,6 +62,10 @@ public:
     host_matrix result() const;
 
 private:
+    scale_mode mode_of(operand_name name) const { return name == operand_scale_a ? problem_.scale_a : problem_.scale_b; }
+    /// From the first scale of its matrix.
+    std::int64_t scale_place(operand_name name, std::int64_t line, std::int64_t step) const;
+    void draw_scales(operand_name name);
     std::size_t index(operand_name name) const { return name == operand_c && settings_.in_place ? operand_d : name; }
 
     gemm_problem problem_;

@@ -29,6 +29,17 @@ inline void check_gemm(gemm_problem const& problem, client::trial_settings const
     }
 }
 
+/// Whether `expected(row, column)` is exactly each element of the one matrix.
+bool is_everywhere(client::host_matrix const& result, auto expected) {
+    bool same = true;
+    for (std::int64_t column = 0; column < result.layout().columns; ++column) {
+        for (std::int64_t row = 0; row < result.layout().rows; ++row) {
+            same = same && result.get(row, column, 0) == expected(row, column);
+        }
+    }
+    return same;
+}
+
 /// `problem` with each of the four transposes.
 inline std::vector<gemm_problem> transposes_of(gemm_problem problem) {
     std::vector<gemm_problem> all;

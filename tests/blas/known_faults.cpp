@@ -18,6 +18,7 @@ using km::client::trial;
 using km::test::check_gemm;
 using km::test::check_on;
 using km::test::devices;
+using km::test::is_everywhere;
 using km::test::transposes_of;
 using enum km::element_type;
 
@@ -25,17 +26,6 @@ namespace {
 
 void fill(trial& data, km::client::operand_name name, double value) {
     data.host(name).fill([&] { return value; });
-}
-
-/// Whether `expected(row, column)` is exactly each element of the one matrix.
-bool is_everywhere(km::client::host_matrix const& result, auto expected) {
-    bool same = true;
-    for (std::int64_t column = 0; column < result.layout().columns; ++column) {
-        for (std::int64_t row = 0; row < result.layout().rows; ++row) {
-            same = same && result.get(row, column, 0) == expected(row, column);
-        }
-    }
-    return same;
 }
 
 } // namespace

@@ -17,6 +17,13 @@ TEST_CASE("a schedule's text means what it says") {
     CHECK(parse_gemm_schedule("tile=64x32").tile_of("k") == 0);
     CHECK(parse_gemm_schedule("policy=in-order").policy() == km::scheduling_policy::in_order);
     CHECK(parse_gemm_schedule(" ") == km::schedule{});
+
+    std::string const paths = "operands=direct,scales=exchange,transposing_reads=off,band=4";
+    CHECK(parse_gemm_schedule(paths).options() == km::code_options{.band = 4,
+                                                                   .operands = km::data_path::direct,
+                                                                   .scales = km::scale_path::exchange,
+                                                                   .transposing_reads = false});
+    CHECK(gemm_schedule_text(parse_gemm_schedule(paths)) == paths);
 }
 
 TEST_CASE("a mistake in a schedule's text is named") {
@@ -30,6 +37,8 @@ TEST_CASE("a mistake in a schedule's text is named") {
                                       {"stages=2,stages=3", "sets stages twice"},
                                       {"policy=random", "random:SEED"},
                                       {"split=stream-k", "\"split=stream-k\" is not supported"},
+                                      {"operands=tma", "it is one of chosen, registers, direct, mover"},
+                                      {"band=-1", "it is a whole number"},
                                       {"tiles=64x64", "no setting \"tiles\""}}) {
         CHECK_THROWS_WITH_AS(parse_gemm_schedule(text), doctest::Contains(cause), km::error);
     }

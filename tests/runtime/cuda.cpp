@@ -55,6 +55,8 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     CHECK(ours::function_max_dynamic_shared_size_bytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     CHECK(ours::jit_error_log_buffer == CU_JIT_ERROR_LOG_BUFFER);
     CHECK(ours::jit_error_log_buffer_size_bytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+    CHECK(ours::map_uint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8);
+    CHECK(ours::map_float64 == CU_TENSOR_MAP_DATA_TYPE_FLOAT64);
     CHECK(ours::map_float16 == CU_TENSOR_MAP_DATA_TYPE_FLOAT16);
     CHECK(ours::map_float32 == CU_TENSOR_MAP_DATA_TYPE_FLOAT32);
     CHECK(ours::map_bfloat16 == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16);

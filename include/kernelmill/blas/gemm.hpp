@@ -12,7 +12,7 @@ struct gemm_options {
     kernelmill::stream stream = {};
 };
 
-/// Sums in f32 and rounds once, to D's type. The code is generated on first use and kept with the device; later calls
+/// Sums in f32, f64 or i32, and rounds once, to D's type. The code is generated on first use and kept with the device; later calls
 /// neither allocate nor wait. Every error comes before the launch. It may be called from any thread.
 KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                             gemm_options const& options = {});

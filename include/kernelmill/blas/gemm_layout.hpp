@@ -22,15 +22,39 @@ struct matrix_layout {
     std::int64_t span() const { return empty() ? 0 : offset(rows, columns - 1, batch - 1); }
 };
 
+/// How many elements along k share a scale; 0 for a mode that has no blocks.
+constexpr int scale_block(scale_mode mode) {
+    return mode == scale_mode::block_16 ? 16 : mode == scale_mode::block_32 || mode == scale_mode::block_32_swizzled ? 32 : 0;
+}
+
+constexpr element_type sum_type(element_type a, element_type b) {
+    using enum element_type;
+    return a == f64 || b == f64 ? f64 : a == i8 && b == i8 ? i32 : f32;
+}
+
+/// What alpha, beta, the bias and the activation work in.
+constexpr element_type epilogue_type(element_type a, element_type b, element_type d) {
+    return sum_type(a, b) == element_type::i32 && !is_integer(d) ? element_type::f32 : sum_type(a, b);
+}
+
 struct gemm_layout {
     matrix_layout a;
     matrix_layout b;
     matrix_layout c;
     matrix_layout d;
     matrix_layout bias;
+    /// Empty for no scale. Block scales have a column for each line; swizzled ones count their padding.
+    matrix_layout scale_a;
+    matrix_layout scale_b;
+    /// Of `scale_c` or `scale_d`.
+    matrix_layout single_scale;
+    /// As the epilogue holds them.
+    double alpha = 0;
+    double beta = 0;
 };
 
-/// Operands count only for their types. Throws for a size, leading dimension or stride that is out of range.
+/// Operands count only for their types. Throws for a size, leading dimension or stride that is out of range, and for
+/// types that do not go together.
 KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operands const& operands = {});
 
 } // namespace kernelmill::detail

@@ -1,5 +1,7 @@
 #include <kernelmill/blas/gemm_layout.hpp>
 #include <kernelmill/define/limits.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
+#include <kernelmill/support/integer.hpp>
 
 namespace kernelmill::detail {
 
@@ -19,7 +21,8 @@ inline element_type operand_type(std::string_view name, std::optional<element_ty
 
 inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std::int64_t> leading,
                              std::optional<std::int64_t> stride) {
-    matrix.leading = leading.value_or(matrix.rows);
+    int const unit = packing_unit(matrix.type);
+    matrix.leading = leading.value_or(unit == 1 ? matrix.rows : round_up(matrix.rows, unit));
     if (matrix.leading < matrix.rows) {
         fail("ld{0} is {1}, but {0} is stored with {2} rows; it must be at least {2}", name, matrix.leading,
              matrix.rows);
@@ -28,7 +31,7 @@ inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std:
         fail("stride_{} is {}; it must be at least 0", name, *stride);
     }
     auto const check_product = [&](std::int64_t step, std::int64_t count) {
-        if (step > most_matrix_elements / (count > 0 ? count : 1)) {
+        if (std::int64_t span = 0; __builtin_mul_overflow(step, count > 0 ? count : 1, &span) || span > most_matrix_elements) {
             fail("{} spans more than 2^56 elements: {} steps of {}", name, count, step);
         }
     };
@@ -36,7 +39,74 @@ inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std:
     // With one matrix the stride means nothing, whatever the caller wrote there.
     matrix.stride = stride && matrix.batch > 1 ? *stride : matrix.leading * matrix.columns;
     check_product(matrix.stride, matrix.batch);
+    if (((matrix.leading | matrix.stride) & (unit - 1)) != 0) {
+        fail("ld{0} is {1} and stride_{0} is {2}; columns of {3} start at whole bytes, so both must be multiples of {4}",
+             name, matrix.leading, matrix.stride, name_of(matrix.type), unit);
+    }
     return matrix;
+}
+
+inline void check_type(std::string_view name, element_type type, type_set allowed, std::string_view when) {
+    if ((just(type) & allowed) != 0) {
+        return;
+    }
+    std::string names;
+    for (std::size_t number = 0; number < std::size(all_elements); ++number) {
+        if ((allowed >> number & 1U) != 0) {
+            (names += names.empty() ? "" : ", ") += all_elements[number].name;
+        }
+    }
+    fail("{}_type is {}; {}it must be one of {}", name, name_of(type), when, names);
+}
+
+inline void check_types(gemm_layout const& layout, gemm_problem const& problem, gemm_operands const& operands) {
+    using enum element_type;
+    constexpr type_set integers = just(i8) | just(i32);
+    constexpr type_set floats =
+        just(f16) | just(bf16) | just(f32) | just(f64) | just(e4m3) | just(e5m2) | just(e4m3fnuz) | just(e5m2fnuz);
+    constexpr type_set inputs = floats | just(i8) | just(e2m3) | just(e3m2) | just(e2m1);
+    check_type("a", layout.a.type, inputs, "");
+    check_type("b", layout.b.type, inputs, "");
+    bool const sums_integers = sum_type(layout.a.type, layout.b.type) == i32;
+    check_type("d", layout.d.type, sums_integers ? floats | integers : floats, "with these inputs ");
+
+    bool const exact = is_integer(layout.d.type);
+    for (auto const& [name, type] : {std::pair{"c", layout.c.type}, {"bias", layout.bias.type}}) {
+        check_type(name, type, exact ? integers : floats | integers, exact ? "with a D of integers " : "");
+    }
+    if (exact && (problem.scale_a != scale_mode::none || problem.scale_b != scale_mode::none ||
+                  operands.scale_c.given || operands.scale_d.given || problem.activation == activation::gelu)) {
+        fail("D is {}, so the epilogue is in i32, which has no scales and no gelu; give D a float type",
+             name_of(layout.d.type));
+    }
+}
+
+inline double epilogue_factor(std::string_view name, double given, element_type type) {
+    if (type == element_type::f32) {
+        return static_cast<float>(given);
+    }
+    if (decode(type, encode(type, given)) != given && type == element_type::i32) {
+        fail("{} is {}; with a D of integers it must be a whole number that i32 holds", name, given);
+    }
+    return given;
+}
+
+/// `lines` are the rows of op(A), or the columns of op(B).
+inline matrix_layout lay_out_scales(char name, scale_mode mode, matrix_layout const& scaled, std::int64_t lines,
+                                    std::int64_t k, matrix_layout const& single) {
+    if (scale_block(mode) == 0) {
+        std::int64_t const count = mode == scale_mode::vector ? lines : mode == scale_mode::single ? 1 : 0;
+        return {single.type, count, 1, 1, count, count};
+    }
+    if (!is_small_float(scaled.type)) {
+        fail("{0}_type is {1}, but only floats of 8 bits or fewer have block scales; change scale_{0}", name,
+             name_of(scaled.type));
+    }
+    bool const swizzled = mode == scale_mode::block_32_swizzled;
+    std::int64_t const blocks = round_up(ceil_divide(k, scale_block(mode)), swizzled ? scale_panel_blocks : 1);
+    std::int64_t const columns = round_up(lines, swizzled ? scale_panel_rows : 1);
+    return lay_out(name, {element_type::e8m0, blocks, columns, scaled.batch}, {},
+                   scaled.stride == 0 ? std::optional<std::int64_t>{0} : std::nullopt);
 }
 
 KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operands const& operands) {
@@ -55,11 +125,20 @@ KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operan
     element_type const c = operand_type("c", problem.c_type, operands.c, d);
     bool const turn_a = problem.transpose_a;
     bool const turn_b = problem.transpose_b;
-    return {lay_out('a', {a, turn_a ? k : m, turn_a ? m : k, batch}, problem.lda, problem.stride_a),
+    gemm_layout made{lay_out('a', {a, turn_a ? k : m, turn_a ? m : k, batch}, problem.lda, problem.stride_a),
             lay_out('b', {b, turn_b ? n : k, turn_b ? k : n, batch}, problem.ldb, problem.stride_b),
             lay_out('c', {c, m, n, batch}, problem.ldc, problem.stride_c),
             lay_out('d', {d, m, n, batch}, problem.ldd, problem.stride_d),
             {operand_type("bias", problem.bias_type, operands.bias, d), m, 1, 1, m, m}};
+    check_types(made, problem, operands);
+
+    element_type const epilogue = epilogue_type(a, b, d);
+    made.single_scale = {epilogue, 1, 1, 1, 1, 1};
+    made.scale_a = lay_out_scales('a', problem.scale_a, made.a, m, k, made.single_scale);
+    made.scale_b = lay_out_scales('b', problem.scale_b, made.b, n, k, made.single_scale);
+    made.alpha = epilogue_factor("alpha", problem.alpha, epilogue);
+    made.beta = epilogue_factor("beta", problem.beta, epilogue);
+    return made;
 }
 
 } // namespace kernelmill::detail

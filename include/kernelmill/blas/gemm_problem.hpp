@@ -1,4 +1,5 @@
-// What a GEMM is given: D = activation(alpha op(A) op(B) + beta C + bias), with BLAS's meanings.
+// What a GEMM is given: D = activation(alpha op(A) op(B) + beta C + bias), with BLAS's meanings, and with hipBLASLt's
+// for the scales of all four.
 #pragma once
 
 #include <kernelmill/runtime/buffer.hpp>
@@ -8,6 +9,20 @@
 namespace kernelmill {
 
 enum class activation : std::uint8_t { none, relu, gelu };
+
+/// What multiplies the elements of op(A) or op(B). A line is a row of op(A), or a column of op(B).
+enum class scale_mode : std::uint8_t {
+    none,
+    /// One f32, for the whole batch. With f64 sums, it and the vector are f64.
+    single,
+    /// One f32 for each line, the same for the whole batch.
+    vector,
+    /// One e8m0 for each 32 or 16 along k. Those of a line follow each other, then the lines, then the matrices.
+    block_32,
+    block_16,
+    /// As `block_32`, with each matrix's scales in the order that `swizzle_scales` makes.
+    block_32_swizzled,
+};
 
 /// Matrices are column-major. op(A) is m x k, op(B) is k x n, C and D are m x n, and the bias has m elements.
 struct gemm_problem {
@@ -25,7 +40,7 @@ struct gemm_problem {
     std::optional<element_type> d_type = {};
     std::optional<element_type> bias_type = {};
 
-    /// In elements, from one column to the next. Left out, columns follow each other with no gap.
+    /// In elements, from one column to the next. Left out, columns follow each other, each from a whole byte.
     std::optional<std::int64_t> lda = {};
     std::optional<std::int64_t> ldb = {};
     std::optional<std::int64_t> ldc = {};
@@ -36,11 +51,14 @@ struct gemm_problem {
     std::optional<std::int64_t> stride_c = {};
     std::optional<std::int64_t> stride_d = {};
 
-    /// If it is 0, A and B are not read.
-    float alpha = 1;
+    /// If it is 0, A and B are not read. It and `beta` are rounded to f32, unless the epilogue is in f64 or i32.
+    double alpha = 1;
     /// If it is 0, C is not read.
-    float beta = 0;
+    double beta = 0;
     kernelmill::activation activation = activation::none;
+
+    scale_mode scale_a = scale_mode::none;
+    scale_mode scale_b = scale_mode::none;
 };
 
 namespace detail {
@@ -95,6 +113,12 @@ struct gemm_operands {
     detail::gemm_operand<true> d = {};
     /// Added to every column, if it is given.
     detail::gemm_operand<false> bias = {};
+    /// As the problem's modes say.
+    detail::gemm_operand<false> scale_a = {};
+    detail::gemm_operand<false> scale_b = {};
+    /// Single scales, if they are given: of C, and of the result before it is rounded to D's type.
+    detail::gemm_operand<false> scale_c = {};
+    detail::gemm_operand<false> scale_d = {};
 };
 
 } // namespace kernelmill

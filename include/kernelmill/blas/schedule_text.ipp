@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include <vector>
 
@@ -46,6 +47,55 @@ inline schedule with_policy(schedule const& settings, std::string_view value) {
     fail("cannot read \"policy={}\" in the schedule; it is latency, in-order or random:SEED", value);
 }
 
+/// `member` has the value i where its text is the i-th of `words`; with no words, it is a number.
+struct option_text {
+    std::string_view key;
+    std::string_view words;
+    int (*get)(code_options const&);
+    void (*set)(code_options&, int);
+};
+
+template <auto Member>
+constexpr option_text option_named(std::string_view key, std::string_view words = "") {
+    return {key, words, [](code_options const& options) { return static_cast<int>(options.*Member); },
+            [](code_options& options, int value) {
+                options.*Member = static_cast<std::remove_reference_t<decltype(options.*Member)>>(value);
+            }};
+}
+
+/// A new member of `code_options` needs a row here, and nothing else, to be read, printed and stored.
+inline constexpr option_text option_texts[]{
+    option_named<&code_options::operands>("operands", "chosen, registers, direct, mover"),
+    option_named<&code_options::scales>("scales", "chosen, lds, direct, exchange"),
+    option_named<&code_options::transposing_reads>("transposing_reads", "off, on"),
+    option_named<&code_options::store_through_lds>("store_through_lds", "off, on"),
+    option_named<&code_options::band>("band"),
+    option_named<&code_options::chiplets>("chiplets"),
+    option_named<&code_options::loads>("loads", "usual, coherent, streaming"),
+    option_named<&code_options::stores>("stores", "usual, coherent, streaming"),
+    option_named<&code_options::widest_access>("widest_access"),
+    option_named<&code_options::scalar_stores>("scalar_stores", "off, on"),
+    option_named<&code_options::most_in_flight>("most_in_flight"),
+    option_named<&code_options::wait_after_loads>("wait_after_loads", "off, on"),
+    option_named<&code_options::wait_after_stores>("wait_after_stores", "off, on"),
+    option_named<&code_options::checks>("checks", "trap, memory_fault, off"),
+};
+
+inline int option_value(option_text const& option, std::string_view value) {
+    if (option.words.empty()) {
+        if (auto const number = decimal_number<int>(value); number >= 0) {
+            return *number;
+        }
+        fail("cannot read \"{}={}\" in the schedule; it is a whole number", option.key, value);
+    }
+    std::vector<std::string> const words = schedule_pieces(option.words, ',');
+    auto const found = std::ranges::find(words, value);
+    if (found == words.end()) {
+        fail("cannot read \"{}={}\" in the schedule; it is one of {}", option.key, value, option.words);
+    }
+    return static_cast<int>(found - words.begin());
+}
+
 inline schedule with_setting(schedule const& settings, std::string_view key, std::string_view value) {
     if (key == "tile") {
         auto const tile = schedule_numbers(key, value, 2, 3, "tile=128x128x64 or tile=128x128");
@@ -66,7 +116,16 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
         fail("\"split={}\" is not supported: each workgroup sums over all of k; leave split out of the schedule",
              value);
     }
-    fail("the schedule has no setting \"{}\"; it takes tile, waves, stages and policy", key);
+    std::string known = "tile, waves, stages, policy";
+    for (option_text const& option : option_texts) {
+        if (key == option.key) {
+            code_options changed = settings.options();
+            option.set(changed, option_value(option, value));
+            return settings.options(changed);
+        }
+        (known += ", ") += option.key;
+    }
+    fail("the schedule has no setting \"{}\"; it takes {}", key, known);
 }
 
 KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text) {
@@ -106,6 +165,11 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
     case scheduling_policy::latency: break;
     case scheduling_policy::in_order: items.emplace_back("policy=in-order"); break;
     case scheduling_policy::random: items.push_back(fmt::format("policy=random:{}", settings.seed())); break;
+    }
+    for (option_text const& option : option_texts) {
+        if (int const value = option.get(settings.options()); value != option.get({})) {
+            items.push_back(fmt::format("{}={}", option.key, option.words.empty() ? std::to_string(value) : schedule_pieces(option.words, ',').at(value)));
+        }
     }
     return fmt::format("{}", fmt::join(items, ","));
 }

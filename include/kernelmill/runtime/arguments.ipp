@@ -1,5 +1,8 @@
+#include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/overlap.hpp>
+
+#include <algorithm>
 
 namespace kernelmill::detail {
 
@@ -39,14 +42,16 @@ inline std::string listed(bounded_vector<std::int64_t, most_axes> const& numbers
 }
 
 /// An extent that is out of range is left for `check_call` to report.
-inline bounded_vector<std::int64_t, most_axes> dense_strides(std::string_view name,
-                                                             bounded_vector<std::int64_t, most_axes> const& extents) {
-    bounded_vector<std::int64_t, most_axes> strides = extents;
+inline bounded_vector<std::int64_t, most_axes> dense_strides(std::string_view name, view_data const& seen) {
+    bounded_vector<std::int64_t, most_axes> strides = seen.extents;
     std::int64_t stride = 1;
-    for (std::size_t axis = extents.size(); axis-- > 0;) {
-        strides[axis] = stride;
-        bool const counts = extents[axis] > 0 && extents[axis] <= most_extent;
-        if (counts && __builtin_mul_overflow(strides[axis], extents[axis], &stride)) {
+    for (std::size_t axis = strides.size(); axis-- > 0;) {
+        std::int64_t extent = std::exchange(strides[axis], stride);
+        bool const counts = extent > 0 && extent <= most_extent;
+        if (counts && seen.swizzled && axis + 2 >= strides.size()) {
+            extent = round_up(extent, axis + 1 == strides.size() ? scale_panel_blocks : scale_panel_rows);
+        }
+        if (counts && __builtin_mul_overflow(strides[axis], extent, &stride)) {
             fail("the view of \"{}\" has more than 2^63 elements; check its extents", name);
         }
     }
@@ -60,6 +65,16 @@ inline extents_by_dimension strides_by_dimension(tensor_declaration const& decla
         strides.at(declared.dimensions[axis]) = tensor.extents[axis] > 1 ? tensor.strides[axis] : 0;
     }
     return strides;
+}
+
+/// Whether each place along the dimensions has one element in both, the same, and no other place has it.
+inline bool has_same_elements(tensor_declaration const& one, tensor_argument const& first,
+                              tensor_declaration const& other, tensor_argument const& second) {
+    auto const is_plain = [](tensor_declaration const& declared, tensor_argument const& tensor) {
+        return !tensor.swizzled && std::ranges::all_of(declared.blocks, [](int size) { return size == 1; });
+    };
+    return first.address == second.address && bits_of(one.type) == bits_of(other.type) && is_plain(one, first) &&
+           is_plain(other, second) && strides_by_dimension(one, first) == strides_by_dimension(other, second);
 }
 
 inline std::uint64_t scalar_bits(scalar_declaration const& declared, exact_number given) {
@@ -126,7 +141,7 @@ KERNELMILL_INLINE void bound_call::bind_tensor(int tensor, argument const& given
              declared.name, seen.extents.size(), seen.strides.size());
     }
     tensors_.at(tensor) = {seen.address, seen.extents,
-                           seen.strides.empty() ? dense_strides(declared.name, seen.extents) : seen.strides};
+                           seen.strides.empty() ? dense_strides(declared.name, seen) : seen.strides, seen.swizzled};
 }
 
 KERNELMILL_INLINE void bound_call::check_buffer(int tensor, view_data const& seen, driver const* user) const {
@@ -136,11 +151,14 @@ KERNELMILL_INLINE void bound_call::check_buffer(int tensor, view_data const& see
         fail("the buffer of \"{}\" belongs to another device ({}) than the kernel's ({}); allocate it there",
              declared.name, seen.owner->identity().name, user->identity().name);
     }
-    std::int64_t const needed = spanned_elements(bound);
-    if (std::size_t const held = seen.buffer_bytes / bytes_of(declared.type);
-        seen.of_buffer && std::cmp_greater(needed, held)) {
-        fail("the view of \"{}\", with extents {{{}}} and strides {{{}}}, spans {} elements, but its buffer has {}",
-             declared.name, listed(bound.extents), listed(bound.strides), needed, held);
+    if (!seen.of_buffer || bound.extents.contains(0)) {
+        return;
+    }
+    if (std::int64_t const needed = spanned_elements(bound.swizzled ? footprint(bound, declared.type) : bound);
+        std::cmp_greater(needed, seen.room)) {
+        fail("the view of \"{}\", with extents {{{}}} and strides {{{}}}, spans {} elements{}, but its buffer has {}",
+             declared.name, listed(bound.extents), listed(bound.strides), needed,
+             bound.swizzled ? " in whole panels" : "", seen.room);
     }
 }
 
@@ -152,11 +170,11 @@ KERNELMILL_INLINE void bound_call::check_apart(int output, int other, bool eleme
     if (first.extents.contains(0) || second.extents.contains(0)) {
         return;
     }
-    if (element_wise && first.address == second.address && bytes_of(written.type) == bytes_of(beside.type) &&
-        strides_by_dimension(written, first) == strides_by_dimension(beside, second)) {
+    if (element_wise && has_same_elements(written, first, beside, second)) {
         return;
     }
-    if (overlap const found = find_overlap(first, bytes_of(written.type), second, bytes_of(beside.type));
+    if (overlap const found = find_overlap(footprint(first, written.type), bytes_of(written.type),
+                                           footprint(second, beside.type), bytes_of(beside.type));
         found != overlap::none) {
         fail("the output \"{}\" {} \"{}\" in memory; give it memory of its own{}", written.name,
              found == overlap::certain ? "overlaps" : "may overlap", beside.name,

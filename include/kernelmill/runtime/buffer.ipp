@@ -1,3 +1,4 @@
+#include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/runtime/buffer.hpp>
 
 #include <limits>
@@ -5,15 +6,15 @@
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE device_memory::device_memory(std::shared_ptr<driver> owner, std::size_t count,
-                                               std::size_t element_bytes)
-    : owner_(std::move(owner)) {
-    if (count > std::numeric_limits<std::int64_t>::max() / element_bytes) {
-        fail("cannot allocate {} elements of {} bytes on {}: no address space is that large", count, element_bytes,
+                                               std::size_t element_bits)
+    : owner_(std::move(owner)), element_bits_(element_bits) {
+    if (std::size_t const bytes = bytes_to(1); count > std::numeric_limits<std::int64_t>::max() / bytes) {
+        fail("cannot allocate {} elements of {} bytes on {}: no address space is that large", count, bytes,
              owner_->identity().name);
     }
     if (count != 0) {
-        address_ = owner_->allocate(count * element_bytes);
-        bytes_ = count * element_bytes;
+        address_ = owner_->allocate(bytes_to(count));
+        size_ = count;
     }
 }
 
@@ -24,13 +25,57 @@ KERNELMILL_INLINE void device_memory::check_user(driver const& user) const {
     }
 }
 
-KERNELMILL_INLINE std::uint64_t device_memory::locate(driver const& user, std::size_t first, std::size_t count,
-                                                      std::size_t element_bytes) const {
+KERNELMILL_INLINE void device_memory::check_range(driver const& user, std::size_t first, std::size_t count) const {
     check_user(user);
-    if (std::size_t const size = bytes_ / element_bytes; first > size || count > size - first) {
-        fail("{} elements from element {} do not fit in a buffer of {}", count, first, size);
+    if (first > size_ || count > size_ - first) {
+        fail("{} elements from element {} do not fit in a buffer of {}", count, first, size_);
     }
-    return address_ + first * element_bytes;
+}
+
+/// Four packed elements fill whole bytes.
+inline constexpr std::size_t packed_group = 4;
+
+/// All types of one width are packed alike.
+constexpr element_type packed_type_of(std::size_t bits) { return bits == 4 ? element_type::e2m1 : element_type::e2m3; }
+
+KERNELMILL_INLINE void device_memory::write(driver& user, std::size_t first, std::size_t count,
+                                            void const* source) const {
+    check_range(user, first, count);
+    if (count == 0) {
+        return;
+    }
+    if (element_bits_ >= 8) {
+        user.write(address_ + bytes_to(first), {static_cast<std::byte const*>(source), bytes_to(count)});
+        return;
+    }
+    std::size_t const lead = first % packed_group;
+    std::uint64_t const start = address_ + bytes_to(first - lead);
+    std::vector<std::byte> packed(bytes_to(lead + count));
+    // The bytes at either end may hold neighbours, which stay.
+    if (lead != 0 || (count % packed_group != 0 && first + count < size_)) {
+        user.read(start, packed);
+    }
+    for (std::size_t at = 0; at < count; ++at) {
+        set_code_at(packed_type_of(element_bits_), packed, lead + at, static_cast<u8 const*>(source)[at]);
+    }
+    user.write(start, packed);
+}
+
+KERNELMILL_INLINE void device_memory::read(driver& user, std::size_t first, std::size_t count,
+                                           void* destination) const {
+    if (count == 0) {
+        return;
+    }
+    if (element_bits_ >= 8) {
+        user.read(address_ + bytes_to(first), {static_cast<std::byte*>(destination), bytes_to(count)});
+        return;
+    }
+    std::size_t const lead = first % packed_group;
+    std::vector<std::byte> packed(bytes_to(lead + count));
+    user.read(address_ + bytes_to(first - lead), packed);
+    for (std::size_t at = 0; at < count; ++at) {
+        static_cast<u8*>(destination)[at] = code_at(packed_type_of(element_bits_), packed, lead + at);
+    }
 }
 
 } // namespace kernelmill::detail

@@ -8,6 +8,10 @@
 #include <vector>
 
 namespace kernelmill {
+
+template <class Element>
+struct microscaled;
+
 namespace detail {
 
 struct device_cache;
@@ -33,7 +37,7 @@ public:
     /// The elements have no defined value.
     template <class T>
     buffer<T> allocate(std::size_t count) const {
-        return buffer<T>(detail::device_memory(driver_, count, sizeof(T)));
+        return buffer<T>(detail::device_memory(driver_, count, detail::stored_bits<T>));
     }
 
     /// Copies wait for earlier work on every stream, and are complete when they return.
@@ -41,6 +45,21 @@ public:
     buffer<T> upload(Range const& values) const {
         buffer<T> made = allocate<T>(std::span(values).size());
         write(made, 0, values);
+        return made;
+    }
+
+    /// The rows of the elements are `values.stride` apart.
+    template <class Element>
+    microscaled_buffers<Element> upload(microscaled<Element> const& values) const {
+        std::size_t const count = values.shape.rows * values.stride;
+        if (values.elements.size() != (count * Element::bit_count + 7) / 8) {
+            detail::fail("{} bytes are not {} rows of {} elements", values.elements.size(), values.shape.rows,
+                         values.stride);
+        }
+        microscaled_buffers<Element> made{allocate<Element>(count), upload(values.scales)};
+        if (!values.elements.empty()) {
+            driver_->write(made.elements.address(), values.elements);
+        }
         return made;
     }
 
@@ -53,19 +72,14 @@ public:
     template <class Range>
     void write(buffer<detail::range_element<Range>>& destination, std::size_t first, Range const& values) const {
         std::span const source(values);
-        std::uint64_t const address = destination.memory_.locate(*driver_, first, source.size(), sizeof(source[0]));
-        if (!source.empty()) {
-            driver_->write(address, std::as_bytes(source));
-        }
+        destination.memory_.write(*driver_, first, source.size(), source.data());
     }
 
     template <class T>
     std::vector<T> read(buffer<T> const& source, std::size_t first, std::size_t count) const {
-        std::uint64_t const address = source.memory_.locate(*driver_, first, count, sizeof(T));
+        source.memory_.check_range(*driver_, first, count);
         std::vector<T> values(count);
-        if (count != 0) {
-            driver_->read(address, std::as_writable_bytes(std::span(values)));
-        }
+        source.memory_.read(*driver_, first, count, values.data());
         return values;
     }
 

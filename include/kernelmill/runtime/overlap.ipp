@@ -1,3 +1,4 @@
+#include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/runtime/overlap.hpp>
 
 #include <algorithm>
@@ -10,6 +11,22 @@ KERNELMILL_INLINE std::int64_t spanned_elements(tensor_argument const& tensor) {
         elements += (tensor.extents[axis] - 1) * tensor.strides[axis];
     }
     return tensor.extents.contains(0) ? 0 : elements;
+}
+
+KERNELMILL_INLINE tensor_argument footprint(tensor_argument tensor, element_type type) {
+    std::size_t const rank = tensor.extents.size();
+    if (std::exchange(tensor.swizzled, false)) {
+        tensor.extents[rank - 2] = ceil_divide(tensor.extents[rank - 2], scale_panel_rows);
+        tensor.strides[rank - 2] *= scale_panel_rows;
+        tensor.extents.back() = round_up(tensor.extents.back(), scale_panel_blocks) * scale_panel_rows;
+        tensor.strides.back() = 1;
+    } else if (is_packed(type) && rank > 0) {
+        for (std::int64_t& stride : tensor.strides) {
+            stride = bytes_of(type, stride);
+        }
+        tensor.extents.back() = bytes_of(type, tensor.extents.back());
+    }
+    return tensor;
 }
 
 /// Walk forward from the first byte of one view, and backward from the last byte of the other: they meet if whole

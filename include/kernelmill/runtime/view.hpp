@@ -42,9 +42,10 @@ struct view_data {
     bounded_vector<std::int64_t, most_axes> extents;
     /// None for a dense tensor whose last axis is contiguous.
     bounded_vector<std::int64_t, most_axes> strides;
-    /// Only the view of a buffer knows its bytes and its device.
+    bool swizzled = false;
+    /// Only the view of a buffer knows how many elements there is room for, and its device.
     bool of_buffer = false;
-    std::size_t buffer_bytes = 0;
+    std::size_t room = 0;
     driver const* owner = nullptr;
 };
 
@@ -56,7 +57,7 @@ template <class T>
 class view {
     using plain = std::remove_const_t<T>;
     static constexpr bool untyped = std::same_as<plain, any_type>;
-    static_assert(element<plain> || untyped, "a view's elements are km::f16, km::bf16 or km::f32; for raw bytes, give "
+    static_assert(element<plain> || untyped, "a view's elements are of a type such as km::f32; for raw bytes, give "
                                              "the km::element_type as the first argument");
 
     using numbers = detail::axis_numbers;
@@ -81,6 +82,14 @@ public:
         requires untyped
         : data_(of_buffer(type, memory_of(memory), extents, strides)) {}
 
+    /// Of block scales in the order that `swizzle_scales` makes. The last two extents count rows and blocks. Without
+    /// strides, both are padded as that function pads them.
+    [[nodiscard]] view swizzled() const {
+        view marked = *this;
+        marked.data_.swizzled = true;
+        return marked;
+    }
+
     friend detail::view_data const& data_of(view const& seen) { return seen.data_; }
 
 private:
@@ -91,8 +100,8 @@ private:
 
     static detail::view_data of_buffer(element_type type, detail::device_memory const& memory, numbers const& extents,
                                        numbers const& strides) {
-        return {type, !std::is_const_v<T>, memory.address(), extents.values, strides.values,
-                true, memory.bytes(),      memory.owner()};
+        return {.type = type, .writable = !std::is_const_v<T>, .address = memory.address(), .extents = extents.values,
+                .strides = strides.values, .of_buffer = true, .room = memory.room_for(bits_of(type)), .owner = memory.owner()};
     }
 
     detail::view_data data_;

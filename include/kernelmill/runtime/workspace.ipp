@@ -6,9 +6,9 @@
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE void workspace::reserve(driver& owner, std::size_t bytes, std::size_t step_count) {
-    if (std::size_t const held = blocks_.empty() ? 0 : blocks_.back().bytes(); bytes > held) {
+    if (std::size_t const held = blocks_.empty() ? 0 : blocks_.back().size(); bytes > held) {
         // Growing by half at least keeps the outgrown blocks within twice the current one.
-        blocks_.emplace_back(owner.shared_from_this(), std::max(bytes, held + held / 2), 1);
+        blocks_.emplace_back(owner.shared_from_this(), std::max(bytes, held + held / 2), stored_bits<std::byte>);
     }
     steps.resize(std::max(steps.size(), step_count));
 }

@@ -97,9 +97,11 @@ constexpr unsigned map_type(element_type type) {
     switch (type) {
     case element_type::f16: return map_float16;
     case element_type::bf16: return map_bfloat16;
+    case element_type::f64: return map_float64;
     default: break;
     }
-    return map_float32;
+    // The mover only copies bytes.
+    return bytes_of(type) == 1 ? map_uint8 : map_float32;
 }
 
 constexpr unsigned map_swizzle(int bytes) {

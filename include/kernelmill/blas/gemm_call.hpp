@@ -1,0 +1,36 @@
+// BLAS's arguments, checked and turned into those of a kernel.
+#pragma once
+
+#include <kernelmill/blas/gemm_definition.hpp>
+#include <kernelmill/blas/gemm_layout.hpp>
+#include <kernelmill/runtime/arguments.hpp>
+
+namespace kernelmill::detail {
+
+/// Making one allocates nothing unless it throws.
+class gemm_call {
+public:
+    /// `user` is null where there is no device.
+    KERNELMILL_INLINE gemm_call(gemm_problem const& problem, gemm_operands const& operands, driver const* user);
+
+    gemm_kind const& kind() const { return kind_; }
+    std::span<argument const> arguments() const { return {arguments_.begin(), arguments_.size()}; }
+
+private:
+    KERNELMILL_INLINE void check_operand(std::string_view name, matrix_layout const& matrix,
+                                         operand_place const& place) const;
+    KERNELMILL_INLINE void add_matrix(std::string_view name, matrix_layout const& matrix, operand_place const& place);
+    /// Returns the mode of what the kernel takes. `k` is 0 if the products are not needed.
+    KERNELMILL_INLINE scale_mode add_scales(std::string_view name, scale_mode mode, matrix_layout const& scales,
+                                            operand_place const& place, std::int64_t lines, std::int64_t k);
+
+    driver const* user_;
+    gemm_kind kind_;
+    bounded_vector<argument, 11> arguments_;
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/blas/gemm_call.ipp>
+#endif

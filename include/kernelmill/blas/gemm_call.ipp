@@ -1,0 +1,90 @@
+#include <kernelmill/blas/gemm_call.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE gemm_call::gemm_call(gemm_problem const& problem, gemm_operands const& operands, driver const* user)
+    : user_(user) {
+    gemm_layout layout = layout_of(problem, operands);
+    std::int64_t const k = layout.alpha == 0 || layout.d.empty() ? 0 : problem.k;
+    (problem.transpose_a ? layout.a.rows : layout.a.columns) = k;
+    (problem.transpose_b ? layout.b.columns : layout.b.rows) = k;
+    add_matrix("a", layout.a, operands.a);
+    add_matrix("b", layout.b, operands.b);
+    add_matrix("d", layout.d, operands.d);
+    kind_ = {{layout.a.type, problem.transpose_a, add_scales("scale_a", problem.scale_a, layout.scale_a, operands.scale_a, problem.m, k)},
+             {layout.b.type, problem.transpose_b, add_scales("scale_b", problem.scale_b, layout.scale_b, operands.scale_b, problem.n, k)},
+             layout.d.type, problem.activation};
+    // An empty sum adds nothing, even if alpha is infinite.
+    arguments_.push_back({"alpha", problem.k == 0 ? 0.0 : layout.alpha});
+
+    auto const add_single_scale = [&](std::string_view name, operand_place const& place) {
+        return place.given && add_scales(name, scale_mode::single, layout.single_scale, place, 1, 1) != scale_mode::none;
+    };
+    if (layout.beta != 0) {
+        kind_.c = layout.c.type;
+        add_matrix("c", layout.c, operands.c);
+        arguments_.push_back({"beta", layout.beta});
+        kind_.scales_c = add_single_scale("scale_c", operands.scale_c);
+    }
+    if (operands.bias.given) {
+        kind_.bias = layout.bias.type;
+        check_operand("bias", layout.bias, operands.bias);
+        arguments_.push_back({"bias", view(layout.bias.type, operands.bias.first, {problem.m})});
+    }
+    kind_.scales_d = add_single_scale("scale_d", operands.scale_d);
+}
+
+KERNELMILL_INLINE void gemm_call::check_operand(std::string_view name, matrix_layout const& matrix,
+                                                operand_place const& place) const {
+    if (!place.given && !matrix.empty()) {
+        fail("the operand {} is missing{}", name, name == "c" ? "; give it, or set beta to 0" : "");
+    }
+    if (place.memory == nullptr) {
+        return;
+    }
+    if (std::size_t const held = place.memory->room_for(bits_of(matrix.type)); std::cmp_greater(matrix.span(), held)) {
+        fail("{} spans {} elements ({} x {} with leading dimension {}, a batch of {} with stride {}), but its "
+             "buffer has {}",
+             name, matrix.span(), matrix.rows, matrix.columns, matrix.leading, matrix.batch, matrix.stride, held);
+    }
+    if (user_ != nullptr) {
+        place.memory->check_user(*user_);
+    }
+}
+
+KERNELMILL_INLINE void gemm_call::add_matrix(std::string_view name, matrix_layout const& matrix,
+                                             operand_place const& place) {
+    check_operand(name, matrix, place);
+    // Only D is written, and `gemm_operands` took that as writable.
+    arguments_.push_back({name, view(matrix.type, const_cast<void*>(place.first),
+                                     {matrix.batch, matrix.columns, matrix.rows}, {matrix.stride, matrix.leading, 1})});
+}
+
+KERNELMILL_INLINE scale_mode gemm_call::add_scales(std::string_view name, scale_mode mode, matrix_layout const& scales,
+                                                   operand_place const& place, std::int64_t lines, std::int64_t k) {
+    if (mode == scale_mode::none) {
+        if (place.given) {
+            fail("the operand {0} is given, but the problem's {0} is none; set it to a km::scale_mode", name);
+        }
+        return mode;
+    }
+    if (place.type && place.type != scales.type) {
+        fail("the operand {} holds {}, but these scales are {}", name, name_of(*place.type), name_of(scales.type));
+    }
+    if (k != 0) {
+        check_operand(name, scales, place);
+    }
+    if (int const block = scale_block(mode); block != 0) {
+        view const seen(scales.type, place.first, {scales.batch, lines, ceil_divide(k, block)},
+                        {scales.stride, scales.leading, 1});
+        arguments_.push_back({name, mode == scale_mode::block_32_swizzled ? seen.swizzled() : seen});
+    } else if (k == 0) {
+        return scale_mode::none;
+    } else {
+        arguments_.push_back(
+            {name, view(scales.type, place.first, mode == scale_mode::vector ? axis_numbers{lines} : axis_numbers())});
+    }
+    return mode;
+}
+
+} // namespace kernelmill::detail
