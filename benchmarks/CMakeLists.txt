@@ -7,7 +7,8 @@ target_link_libraries(gemm_trial PUBLIC kernelmill_compiled)
 target_include_directories(gemm_trial PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(gemm_trial PRIVATE -O3)
 
-add_executable(kernelmill-gemm gemm/emit.cpp gemm/files.cpp gemm/flags.cpp gemm/main.cpp gemm/options.cpp gemm/run.cpp)
+add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/main.cpp
+                               gemm/options.cpp gemm/run.cpp)
 target_link_libraries(kernelmill-gemm PRIVATE gemm_trial CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 find_package(benchmark QUIET)

@@ -21,6 +21,7 @@ struct settings {
     std::string d_type = "bf16";
     std::string transposes = "TN";
     std::string schedule;
+    km::scale_mode scales = km::scale_mode::none;
     std::uint32_t size = 8192;
     std::string timeline;
     std::size_t wave = 0;
@@ -41,8 +42,7 @@ void print_timeline(emulator::modelled_timing const& timing, settings const& ask
             emulator::modelled_instruction const& code = timing.instructions[step.instruction];
             fmt::print("{:7} {:18} {}{}\n", step.issued - window[0],
                        step.stalled == 0 ? "" : fmt::format("+{} {}", step.stalled, name_of(step.cause)), code.text,
-                       code.lds.conflict_cycles == 0 ? ""
-                                                      : fmt::format("  ; conflicts +{}", code.lds.conflict_cycles));
+                       code.lds.conflict_cycles == 0 ? "" : fmt::format("  ; conflicts +{}", code.lds.conflict_cycles));
         }
     }
 }
@@ -71,13 +71,17 @@ void model_ours(settings const& asked) {
                                    .transpose_a = asked.transposes[0] == 'T',
                                    .transpose_b = asked.transposes[1] == 'T',
                                    .a_type = type_named(asked.type),
-                                   .d_type = type_named(asked.d_type)};
+                                   .d_type = type_named(asked.d_type),
+                                   .scale_a = asked.scales,
+                                   .scale_b = asked.scales};
     emulator::memory memory;
     auto const zeros = [&] { // NOLINTNEXTLINE(performance-no-int-to-ptr)
         return reinterpret_cast<void*>(memory.allocate(sizeof(double) * asked.size * asked.size));
     };
-    auto const plan = km::detail::plan_gemm(gpu, problem, {.a = zeros(), .b = zeros(), .d = zeros()},
-                                            km::detail::parse_gemm_schedule(asked.schedule));
+    auto const scales = [&] { return asked.scales == km::scale_mode::none ? nullptr : zeros(); };
+    auto const plan = km::detail::plan_gemm(
+        gpu, problem, {.a = zeros(), .b = zeros(), .d = zeros(), .scale_a = scales(), .scale_b = scales()},
+        km::detail::parse_gemm_schedule(asked.schedule));
     km::detail::launch const& filled = plan.launches.front();
     emulator::code_object const object(memory, km::detail::assemble(plan.code.text(), name_of(gpu)));
     print(fmt::format("kernelmill, {} {} {}, {}", name_of(gpu), asked.type, asked.transposes,
@@ -102,6 +106,10 @@ int main(int count, char** arguments) try {
         ->check(CLI::IsMember({"NN", "NT", "TN", "TT"}))
         ->capture_default_str();
     app.add_option("--schedule", asked.schedule, "Such as tile=256x256x64,waves=2x2");
+    std::map<std::string, km::scale_mode> const modes{{"none", km::scale_mode::none},
+                                                      {"blocks", km::scale_mode::block_32},
+                                                      {"swizzled", km::scale_mode::block_32_swizzled}};
+    app.add_option("--scales", asked.scales, "Of blocks of 32 along k")->transform(CLI::CheckedTransformer(modes));
     app.add_option("--size", asked.size, "m, n and k")->check(CLI::Range(256, 32768))->capture_default_str();
     app.add_option("--timeline", asked.timeline, "List a wave's instructions in, before or after the loop")
         ->check(CLI::IsMember({"loop", "before", "after"}));
@@ -109,6 +117,9 @@ int main(int count, char** arguments) try {
     app.require_option(1, 0);
     CLI11_PARSE(app, count, arguments);
     if (!asked.aiter.empty()) {
+        if (asked.size % 256 != 0) {
+            km::detail::fail("--aiter needs a size that is a multiple of 256, not {}", asked.size);
+        }
         print("AITER, gfx950 bf16 TN, 256x256x64", aiter_gemms::model(asked.aiter, aiter_gemms::bf16_file, asked.size),
               asked);
         print("AITER, gfx950 MXFP4 TN, 256x256x256",

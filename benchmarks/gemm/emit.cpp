@@ -1,6 +1,5 @@
 // Writes a kernel, and in launch.json all that another runtime needs to launch it on the stated sizes.
-#include "files.hpp"
-#include "outcome.hpp"
+#include "explain.hpp"
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/support/wall_clock.hpp>
@@ -37,7 +36,8 @@ public:
     gemm_operands const& operands() const { return operands_; }
 
     std::string_view name_at(std::uint64_t address) const {
-        auto const* const found = std::ranges::find(starts_, address, [](std::byte* start) { return reinterpret_cast<std::uint64_t>(start); });
+        auto const* const found = std::ranges::find(
+            starts_, address, [](std::byte* start) { return reinterpret_cast<std::uint64_t>(start); });
         detail::ensure(found != starts_.end(), "a kernel argument, {:#x}, is not the start of a buffer", address);
         return operand_names.at(found - starts_.begin());
     }
@@ -103,16 +103,9 @@ std::vector<std::byte> code_object_of([[maybe_unused]] program const& code) {
 #endif
 }
 
-} // namespace
-
-outcome emit(request const& asked) {
-    target const gpu = asked.gpu ? *asked.gpu : open_requested_device(asked).target();
-    imagined_buffers const buffers(asked);
-    detail::wall_clock const generating;
-    detail::launch_plan const plan = detail::plan_gemm(gpu, asked.problem, buffers.operands(), asked.wanted);
-    outcome done{.code = plan.code, .generate_ms = generating.milliseconds()};
-
-    bool const is_amd = detail::describe(gpu).isa == detail::instruction_set::amdgpu;
+void stage_kernel(request const& asked, detail::launch_plan const& plan, imagined_buffers const& buffers, outcome& done,
+                  staged_files& files) {
+    bool const is_amd = detail::describe(plan.code.target()).isa == detail::instruction_set::amdgpu;
     std::vector<std::byte> code_object;
     if (is_amd) {
         detail::wall_clock const assembling;
@@ -125,7 +118,6 @@ outcome emit(request const& asked) {
     if (std::error_code problem; !create_directories(directory, problem) && problem) {
         detail::fail("cannot make the directory \"{}\": {}", directory.string(), problem.message());
     }
-    staged_files files;
     auto const stage = [&](char const* name, auto const& contents) {
         files.stage(directory / name, std::as_bytes(std::span(contents)));
         done.written.push_back(directory / name);
@@ -135,6 +127,22 @@ outcome emit(request const& asked) {
         stage("kernel.hsaco", code_object);
     }
     stage("launch.json", description);
+}
+
+} // namespace
+
+outcome emit(request const& asked) {
+    target const gpu = asked.gpu ? *asked.gpu : open_requested_device(asked).target();
+    imagined_buffers const buffers(asked);
+    detail::wall_clock const generating;
+    detail::launch_plan const plan = detail::plan_gemm(gpu, asked.problem, buffers.operands(), asked.wanted);
+    outcome done{.code = plan.code, .generate_ms = generating.milliseconds()};
+
+    staged_files files;
+    if (asked.emit_directory) {
+        stage_kernel(asked, plan, buffers, done, files);
+    }
+    explain(asked, plan, done, files);
     files.commit();
     return done;
 }

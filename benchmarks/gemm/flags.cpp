@@ -33,7 +33,9 @@ constexpr flag problem_flags[] = {
     {"--any_stride", nullptr, "Do not raise strides; 0 then repeats an input"},
     {"--alpha", "X", "Scales the product [1]"},
     {"--beta", "X", "Scales C [0]"},
-    {"-r,--precision", "TYPE", "Of A, B, C and D: f64_r, f32_r, f16_r, bf16_r, f8_r, bf8_r, f8_fnuz_r, bf8_fnuz_r, f6_r, bf6_r, f4_r, i8_r or i32_r [f16_r]"},
+    {"-r,--precision", "TYPE",
+     "Of A, B, C and D: f64_r, f32_r, f16_r, bf16_r, f8_r, bf8_r, f8_fnuz_r, bf8_fnuz_r, f6_r, bf6_r, f4_r, i8_r or "
+     "i32_r [f16_r]"},
     {"--a_type", "TYPE", "Of A alone"},
     {"--b_type", "TYPE", "Of B alone"},
     {"--c_type", "TYPE", "Of C alone"},
@@ -68,8 +70,10 @@ constexpr flag one_value_flags[] = {
 constexpr flag own_flags[] = {
     {"--device", "NAME", "hip:0, cuda:0, emulator:gfx942 and so on [a GPU, else the emulator]"},
     {"--schedule", "TEXT", "Such as tile=256x256x64,waves=2x2,stages=2; what is left out is chosen"},
-    {"--target", "NAME", "With --emit: gfx942, gfx1201, sm_90 and so on [the device's]"},
+    {"--target", "NAME", "With --emit, --explain or --report: gfx942, gfx1201, sm_90 and so on [the device's]"},
     {"--emit", "DIR", "Write the kernel and launch.json, and run nothing"},
+    {"--explain", nullptr, "Print occupancy, the loop's modelled cycles and stalls, and time per pass; run nothing"},
+    {"--report", "FILE", "Write those, a timeline, maps and graphs as one HTML page; run nothing"},
     {"--load", "NAME=FILE", "Read a, b, c, d, bias or scale_a to scale_d, raw and with its padding; may be repeated"},
     {"--save", "NAME=FILE", "Write one of them after the run; may be repeated"},
     {"--json", nullptr, "Print one JSON object"},
@@ -97,8 +101,8 @@ constexpr char const* steering_values[] = {"--api_method",
 constexpr char const* steering_switches[] = {
     "--flush", "--use_gpu_timer", "--print_kernel_info", "--log_function_name", "--use_user_args", "--HMM"};
 constexpr char const* unsupported_switches[] = {
-    "--scaleAlpha_vector", "--amaxScaleA", "--amaxScaleB", "--amaxD", "--use_e",
-    "--gradient", "--grouped_gemm", "--swizzleA",          "--swizzleB",   "--yaml",       "--data"};
+    "--scaleAlpha_vector", "--amaxScaleA", "--amaxScaleB", "--amaxD", "--use_e", "--gradient",
+    "--grouped_gemm",      "--swizzleA",   "--swizzleB",   "--yaml",  "--data"};
 
 CLI::Option* declare(CLI::App& app, flag const& row, std::string const& group) {
     if (row.value == nullptr) {
@@ -125,7 +129,8 @@ std::vector<std::string> words_of(std::span<char const* const> arguments) {
     }
     // The library logs these two with no value, and its benchmark takes one.
     for (std::size_t at = words.size(); at-- > 0;) {
-        if ((words[at] == "--scaleC" || words[at] == "--scaleD") && (at + 1 == words.size() || words[at + 1].starts_with('-'))) {
+        if ((words[at] == "--scaleC" || words[at] == "--scaleD") &&
+            (at + 1 == words.size() || words[at + 1].starts_with('-'))) {
             words[at] += "=1";
         }
     }

@@ -1,7 +1,8 @@
 // kernelmill-gemm: runs, checks, times or emits one GEMM. docs/client.md is its manual.
-#include "outcome.hpp"
+#include "explain.hpp"
 
 #include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/explain/explain.hpp>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -29,20 +30,23 @@ void print_json(request const& asked, outcome const& done) {
     using json = nlohmann::ordered_json;
     auto const or_null = [](std::optional<double> number) { return number ? json(*number) : json(); };
     resources const used = done.code.resources();
-    json const report{{"version", report_format_version},
-                      {"device", done.where ? json(done.where->name()) : json()},
-                      {"target", name_of(done.code.target())},
-                      {"schedule", detail::gemm_schedule_text(done.code.schedule())},
-                      {"vector_registers", used.vector_registers},
-                      {"accumulator_registers", used.accumulator_registers},
-                      {"scalar_registers", used.scalar_registers},
-                      {"lds_bytes", used.lds_bytes},
-                      {"generate_ms", done.generate_ms},
-                      {"assemble_ms", or_null(done.assemble_ms)},
-                      {"run_ms", or_null(done.run_ms)},
-                      {"tflops", or_null(teraflops(asked.problem, done))},
-                      {"verified", done.checked ? json(done.checked->complaint.empty()) : json()},
-                      {"unused_flags", asked.unused}};
+    json report{{"version", report_format_version},
+                {"device", done.where ? json(done.where->name()) : json()},
+                {"target", name_of(done.code.target())},
+                {"schedule", detail::gemm_schedule_text(done.code.schedule())},
+                {"vector_registers", used.vector_registers},
+                {"accumulator_registers", used.accumulator_registers},
+                {"scalar_registers", used.scalar_registers},
+                {"lds_bytes", used.lds_bytes},
+                {"generate_ms", done.generate_ms},
+                {"assemble_ms", or_null(done.assemble_ms)},
+                {"run_ms", or_null(done.run_ms)},
+                {"tflops", or_null(teraflops(asked.problem, done))},
+                {"verified", done.checked ? json(done.checked->complaint.empty()) : json()},
+                {"unused_flags", asked.unused}};
+    if (done.explained) {
+        report["explanation"] = explanation_json(done.explained->steps.front());
+    }
     fmt::print("{}\n", report.dump());
 }
 
@@ -54,11 +58,14 @@ void print_text(request const& asked, outcome const& done) {
     }
     resources const used = done.code.resources();
     fmt::print("schedule   {}\n", detail::gemm_schedule_text(done.code.schedule()));
-    if (used.vector_registers > 0) {
+    if (used.vector_registers > 0 && !done.explained) {
         fmt::print("registers  {} vector, {} accumulator, {} scalar\n", used.vector_registers,
                    used.accumulator_registers, used.scalar_registers);
     }
-    fmt::print("LDS        {} bytes\ngenerate   {:.1f} ms\n", used.lds_bytes, done.generate_ms);
+    if (!done.explained) {
+        fmt::print("LDS        {} bytes\n", used.lds_bytes);
+    }
+    fmt::print("generate   {:.1f} ms\n", done.generate_ms);
     if (done.assemble_ms) {
         fmt::print("assemble   {:.1f} ms\n", *done.assemble_ms);
     }
@@ -74,6 +81,9 @@ void print_text(request const& asked, outcome const& done) {
     for (std::string const& path : done.written) {
         fmt::print("wrote      {}\n", path);
     }
+    if (done.explained) {
+        fmt::print("\n{}", to_string(*done.explained));
+    }
 }
 
 void tell(std::string_view message) { fmt::print(stderr, "kernelmill-gemm: {}\n", message); }
@@ -85,7 +95,7 @@ exit_status serve(request const& asked) {
     for (std::string const& note : asked.notes) {
         tell(note);
     }
-    outcome const done = asked.emit_directory ? emit(asked) : run(asked);
+    outcome const done = asked.runs() ? run(asked) : emit(asked);
     asked.json ? print_json(asked, done) : print_text(asked, done);
     if (done.checked && !done.checked->complaint.empty()) {
         tell(done.checked->complaint);

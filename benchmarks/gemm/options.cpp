@@ -81,13 +81,25 @@ private:
         return choice(flag, otherwise,
                       {{"f16_r", f16},
                        {"bf16_r", bf16},
-                       {"f32_r", f32}, {"f64_r", f64}, {"f8_r", e4m3}, {"bf8_r", e5m2}, {"f8_fnuz_r", e4m3fnuz}, {"bf8_fnuz_r", e5m2fnuz},
-{"f6_r", e2m3}, {"bf6_r", e3m2}, {"f4_r", e2m1}, {"i8_r", i8}, {"i32_r", i32},
+                       {"f32_r", f32},
+                       {"f64_r", f64},
+                       {"f8_r", e4m3},
+                       {"bf8_r", e5m2},
+                       {"f8_fnuz_r", e4m3fnuz},
+                       {"bf8_fnuz_r", e5m2fnuz},
+                       {"f6_r", e2m3},
+                       {"bf6_r", e3m2},
+                       {"f4_r", e2m1},
+                       {"i8_r", i8},
+                       {"i32_r", i32},
                        {"f16", f16},
                        {"bf16", bf16},
                        {"f32", f32},
-                       {"i8", i8}, {"h", f16},
-                       {"s", f32}, {"d", f64}, {"i", i32}});
+                       {"i8", i8},
+                       {"h", f16},
+                       {"s", f32},
+                       {"d", f64},
+                       {"i", i32}});
     }
 
     void read_shape() {
@@ -110,13 +122,14 @@ private:
         problem.b_type = type("--b_type", precision);
         problem.c_type = type("--c_type", precision);
         problem.d_type = type("--d_type", precision);
-        }
+    }
 
     void read_scales() {
         using enum scale_mode;
         // Older versions spell 1 and 2 as s and v.
-        choices<scale_mode> const modes{{"0", none}, {"1", single}, {"2", vector}, {"3", block_32}, {"4", block_16},
-                                        {"1001", block_32_swizzled}, {"s", single}, {"v", vector}};
+        choices<scale_mode> const modes{{"0", none},     {"1", single},   {"2", vector},
+                                        {"3", block_32}, {"4", block_16}, {"1001", block_32_swizzled},
+                                        {"s", single},   {"v", vector}};
         made_.problem.scale_a = choice("--scaleA", none, modes);
         made_.problem.scale_b = choice("--scaleB", none, modes);
         made_.data.scale_c = choice("--scaleC", false, {{"0", false}, {"1", true}});
@@ -140,12 +153,20 @@ private:
             }
         }
         element_type const computed = choice("--compute_type", sum_type(),
-                   {{"f32_r", f32}, {"f64_r", f64}, {"i32_r", i32}, {"f32_f16_r", f16}, {"f32_bf16_r", bf16}, {"s", f32}, {"d", f64}, {"i", i32}});
+                                             {{"f32_r", f32},
+                                              {"f64_r", f64},
+                                              {"i32_r", i32},
+                                              {"f32_f16_r", f16},
+                                              {"f32_bf16_r", bf16},
+                                              {"s", f32},
+                                              {"d", f64},
+                                              {"i", i32}});
         if (computed != sum_type() && computed != multiplied_type(a, b)) {
             fail("--compute_type {} is not supported with these operands: they are multiplied in {}, and summed in {}",
                  *text("--compute_type"), name_of(multiplied_type(a, b)), name_of(sum_type()));
         }
-        if (element_type const scales = type("--scale_type", sum_type()); scales != sum_type() && scales != epilogue_type()) {
+        if (element_type const scales = type("--scale_type", sum_type());
+            scales != sum_type() && scales != epilogue_type()) {
             fail("--scale_type {} is not supported with these operands: the epilogue is in {}", *text("--scale_type"),
                  name_of(epilogue_type()));
         }
@@ -162,7 +183,8 @@ private:
     }
 
     double factor(std::string_view flag, float otherwise) const {
-        return epilogue_type() == element_type::f32 ? number<float>(flag).value_or(otherwise) : number<double>(flag).value_or(otherwise);
+        return epilogue_type() == element_type::f32 ? number<float>(flag).value_or(otherwise)
+                                                    : number<double>(flag).value_or(otherwise);
     }
 
     void read_epilogue() {
@@ -255,19 +277,28 @@ private:
             made_.device_name = fmt::format("hip:{}", *index);
         }
         made_.emit_directory = text("--emit");
+        made_.explain = has("--explain");
+        made_.report_file = text("--report");
+        if (made_.report_file == "") {
+            fail("--report needs the name of a file");
+        }
         if (has("--target")) {
             made_.gpu = parse_target(*text("--target"));
-            if (!has("--emit")) {
-                fail(
-                    "--target goes with --emit DIR; to run on a target, name a device, as in --device emulator:gfx942");
+            if (made_.runs()) {
+                fail("--target goes with --emit, --explain or --report; to run on a target, name a device, as in "
+                     "--device emulator:gfx942");
             }
             if (has("--device")) {
                 fail("--target and --device each choose the target; give one of them");
             }
         }
         for (char const* flag : {"--verify", "--load", "--save"}) {
-            if (has("--emit") && has(flag)) {
-                fail("--emit runs nothing, so it does not go with {}", flag);
+            if (!made_.runs() && has(flag)) {
+                fail("{} runs nothing, so it does not go with {}",
+                     has("--emit")   ? "--emit"
+                     : made_.explain ? "--explain"
+                                     : "--report",
+                     flag);
             }
         }
     }
@@ -278,13 +309,15 @@ private:
             std::size_t const equals = item.find('=');
             auto const named = std::ranges::find(operand_names, normalized(item.substr(0, equals)));
             if (equals >= item.size() - 1 || named == operand_names.end()) {
-                fail("{} {}: it takes NAME=FILE, where NAME is one of {}", flag, item, fmt::format("{}", fmt::join(operand_names, ", ")));
+                fail("{} {}: it takes NAME=FILE, where NAME is one of {}", flag, item,
+                     fmt::format("{}", fmt::join(operand_names, ", ")));
             }
             auto operand = static_cast<operand_name>(named - operand_names.begin());
             operand = operand == operand_c && made_.data.in_place ? operand_d : operand;
             if (!has_operand(made_.problem, made_.data, operand)) {
                 fail("{} {}: there is no {} without {}", flag, item, operand_names[operand],
-                     operand == operand_bias ? "--bias_vector" : fmt::format("--scale{:c}", 'A' + operand - operand_scale_a));
+                     operand == operand_bias ? "--bias_vector"
+                                             : fmt::format("--scale{:c}", 'A' + operand - operand_scale_a));
             }
             if (flag == "--load" && std::ranges::count(found, operand, &operand_file::operand) > 0) {
                 fail("--load {}: {} is already loaded", item, operand_names[operand]);

@@ -25,12 +25,16 @@ struct request {
     std::optional<std::string> device_name;
     std::optional<target> gpu;
     std::optional<std::string> emit_directory;
+    bool explain = false;
+    std::optional<std::string> report_file;
     std::vector<operand_file> loads;
     std::vector<operand_file> saves;
     /// Flags that were given and change nothing.
     std::vector<std::string> unused;
     /// Values that were changed, as hipblaslt-bench changes them.
     std::vector<std::string> notes;
+
+    bool runs() const { return !emit_directory && !explain && !report_file; }
 };
 
 /// Nothing, after printing the help. Throws `error` for input that is refused.

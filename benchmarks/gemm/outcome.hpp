@@ -4,7 +4,7 @@
 #include "options.hpp"
 #include "reference.hpp"
 
-#include <kernelmill/generate/program.hpp>
+#include <kernelmill/explain/explanation.hpp>
 
 namespace kernelmill::client {
 
@@ -18,6 +18,7 @@ struct outcome {
     std::optional<double> run_ms = {};
     std::optional<verdict> checked = {};
     std::vector<std::string> written = {};
+    std::optional<explanation> explained = {};
 };
 
 /// The input was accepted, and the kernel failed.
@@ -28,6 +29,7 @@ public:
 
 device open_requested_device(request const& asked);
 outcome run(request const& asked);
+/// Generates, and writes or explains, without running.
 outcome emit(request const& asked);
 
 } // namespace kernelmill::client
