@@ -145,6 +145,8 @@ TEST_CASE("every type is rounded once to a small float: at each midpoint, beside
         for (element_type const to : small_types()) {
             std::ranges::copy(hard_values(from, to), std::back_inserter(given));
         }
+        std::ranges::sort(given);
+        given.erase(std::unique(given.begin(), given.end()), given.end());
         row_trial trial;
         km::dynamic::value const x = trial.column(from, given);
         for (element_type const to : small_types()) {

@@ -1,0 +1,182 @@
+// Tensors that are packed or in blocks, in element-wise work: odd sizes, strides and transposes.
+#include "coded_trial.hpp"
+#include "refused.hpp"
+
+#include <algorithm>
+
+namespace km = kernelmill;
+using namespace km::test;
+using enum km::element_type;
+using km::element_type;
+using km::detail::ceil_divide;
+using km::detail::decode;
+using km::detail::encode;
+
+namespace {
+
+/// A matrix over (m, n), as a tensor has it.
+struct arrangement {
+    element_type type{};
+    km::i64 block_rows = 1;
+    km::i64 block_columns = 1;
+    bool turned = false;
+    coded_trial::axes along;
+    spread lying;
+
+    std::size_t size() const { return lying.extents[0] * lying.extents[1]; }
+    std::size_t place(km::i64 row, km::i64 column) const {
+        return turned ? column / block_columns * lying.extents[1] + row / block_rows
+                      : row / block_rows * lying.extents[1] + column / block_columns;
+    }
+};
+
+struct packed_trial : coded_trial {
+    std::mt19937 random{1};
+    km::i64 rows = 0;
+    km::i64 columns = 0;
+
+    template <class T>
+    T pick(std::initializer_list<T> choices) {
+        return choices.begin()[random() % choices.size()];
+    }
+
+    codes random_codes(element_type type, std::size_t count) {
+        return each(count, [&](std::size_t) { return random() & km::detail::all_bits(type); });
+    }
+
+    /// Either way round, with rows that are tight, a little apart, or aligned for the widest accesses.
+    arrangement draw(element_type type, km::i64 block_rows = 1, km::i64 block_columns = 1) {
+        arrangement made{
+            type,
+            block_rows,
+            block_columns,
+            random() % 3 == 0,
+            {block_rows > 1 ? km::blocks(block_rows, m) : m, block_columns > 1 ? km::blocks(block_columns, n) : n},
+            {{ceil_divide(rows, block_rows), ceil_divide(columns, block_columns)}}};
+        if (made.turned) {
+            std::ranges::reverse(made.along);
+            std::ranges::reverse(made.lying.extents);
+        }
+        km::i64 const unit = km::detail::packing_unit(type);
+        made.lying.strides = {km::detail::round_up(made.lying.extents[1], pick<km::i64>({unit, 3 * unit, 64})), 1};
+        return made;
+    }
+
+    /// A tensor in blocks gets the value at each block's first place.
+    void expect(km::dynamic::value const& found, arrangement const& as,
+                std::function<km::u64(km::i64, km::i64)> const& element) {
+        codes right(as.size());
+        for (km::i64 at = rows * columns; at-- > 0;) {
+            right[as.place(at / columns, at % columns)] = element(at / columns, at % columns);
+        }
+        store(found, as.along, as.lying, right);
+    }
+
+    /// One device for each seed.
+    void run_in_turn(unsigned seed) {
+        km::schedule const wanted =
+            pick({km::schedule{}, km::schedule{}.tile(m = 8, n = 64), km::schedule{}.tile(m = 32, n = 4),
+                  km::schedule{}.tile(m = 4, n = 96).waves(n = 3)});
+        if (std::vector<km::device> const all = every_device(); !all.empty()) {
+            run(all[seed % all.size()], wanted);
+        }
+    }
+};
+
+unsigned seeds() { return is_long_run() ? 600 : 36; }
+
+} // namespace
+
+TEST_CASE("packed tensors and their scales are read at any size, stride and order") {
+    for (unsigned seed = 0; seed < seeds(); ++seed) {
+        CAPTURE(seed);
+        packed_trial trial;
+        trial.random.seed(seed);
+        trial.rows = trial.pick({1, 7, 33, 64});
+        trial.columns = trial.pick({1, 3, 37, 64, 131});
+        arrangement const elements = trial.draw(trial.pick({e2m1, e2m3, e3m2, e4m3}));
+        arrangement const scales =
+            trial.draw(trial.pick({e8m0, e8m0, e2m1}), trial.pick({1, 1, 4, 32}), trial.pick({2, 16, 32}));
+        codes const element_codes = trial.random_codes(elements.type, elements.size());
+        codes const scale_codes = trial.random_codes(scales.type, scales.size());
+        auto const x = trial.input(elements.type, elements.along, elements.lying, element_codes);
+        auto const scale = trial.input(scales.type, scales.along, scales.lying, scale_codes);
+        trial.expect(km::scaled(x, scale), trial.draw(f32), [&](km::i64 row, km::i64 column) {
+            return encode(f32, decode(elements.type, element_codes[elements.place(row, column)]) *
+                                   decode(scales.type, scale_codes[scales.place(row, column)]));
+        });
+        CHECK_NOTHROW(trial.run_in_turn(seed));
+    }
+}
+
+TEST_CASE("packed tensors and tensors in blocks are written at any size, stride and order") {
+    for (unsigned seed = 0; seed < seeds(); ++seed) {
+        CAPTURE(seed);
+        packed_trial trial;
+        trial.random.seed(seed);
+        trial.rows = trial.pick({4, 12, 36, 64});
+        trial.columns = trial.pick({4, 44, 64, 132});
+        arrangement const from = trial.draw(trial.pick({e2m1, e3m2, e5m2, f16}));
+        codes const given = trial.random_codes(from.type, from.size());
+        auto const x = trial.input(from.type, from.along, from.lying, given);
+        for (arrangement const& to :
+             {trial.draw(trial.pick({e2m1, e2m3})), trial.draw(trial.pick({e3m2, e2m1})),
+              trial.draw(trial.pick({f32, e8m0}), trial.pick({1, 2, 8}), trial.pick({2, 32}))}) {
+            trial.expect(km::cast(to.type, x), to, [&](km::i64 row, km::i64 column) {
+                return encode(to.type, decode(from.type, given[from.place(row, column)]));
+            });
+        }
+        CHECK_NOTHROW(trial.run_in_turn(seed));
+    }
+}
+
+TEST_CASE("packed tensors are gathered along either axis, reduced, and passed through LDS") {
+    for (element_type const type : {e2m1, e2m3}) {
+        CAPTURE(name_of(type));
+        packed_trial trial;
+        auto const& [m, n, k] = std::tie(trial.m, trial.n, trial.k);
+        codes const table = trial.random_codes(type, std::size_t{12} * 12);
+        codes const places = each(12, [&](std::size_t) { return trial.random() % 14; });
+        auto const picked = [&](std::size_t row, std::size_t column) {
+            return row < 12 && column < 12 ? table[row * 12 + column] : 0;
+        };
+        auto const by_rows =
+            km::gather(trial.input(type, {k, n}, {{12, 12}}, table), {k = trial.input(u32, {m}, {{12}}, places)});
+        auto const by_columns =
+            km::gather(trial.input(type, {m, k}, {{12, 12}}, table), {k = trial.input(u32, {n}, {{12}}, places)});
+        auto const x = trial.input(type, {m, n}, {{12, 12}}, table);
+        auto const held = trial.kernel.lds_tile("held", type, {n, m});
+        trial.kernel.for_each_workgroup({m}, [&] {
+            trial.store(by_rows, {m, n}, {{12, 12}},
+                        each(144, [&](std::size_t at) { return picked(places[at / 12], at % 12); }));
+            trial.store(by_columns, {m, n}, {{12, 12}},
+                        each(144, [&](std::size_t at) { return picked(at / 12, places[at % 12]); }));
+            trial.kernel.assign(held, x);
+            trial.store(held, {n, m}, {{12, 12}}, each(144, [&](std::size_t at) { return picked(at % 12, at / 12); }));
+            trial.store(km::sum(km::cast(f32, x), n), {m}, {{12}}, each(12, [&](std::size_t row) {
+                            double sum = 0;
+                            for (std::size_t column = 0; column < 12; ++column) {
+                                sum += decode(type, picked(row, column));
+                            }
+                            return encode(f32, sum);
+                        }));
+        });
+        trial.check(km::schedule{}.tile(m = 8, n = 16, k = 16));
+    }
+}
+
+TEST_CASE("views that would split a byte, or that have the wrong number of blocks, are refused") {
+    auto const run = [](km::device const& where, spread const& elements, km::i64 blocks, spread const& result) {
+        packed_trial trial;
+        auto const x = trial.input(e2m1, {trial.m, trial.n}, elements, codes(2 * elements.extents[1]));
+        auto const scale = trial.input(e8m0, {km::blocks(32, trial.n)}, {{blocks}}, codes(blocks));
+        trial.store(km::cast(e2m3, km::scaled(x, scale)), {trial.m, trial.n}, result, {});
+        trial.run(where);
+    };
+    for (km::device const& where : devices()) {
+        CHECK_REFUSED(run(where, {{2, 36}, {37, 1}}, 2, {{2, 36}}),
+                      "has a stride of 37 along \"m\", but e2m1 is packed");
+        CHECK_REFUSED(run(where, {{2, 34}}, 2, {{2, 34}, {36, 1}}), "e2m3 is packed: it must be a multiple of 4");
+        CHECK_REFUSED(run(where, {{2, 36}}, 1, {{2, 36}}), "which is 2 blocks of 32, but \"tensor1\" has 1");
+    }
+}
