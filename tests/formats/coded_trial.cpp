@@ -78,8 +78,8 @@ dynamic::value coded_trial::declare(element_type type, axes const& along, spread
                                     bool is_output) {
     std::vector<std::size_t> offsets{0};
     bool const is_dense = lying.strides.empty();
-    lying.strides.resize(along.size());
-    for (std::size_t axis = along.size(); axis-- > 0;) {
+    lying.strides.resize(lying.extents.size());
+    for (std::size_t axis = lying.extents.size(); axis-- > 0;) {
         std::size_t const inner = offsets.size();
         lying.strides[axis] = is_dense ? static_cast<i64>(inner) : lying.strides[axis];
         offsets.resize(inner * lying.extents[axis]);
@@ -108,7 +108,10 @@ codes coded_trial::run(device const& where, schedule const& wanted) {
     arguments.reserve(tensors_.size());
     for (auto const& [name, held] : tensors_) {
         buffers[name] = where.upload(held.image_of(held.is_output ? codes{} : held.contents));
-        arguments.emplace_back(name, view(held.type, buffers[name].data(), held.lying.extents, held.lying.strides));
+        auto const& [extents, strides, swizzled_extents] = held.lying;
+        arguments.emplace_back(name, swizzled_extents.empty()
+                                         ? view(held.type, buffers[name], extents, strides)
+                                         : view(held.type, buffers[name], swizzled_extents).swizzled());
     }
     executable const compiled = compile(kernel, where, wanted);
     steps = compiled.prepare(arguments).steps().size();

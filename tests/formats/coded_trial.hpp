@@ -26,6 +26,8 @@ codes encoded(element_type type, std::vector<double> const& values);
 struct spread {
     std::vector<i64> extents;
     std::vector<i64> strides;
+    /// If not empty, the view is swizzled, and the extents above are only those of its memory.
+    std::vector<i64> swizzled_extents;
 };
 
 class coded_trial {

@@ -165,6 +165,41 @@ TEST_CASE("packed tensors are gathered along either axis, reduced, and passed th
     }
 }
 
+TEST_CASE_FIXTURE(packed_trial, "a kernel reads a matrix that the host quantised, with swizzled scales") {
+    std::vector<float> values(std::size_t{35} * 301);
+    std::ranges::generate(values, [&] { return std::lognormal_distribution<float>(0, 9)(random); });
+    auto const made = km::quantize<km::e2m1>(values, {35, 301});
+    std::vector<km::e8m0> const swizzled = km::swizzle_scales(made.scales, made.scale_shape());
+    auto const x = input(e2m1, {m, n}, {{35, 301}, {302, 1}},
+                         each(made.size(), [&](std::size_t at) { return made.element(at).bits(); }));
+    auto const scales = input(e8m0, {m, km::blocks(32, n)}, {{std::ssize(swizzled)}, {}, {35, 10}},
+                              each(swizzled.size(), [&](std::size_t at) { return swizzled[at].bits(); }));
+    store(km::scaled(x, scales), {m, n}, {{35, 301}},
+          each(made.size(), [&](std::size_t at) { return encode(f32, made[at]); }));
+    check();
+}
+
+TEST_CASE("rows are scattered to a packed tensor, and gathered from one in blocks") {
+    for (km::i64 const width : {4, 72}) {
+        packed_trial trial;
+        auto const& [m, n, k] = std::tie(trial.m, trial.n, trial.k);
+        codes const table = trial.random_codes(e2m3, 3 * width);
+        auto const places = trial.input(u32, {m}, {{6}}, {5, 3, 4, 0, 2, 1});
+        auto const picked = km::gather(trial.input(e2m3, {km::blocks(2, k), n}, {{3, width}}, table), {k = places});
+        codes const right = each(6 * width, [&](std::size_t at) { return table[at / width / 2 * width + at % width]; });
+        trial.kernel.scatter(trial.output(e2m3, {k, n}, {{6, width}}, right), picked, {k = places});
+        trial.check();
+    }
+}
+
+TEST_CASE_FIXTURE(packed_trial, "a scatter along a packed axis is refused") {
+    kernel.scatter(output(e2m1, {k}, {{4}}, {}), input(e2m1, {m}, {{4}}, {1, 2, 3, 4}),
+                   {k = input(u32, {m}, {{4}}, {3, 2, 1, 0})});
+    for (km::device const& where : devices()) {
+        CHECK_REFUSED(run(where), "has elements that share their bytes along \"k\"");
+    }
+}
+
 TEST_CASE("views that would split a byte, or that have the wrong number of blocks, are refused") {
     auto const run = [](km::device const& where, spread const& elements, km::i64 blocks, spread const& result) {
         packed_trial trial;
