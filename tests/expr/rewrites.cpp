@@ -86,6 +86,16 @@ TEST_CASE("common patterns take one instruction") {
     }
 }
 
+TEST_CASE("a place that cannot start a block is known not to") {
+    expr_pool pool;
+    formula const lane = test::input_of(pool, value_type::u32, 0);
+    CHECK(pool.constant_of((lane * 8 + 19) % 32 < 3) == 0U);
+    CHECK_FALSE(pool.constant_of((lane * 8 + 19) % 32 < 4));
+    CHECK_FALSE(pool.constant_of((lane * 8 + 16) % 32 < 1));
+    // This sum wraps to 0.
+    CHECK_FALSE(pool.constant_of((lane * 3 + 1) % 6 < 1));
+}
+
 TEST_CASE("costly launch-time work is passed in, and cheap work is not") {
     expr_pool pool;
     formula const scale = test::input_of(pool, value_type::f64, 0, true);

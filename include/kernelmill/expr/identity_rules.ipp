@@ -1,6 +1,9 @@
 // Rules that drop work which does nothing.
 #include <kernelmill/expr/simplify.hpp>
 
+#include <bit>
+#include <numeric>
+
 namespace kernelmill::detail {
 namespace rules {
 
@@ -121,6 +124,15 @@ inline expr merge_shifts(rule_site const& at) {
 
 /// A sum that cannot wrap is at least its constant.
 inline std::uint64_t least_of(expr_pool& pool, expr sum) {
+    // A remainder by a power of two keeps the low bits, even of a sum that wrapped.
+    if (expr_node const node = pool[sum]; node.is<ex::modulo>() && !is_signed(node.type)) {
+        std::uint64_t const divisor = pool.constant_of(node.operands[1]).value_or(0);
+        expr_node const dividend = pool[node.operands[0]];
+        if (std::has_single_bit(divisor) && dividend.is<ex::add>()) {
+            return pool.constant_of(dividend.operands[1]).value_or(0) %
+                   std::gcd(divisor, pool.facts_of(dividend.operands[0]).multiple);
+        }
+    }
     bool const may_wrap = pool.facts_of(sum).most == largest(pool.type_of(sum));
     return may_wrap && !pool.constant_of(sum) ? 0 : split_constant(pool, sum).constant;
 }
