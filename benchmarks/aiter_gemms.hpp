@@ -22,7 +22,8 @@ struct call {
     /// D, C, A, B, alpha, beta, two strides for each of D, C, A and B, m, n and k.
     argument_list common(std::uint64_t d_stride, std::uint64_t stride) const {
         std::uint64_t const one = std::bit_cast<std::uint32_t>(1.0F);
-        return {{d}, {0}, {a}, {b}, {one}, {0}, {d_stride}, {0}, {d_stride}, {0}, {stride}, {0}, {stride}, {0}, {m}, {n}, {k}};
+        return {{d}, {0},      {a}, {b},      {one}, {0}, {d_stride}, {0}, {d_stride},
+                {0}, {stride}, {0}, {stride}, {0},   {m}, {n},        {k}};
     }
 
     /// Strides are in bytes. Then the splits, whether D has 16 bits, and zeros up to `count`.

@@ -77,7 +77,8 @@ inline std::string failed_check_in(std::string_view operation) {
 /// One thread's state, used again for each workgroup that it takes.
 class workgroup_runner {
 public:
-    workgroup_runner(dispatch const& launch, launch_options const& options, grid_progress& progress, wave_observer* observer)
+    workgroup_runner(dispatch const& launch, launch_options const& options, grid_progress& progress,
+                     wave_observer* observer)
         : launch_(launch), options_(options), progress_(progress),
           around_{launch.code,
                   launch.global,
@@ -86,7 +87,8 @@ public:
                   options.tolerate_disputed,
                   [this](wave const& one, fault const& found) { progress_.warn(index_, locate(one, found)); },
                   {},
-                  {}, observer} {
+                  {},
+                  observer} {
         waves_.reserve(launch.waves());
         for (int number = 0; number < launch.waves(); ++number) {
             waves_.emplace_back(around_, number);
@@ -202,12 +204,14 @@ private:
     std::minstd_rand random_{static_cast<std::uint32_t>(options_.seed)};
 };
 
-inline void run_workgroups(dispatch const& launch, launch_options const& options, grid_progress& progress, wave_observer* observer = nullptr) {
+inline void run_workgroups(dispatch const& launch, launch_options const& options, grid_progress& progress,
+                           wave_observer* observer = nullptr) {
     // A thread inherits the caller's rounding mode, and whether it flushes subnormals.
     std::fesetenv(FE_DFL_ENV);
     std::uint64_t index = progress.take();
     try {
-        for (workgroup_runner runner(launch, options, progress, observer); progress.wanted(index); index = progress.take()) {
+        for (workgroup_runner runner(launch, options, progress, observer); progress.wanted(index);
+             index = progress.take()) {
             runner.run(index);
         }
     } catch (...) {

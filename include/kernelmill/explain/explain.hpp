@@ -1,4 +1,4 @@
-// Explains the code that would serve a call, with no device: docs/explain.md. <kernelmill/kernelmill.hpp> leaves it out.
+// Explains the code that would serve a call, with no device: docs/explain.md. kernelmill.hpp leaves this out.
 #pragma once
 
 #include <kernelmill/blas/gemm.hpp>

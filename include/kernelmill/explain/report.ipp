@@ -34,7 +34,8 @@ inline std::string summary_html(step_explanation const& step) {
 /// Some of the first wave's steps, and the cycles that they span.
 class timeline_window {
 public:
-    explicit timeline_window(emulator::modelled_timing const& timing) : timing_(timing), steps_(timing.timeline.front()) {
+    explicit timeline_window(emulator::modelled_timing const& timing)
+        : timing_(timing), steps_(timing.timeline.front()) {
         if (timing.loop) {
             steps_ = steps_.subspan(timing.loop->sample[0], timing.loop->sample[1] - timing.loop->sample[0]);
         }
@@ -45,7 +46,8 @@ public:
     }
 
     std::string html() const {
-        return fmt::format("<p>{}, in modelled cycles. Hatching is a stall, and a bar lasts until the instruction's unit is free or its data has come.{}</p>{}{}{}",
+        return fmt::format("<p>{}, in modelled cycles. Hatching is a stall, and a bar lasts until the instruction's "
+                           "unit is free or its data has come.{}</p>{}{}{}",
                            timing_.loop ? "One iteration of the main loop" : "The whole kernel",
                            left_out_ == 0 ? "" : fmt::format(" The last {} instructions are left out.", left_out_),
                            legend(), strips(), rows());
@@ -55,7 +57,8 @@ private:
     static std::string legend() {
         std::string html = "<p class=legend>";
         for (int kind = 0; kind <= static_cast<int>(emulator::instruction_kind::barrier); ++kind) {
-            html += fmt::format("<span><i class={0}></i>{0}</span>", name_of(static_cast<emulator::instruction_kind>(kind)));
+            html += fmt::format("<span><i class={0}></i>{0}</span>",
+                                name_of(static_cast<emulator::instruction_kind>(kind)));
         }
         return html + "</p>";
     }
@@ -64,7 +67,8 @@ private:
         auto const percent = [&](std::int64_t cycle) {
             return 100 * std::clamp(static_cast<double>(cycle - first_) / static_cast<double>(cycles_), 0.0, 1.0);
         };
-        return fmt::format("<i class={} style=\"left:{:.2f}%;width:{:.2f}%\"></i>", kind, percent(from), percent(to) - percent(from));
+        return fmt::format("<i class={} style=\"left:{:.2f}%;width:{:.2f}%\"></i>", kind, percent(from),
+                           percent(to) - percent(from));
     }
 
     /// Each wave's matrix instructions above the issue of its others.
@@ -76,24 +80,30 @@ private:
             for (; step != steps.end() && step->issued < first_ + cycles_; ++step) {
                 emulator::instruction_kind const kind = timing_.instructions[step->instruction].kind;
                 bool const multiplies = kind == emulator::instruction_kind::matrix;
-                tracks[multiplies ? 0 : 1] += bar(name_of(kind), step->issued, multiplies ? step->finished : step->issued + 4);
+                tracks[multiplies ? 0 : 1] +=
+                    bar(name_of(kind), step->issued, multiplies ? step->finished : step->issued + 4);
             }
-            html += fmt::format("<tr><th>wave {}<td><div class=track>{}</div><div class=track>{}</div>\n", wave++, tracks[0], tracks[1]);
+            html += fmt::format("<tr><th>wave {}<td><div class=track>{}</div><div class=track>{}</div>\n", wave++,
+                                tracks[0], tracks[1]);
         }
         return html + "</table>";
     }
 
     std::string rows() const {
-        std::string html = "<div class=scroll><table class=timeline><tr><th>cycle<th>wave 0<th>stalled<th>offset<th>assembly";
+        std::string html =
+            "<div class=scroll><table class=timeline><tr><th>cycle<th>wave 0<th>stalled<th>offset<th>assembly";
         for (emulator::modelled_step const& step : steps_) {
             emulator::modelled_instruction const& code = timing_.instructions[step.instruction];
             bool const stalls = step.stalled > 0;
-            html += fmt::format("<tr><td>{}<td><div class=track>{}{}</div><td>{}<td>{:#x}<td>{}{}\n", step.issued - first_,
-                                stalls ? bar("stall", step.issued - step.stalled, step.issued) : "",
-                                bar(name_of(code.kind), step.issued, step.finished),
-                                stalls ? fmt::format("{} {}", step.stalled, name_of(step.cause)) : "", code.offset,
-                                html_text(code.text),
-                                code.lds.conflict_cycles == 0 ? "" : fmt::format(" <b class=conflict>conflicts +{}</b>", code.lds.conflict_cycles));
+            html +=
+                fmt::format("<tr><td>{}<td><div class=track>{}{}</div><td>{}<td>{:#x}<td>{}{}\n", step.issued - first_,
+                            stalls ? bar("stall", step.issued - step.stalled, step.issued) : "",
+                            bar(name_of(code.kind), step.issued, step.finished),
+                            stalls ? fmt::format("{} {}", step.stalled, name_of(step.cause)) : "", code.offset,
+                            html_text(code.text),
+                            code.lds.conflict_cycles == 0
+                                ? ""
+                                : fmt::format(" <b class=conflict>conflicts +{}</b>", code.lds.conflict_cycles));
         }
         return html + "</table></div>\n";
     }
@@ -138,13 +148,15 @@ inline std::string bank_maps_html(emulator::modelled_timing const& timing) {
             alike[{code.text.substr(0, code.text.find(' ')), code.lds.conflict_cycles}].push_back(&code);
         }
     }
-    std::string html = alike.empty() ? "<p>No instruction reads or writes LDS.</p>"
-                                     : "<p>The lanes that want each bank. LDS serves one group at a time; red is a conflict.</p>";
+    std::string html = alike.empty()
+                           ? "<p>No instruction reads or writes LDS.</p>"
+                           : "<p>The lanes that want each bank. LDS serves one group at a time; red is a conflict.</p>";
     for (auto const& [key, codes] : alike) {
-        html += fmt::format("<h4><code>{}</code>{}: {}</h4>{}", html_text(codes.front()->text),
-                            codes.size() == 1 ? "" : fmt::format(" and {} like it", codes.size() - 1),
-                            key.second == 0 ? "no conflict" : fmt::format("conflicts add {} modelled cycles", key.second),
-                            bank_map_html(codes.front()->lds));
+        html +=
+            fmt::format("<h4><code>{}</code>{}: {}</h4>{}", html_text(codes.front()->text),
+                        codes.size() == 1 ? "" : fmt::format(" and {} like it", codes.size() - 1),
+                        key.second == 0 ? "no conflict" : fmt::format("conflicts add {} modelled cycles", key.second),
+                        bank_map_html(codes.front()->lds));
     }
     return html;
 }
@@ -162,18 +174,23 @@ inline std::string tile_map_html(tile_map const& map, int wave_size) {
     for (std::string const& name : map.dimensions) {
         names += fmt::format("<data>{}</data>", html_text(name));
     }
-    return fmt::format("<details class=tile data-lanes=\"[{}]\" data-values=\"[{}]\" data-wave={}{}><summary>tile #{} of {}{}</summary>{}</details>\n",
-                       digits_json(map.layout.lanes), digits_json(map.layout.values), wave_size, map.holds_sums ? " open" : "",
-                       map.coordinate, name_of(map.type), map.holds_sums ? " sums" : "", names);
+    return fmt::format("<details class=tile data-lanes=\"[{}]\" data-values=\"[{}]\" data-wave={}{}><summary>tile #{} "
+                       "of {}{}</summary>{}</details>\n",
+                       digits_json(map.layout.lanes), digits_json(map.layout.values), wave_size,
+                       map.holds_sums ? " open" : "", map.coordinate, name_of(map.type), map.holds_sums ? " sums" : "",
+                       names);
 }
 
 inline std::string passes_html(step_explanation const& step) {
-    std::string html = "<p>Operations are on the left, nested and in order, and coordinates on the right. Point at one to see what it is joined to.</p>";
+    std::string html = "<p>Operations are on the left, nested and in order, and coordinates on the right. Point at one "
+                       "to see what it is joined to.</p>";
     for (pass_graph const& pass : step.passes) {
-        html += fmt::format("<details class=graph><summary>{} <small>{:.2f} ms</small></summary><pre>{}</pre></details>\n",
-                            html_text(pass.pass), pass.milliseconds, html_text(pass.dot));
+        html +=
+            fmt::format("<details class=graph><summary>{} <small>{:.2f} ms</small></summary><pre>{}</pre></details>\n",
+                        html_text(pass.pass), pass.milliseconds, html_text(pass.dot));
     }
-    return html + fmt::format("<details><summary>the back end's {} <small>{:.2f} ms</small></summary><pre class=scroll>{}</pre></details>\n",
+    return html + fmt::format("<details><summary>the back end's {} <small>{:.2f} ms</small></summary><pre "
+                              "class=scroll>{}</pre></details>\n",
                               describe(step.code.target()).isa == instruction_set::ptx ? "PTX" : "assembly",
                               step.back_end_milliseconds, html_text(step.code.text()));
 }
@@ -184,7 +201,8 @@ inline std::string step_html(step_explanation const& step) {
     for (tile_map const& map : step.tile_maps) {
         tiles += tile_map_html(map, describe(step.code.target()).wave_size);
     }
-    return fmt::format("<h2>{}</h2>{}<h3>Timeline</h3>{}<h3>LDS banks</h3>{}<h3>Tiles in lanes</h3>{}<h3>The graph after each pass</h3>{}",
+    return fmt::format("<h2>{}</h2>{}<h3>Timeline</h3>{}<h3>LDS banks</h3>{}<h3>Tiles in lanes</h3>{}<h3>The graph "
+                       "after each pass</h3>{}",
                        html_text(step.code.symbol()), summary_html(step),
                        step.timing ? timeline_window(*step.timing).html() : absent,
                        step.timing ? bank_maps_html(*step.timing) : absent,

@@ -50,7 +50,9 @@ struct timed_simd {
     /// By `unit`.
     std::array<cycle, static_cast<std::size_t>(unit::lds) + 1> port_free{};
 
-    cycle& port(unit user) { return port_free[static_cast<std::size_t>(user == unit::scalar_memory ? unit::scalar : user)]; }
+    cycle& port(unit user) {
+        return port_free[static_cast<std::size_t>(user == unit::scalar_memory ? unit::scalar : user)];
+    }
 };
 
 class compute_unit {
@@ -60,7 +62,7 @@ public:
         : trace_(trace), machine_(machine), processor_(processor), waves_(workgroups * trace.waves.size()),
           at_barrier_(workgroups) {
         played_.timeline.resize(trace.waves.size());
-        for (std::size_t number = 0; timed_wave & one : waves_) {
+        for (std::size_t number = 0; timed_wave& one : waves_) {
             one.steps = trace.waves[number % trace.waves.size()];
             one.workgroup = static_cast<int>(number / trace.waves.size());
             one.simd = static_cast<int>(number % simd_count);
@@ -174,9 +176,9 @@ private:
         switch (traced.code->runs_on) {
         case unit::matrix: return start_matrix(one, simd, *traced.code);
         case unit::vector:
-            return simd.vector_free = now_ + (traced.code->special == trait::transcendental
-                                                  ? processor_.transcendental_cycles
-                                                  : issue_cycles);
+            return simd.vector_free =
+                       now_ + (traced.code->special == trait::transcendental ? processor_.transcendental_cycles
+                                                                             : issue_cycles);
         case unit::lds: return start_lds(one, traced, step);
         case unit::vector_memory: return start_vector_memory(one, traced, step);
         case unit::scalar_memory:

@@ -31,12 +31,15 @@ enum class stall_cause : std::uint8_t {
 };
 
 constexpr std::string_view name_of(instruction_kind kind) {
-    constexpr std::string_view names[] = {"matrix", "vector", "scalar", "lds_read", "lds_write", "memory", "wait", "nop", "barrier"};
+    constexpr std::string_view names[] = {"matrix", "vector", "scalar", "lds_read", "lds_write",
+                                          "memory", "wait",   "nop",    "barrier"};
     return names[static_cast<std::size_t>(kind)];
 }
 
 constexpr std::string_view name_of(stall_cause cause) {
-    constexpr std::string_view names[] = {"issue", "nop", "branch", "matrix_unit", "vector_unit", "lds_write", "lds_queue", "lds_wait", "memory_queue", "memory_wait", "scalar_wait", "barrier", "no_wave"};
+    constexpr std::string_view names[] = {"issue",       "nop",       "branch",   "matrix_unit",  "vector_unit",
+                                          "lds_write",   "lds_queue", "lds_wait", "memory_queue", "memory_wait",
+                                          "scalar_wait", "barrier",   "no_wave"};
     return names[static_cast<std::size_t>(cause)];
 }
 

@@ -36,7 +36,7 @@ inline modelled_loop sum_up_loop(workgroup_trace const& trace, traced_loop const
                 {static_cast<stall_cause>(cause), played.loop.stalls[cause] / simd_count / iterations});
         }
     }
-    std::ranges::stable_sort(loop.stalls, std::greater{}, &modelled_loop::share::cycles);
+    std::ranges::sort(loop.stalls, {}, [](auto const& share) { return std::pair(-share.cycles, share.cause); });
     loop.mix.resize(static_cast<std::size_t>(instruction_kind::barrier) + 1);
     for (int kind = 0; modelled_loop::count& count : loop.mix) {
         count.kind = static_cast<instruction_kind>(kind++);

@@ -70,7 +70,8 @@ public:
     /// Returns when the instruction finishes. What it loads holds room in the cache until then.
     cycle take(cycle now, int lane_bytes, int cache_lines, int bytes_loaded) {
         cycle start = std::max(now, free_);
-        for (; !loads_.empty() && (loads_.front().finish <= start || in_flight_ + bytes_loaded > memory_bytes_in_flight);
+        for (;
+             !loads_.empty() && (loads_.front().finish <= start || in_flight_ + bytes_loaded > memory_bytes_in_flight);
              loads_.pop_front()) {
             start = std::max(start, loads_.front().finish);
             in_flight_ -= loads_.front().bytes;

@@ -29,12 +29,15 @@ inline std::vector<summary_line> summary_of(modelled_timing const& timing) {
     for (auto const& [kind, count] : loop.mix) {
         mix += fmt::format("{}{} {}", mix.empty() ? "" : ", ", name_of(kind), count);
     }
-    return {whole,
-            {"modelled loop", fmt::format("{:.1f} cycles for each of {} iterations, matrix unit busy {:.1f}%; {} cycles before it, {} after",
-                         loop.cycles_per_iteration, loop.iterations, 100 * loop.matrix_busy, loop.cycles_before, loop.cycles_after)},
-            {"modelled stalls", stalls.empty() ? "none" : stalls},
-            {"bank conflicts", fmt::format("{:.1f} modelled cycles in an iteration", loop.bank_conflict_cycles)},
-            {"instruction mix", mix}};
+    return {
+        whole,
+        {"modelled loop",
+         fmt::format("{:.1f} cycles for each of {} iterations, matrix unit busy {:.1f}%; {} cycles before it, {} after",
+                     loop.cycles_per_iteration, loop.iterations, 100 * loop.matrix_busy, loop.cycles_before,
+                     loop.cycles_after)},
+        {"modelled stalls", stalls.empty() ? "none" : stalls},
+        {"bank conflicts", fmt::format("{:.1f} modelled cycles in an iteration", loop.bank_conflict_cycles)},
+        {"instruction mix", mix}};
 }
 
 inline std::string text_of(std::vector<summary_line> const& lines) {

@@ -126,7 +126,7 @@ inline std::vector<loop_span> spans_by_size(workgroup_trace const& trace) {
     for (auto const& [first, last] : last_branches) {
         spans.push_back({first, last});
     }
-    std::ranges::stable_sort(spans, {}, [](loop_span const& span) { return span.last - span.first; });
+    std::ranges::sort(spans, {}, [](loop_span const& span) { return std::pair(span.last - span.first, span.first); });
     return spans;
 }
 
