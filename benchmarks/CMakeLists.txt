@@ -7,8 +7,8 @@ target_link_libraries(gemm_trial PUBLIC kernelmill_compiled)
 target_include_directories(gemm_trial PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(gemm_trial PRIVATE -O3)
 
-add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/main.cpp
-                               gemm/options.cpp gemm/run.cpp)
+add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/log.cpp
+                               gemm/main.cpp gemm/options.cpp gemm/run.cpp)
 target_link_libraries(kernelmill-gemm PRIVATE gemm_trial CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 find_package(benchmark QUIET)
@@ -19,6 +19,10 @@ endif()
 
 add_executable(tile-programs tile_programs.cpp)
 target_link_libraries(tile-programs PRIVATE kernelmill_compiled CLI11::CLI11)
+
+add_executable(warm-launch warm_launch.cpp)
+target_link_libraries(warm-launch PRIVATE kernelmill_compiled ${CMAKE_DL_LIBS})
+target_compile_options(warm-launch PRIVATE -O2)
 
 find_package(CUDAToolkit 12 QUIET)
 if(TARGET CUDA::cublas AND TARGET kernelmill::cuda)

@@ -76,6 +76,11 @@ constexpr flag own_flags[] = {
     {"--report", "FILE", "Write those, a timeline, maps and graphs as one HTML page; run nothing"},
     {"--load", "NAME=FILE", "Read a, b, c, d, bias or scale_a to scale_d, raw and with its padding; may be repeated"},
     {"--save", "NAME=FILE", "Write one of them after the run; may be repeated"},
+    {"--from", "FILE", "Run each problem of a hipBLASLt log, and print a table"},
+    {"--tune", nullptr, "Search for the fastest schedule, and add it to the tuning file"},
+    {"--tune-seconds", "N", "For each problem [20]"},
+    {"--tuning", "FILE", "Tuned schedules, used where there is no --schedule [kernelmill-tuning.txt]"},
+    {"--cache", "DIR", "Keep generated code there, for later runs"},
     {"--json", nullptr, "Print one JSON object"},
 };
 
@@ -139,6 +144,15 @@ std::vector<std::string> words_of(std::span<char const* const> arguments) {
 }
 
 } // namespace
+
+bool takes_value(std::string_view name) {
+    auto const needs_one = [&](flag const& row) {
+        return row.value != nullptr && row.value[0] != '[' &&
+               std::ranges::count(CLI::detail::split(row.names, ','), name) > 0;
+    };
+    return std::ranges::any_of(problem_flags, needs_one) || std::ranges::any_of(one_value_flags, needs_one) ||
+           std::ranges::count(steering_values, name) > 0;
+}
 
 std::optional<given_flags> read_flags(std::span<char const* const> arguments) {
     CLI::App app("D = activation(alpha op(A) op(B) + beta C + bias), column-major, with hipblaslt-bench's flags.",

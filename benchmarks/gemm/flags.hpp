@@ -16,6 +16,9 @@ struct given_flags {
     std::vector<std::string> steering;
 };
 
+/// Whether it is one of hipblaslt-bench's flags, and must have a value.
+bool takes_value(std::string_view name);
+
 /// Nothing, after printing the help. Throws `error` for a flag that is unknown or not supported.
 std::optional<given_flags> read_flags(std::span<char const* const> arguments);
 

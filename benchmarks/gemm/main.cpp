@@ -1,5 +1,6 @@
 // kernelmill-gemm: runs, checks, times or emits one GEMM. docs/client.md is its manual.
 #include "explain.hpp"
+#include "log.hpp"
 
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/explain/explain.hpp>
@@ -26,8 +27,12 @@ std::optional<double> teraflops(gemm_problem const& problem, outcome const& done
     return operations / *done.run_ms / 1e9;
 }
 
-void print_json(request const& asked, outcome const& done) {
-    using json = nlohmann::ordered_json;
+using json = nlohmann::ordered_json;
+
+/// A log's text may be quoted in it, and need not be UTF-8.
+void print_json(json const& report) { fmt::print("{}\n", report.dump(-1, ' ', false, json::error_handler_t::replace)); }
+
+json json_of(request const& asked, outcome const& done) {
     auto const or_null = [](std::optional<double> number) { return number ? json(*number) : json(); };
     resources const used = done.code.resources();
     json report{{"version", report_format_version},
@@ -43,11 +48,13 @@ void print_json(request const& asked, outcome const& done) {
                 {"run_ms", or_null(done.run_ms)},
                 {"tflops", or_null(teraflops(asked.problem, done))},
                 {"verified", done.checked ? json(done.checked->complaint.empty()) : json()},
-                {"unused_flags", asked.unused}};
+                {"unused_flags", asked.unused},
+                {"cached", done.cached},
+                {"untuned_ms", done.tuned ? json(done.tuned->untuned_milliseconds) : json()}};
     if (done.explained) {
         report["explanation"] = explanation_json(done.explained->steps.front());
     }
-    fmt::print("{}\n", report.dump());
+    return report;
 }
 
 void print_text(request const& asked, outcome const& done) {
@@ -65,7 +72,11 @@ void print_text(request const& asked, outcome const& done) {
     if (!done.explained) {
         fmt::print("LDS        {} bytes\n", used.lds_bytes);
     }
-    fmt::print("generate   {:.1f} ms\n", done.generate_ms);
+    if (auto const& found = done.tuned) {
+        fmt::print("tuned      {} schedules; the best takes {:.4f} ms, and the untuned one {:.4f} ms\n", found->trials,
+                   found->milliseconds, found->untuned_milliseconds);
+    }
+    fmt::print("generate   {:.1f} ms{}\n", done.generate_ms, done.cached ? ", from the cache" : "");
     if (done.assemble_ms) {
         fmt::print("assemble   {:.1f} ms\n", *done.assemble_ms);
     }
@@ -88,6 +99,67 @@ void print_text(request const& asked, outcome const& done) {
 
 void tell(std::string_view message) { fmt::print(stderr, "kernelmill-gemm: {}\n", message); }
 
+exit_status status_of(std::exception const& failure) {
+    bool const ours = dynamic_cast<run_failure const*>(&failure) != nullptr ||
+                      dynamic_cast<detail::internal_error const*>(&failure) != nullptr;
+    return ours ? wrong : refused;
+}
+
+/// What `--json` gives for one problem, with `line`, `calls`, `problem` and `error`.
+std::pair<json, exit_status> run_logged(logged_problem const& logged, device const& where) {
+    json row{{"line", logged.line}, {"calls", logged.calls}, {"problem", nullptr}, {"error", nullptr}};
+    try {
+        if (!logged.refusal.empty()) {
+            throw error(logged.refusal);
+        }
+        request const asked = read_request(logged.flags);
+        outcome const done = run(asked, where);
+        row.update(json_of(asked, done));
+        row["problem"] = done.problem;
+        if (done.checked && !done.checked->complaint.empty()) {
+            throw run_failure(done.checked->complaint);
+        }
+        return {row, finished};
+    } catch (error const& failure) {
+        row["error"] = failure.what();
+        return {row, status_of(failure)};
+    }
+}
+
+void print_row(json const& row, exit_status status) {
+    fmt::print("{:>7} {:>7} ", row["line"].get<std::int64_t>(), row["calls"].get<std::int64_t>());
+    if (status != finished) {
+        fmt::print("{}: {}\n", status == wrong ? "WRONG" : "refused", row["error"].get<std::string>());
+    } else {
+        fmt::print("{:>10.4f} {:>8} {:>8}  {:<40} {}\n", row["run_ms"].get<double>(),
+                   row["tflops"].is_null() ? "-" : fmt::format("{:.1f}", row["tflops"].get<double>()),
+                   row["verified"].is_null() ? "-" : "yes", row["schedule"].get<std::string>(),
+                   row["problem"].get<std::string>());
+    }
+    std::fflush(stdout);
+}
+
+exit_status serve_log(request const& asked, std::span<char const* const> arguments) {
+    std::vector<logged_problem> const problems = read_log(*asked.log_file, arguments);
+    device const where = open_device_to_run(asked);
+    if (!asked.json) {
+        fmt::print("{} ({}){}\n{:>7} {:>7} {:>10} {:>8} {:>8}  {:<40} problem\n", where.name(), where.description(),
+                   where.is_emulated() ? "; times are the host's" : "", "line", "calls", "ms", "TFLOP/s", "verified",
+                   "schedule");
+    }
+    json rows = json::array();
+    exit_status worst = finished;
+    for (logged_problem const& logged : problems) {
+        auto const [row, status] = run_logged(logged, where);
+        worst = worst == wrong || status == finished ? worst : status;
+        asked.json ? rows.push_back(row) : print_row(row, status);
+    }
+    if (asked.json) {
+        print_json({{"version", report_format_version}, {"device", where.name()}, {"problems", rows}});
+    }
+    return worst;
+}
+
 exit_status serve(request const& asked) {
     if (!asked.unused.empty()) {
         tell(fmt::format("unused: {}", fmt::join(asked.unused, " ")));
@@ -95,8 +167,8 @@ exit_status serve(request const& asked) {
     for (std::string const& note : asked.notes) {
         tell(note);
     }
-    outcome const done = asked.runs() ? run(asked) : emit(asked);
-    asked.json ? print_json(asked, done) : print_text(asked, done);
+    outcome const done = asked.runs() ? run(asked, open_device_to_run(asked)) : emit(asked);
+    asked.json ? print_json(json_of(asked, done)) : print_text(asked, done);
     if (done.checked && !done.checked->complaint.empty()) {
         tell(done.checked->complaint);
         return wrong;
@@ -110,12 +182,15 @@ exit_status serve(request const& asked) {
 int main(int count, char** arguments) {
     namespace client = kernelmill::client;
     try {
-        auto const asked = client::read_request({arguments + 1, arguments + count});
-        return asked ? client::serve(*asked) : client::finished;
+        std::span<char const* const> const given(arguments + 1, arguments + count);
+        auto const flags = client::read_flags(given);
+        if (!flags) {
+            return client::finished;
+        }
+        client::request const asked = client::read_request(*flags);
+        return asked.log_file ? client::serve_log(asked, given) : client::serve(asked);
     } catch (std::exception const& failure) {
         client::tell(failure.what());
-        bool const ours = dynamic_cast<client::run_failure const*>(&failure) != nullptr ||
-                          dynamic_cast<kernelmill::detail::internal_error const*>(&failure) != nullptr;
-        return ours ? client::wrong : client::refused;
+        return client::status_of(failure);
     }
 }

@@ -1,7 +1,5 @@
 #include "options.hpp"
 
-#include "flags.hpp"
-
 #include <kernelmill/blas/gemm_definition.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/support/text.hpp>
@@ -9,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace kernelmill::client {
 namespace {
@@ -31,6 +30,7 @@ public:
         read_epilogue();
         read_layout();
         read_run();
+        read_tuning();
         made_.loads = files("--load");
         made_.saves = files("--save");
         return std::move(made_);
@@ -292,7 +292,7 @@ private:
                 fail("--target and --device each choose the target; give one of them");
             }
         }
-        for (char const* flag : {"--verify", "--load", "--save"}) {
+        for (char const* flag : {"--verify", "--load", "--save", "--from", "--tune"}) {
             if (!made_.runs() && has(flag)) {
                 fail("{} runs nothing, so it does not go with {}",
                      has("--emit")   ? "--emit"
@@ -300,6 +300,25 @@ private:
                                      : "--report",
                      flag);
             }
+        }
+    }
+
+    void read_tuning() {
+        made_.tune = has("--tune");
+        made_.tune_seconds = number<int>("--tune-seconds").value_or(20);
+        made_.tuning_file = text("--tuning").value_or("kernelmill-tuning.txt");
+        made_.cache_directory = text("--cache");
+        made_.log_file = text("--from");
+        if (made_.log_file && (has("--load") || has("--save"))) {
+            fail("--from runs many problems, so it does not go with --load or --save");
+        }
+        for (char const* flag : {"--tuning", "--cache"}) {
+            if (!made_.runs() && has(flag)) {
+                made_.unused.emplace_back(flag);
+            }
+        }
+        if (made_.runs() && has("--tuning") && !made_.tune && !std::filesystem::exists(made_.tuning_file)) {
+            fail("there is no tuning file \"{}\"; --tune would make it", made_.tuning_file);
         }
     }
 
@@ -333,9 +352,6 @@ private:
 
 } // namespace
 
-std::optional<request> read_request(std::span<char const* const> arguments) {
-    std::optional<given_flags> flags = read_flags(arguments);
-    return flags ? std::optional{request_reader(std::move(*flags)).read()} : std::nullopt;
-}
+request read_request(given_flags flags) { return request_reader(std::move(flags)).read(); }
 
 } // namespace kernelmill::client

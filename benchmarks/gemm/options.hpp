@@ -1,6 +1,7 @@
 // What the client is asked to do, read from hipblaslt-bench's flags and its own.
 #pragma once
 
+#include "flags.hpp"
 #include "trial.hpp"
 
 #include <kernelmill/define/schedule.hpp>
@@ -34,10 +35,16 @@ struct request {
     /// Values that were changed, as hipblaslt-bench changes them.
     std::vector<std::string> notes;
 
+    std::optional<std::string> log_file;
+    bool tune = false;
+    int tune_seconds = 0;
+    std::string tuning_file;
+    std::optional<std::string> cache_directory;
+
     bool runs() const { return !emit_directory && !explain && !report_file; }
 };
 
-/// Nothing, after printing the help. Throws `error` for input that is refused.
-std::optional<request> read_request(std::span<char const* const> arguments);
+/// Throws `error` for input that is refused.
+request read_request(given_flags flags);
 
 } // namespace kernelmill::client

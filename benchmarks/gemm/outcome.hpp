@@ -4,6 +4,7 @@
 #include "options.hpp"
 #include "reference.hpp"
 
+#include <kernelmill/blas/tuner.hpp>
 #include <kernelmill/explain/explanation.hpp>
 
 namespace kernelmill::client {
@@ -19,6 +20,11 @@ struct outcome {
     std::optional<verdict> checked = {};
     std::vector<std::string> written = {};
     std::optional<explanation> explained = {};
+    /// The code came from the cache.
+    bool cached = false;
+    /// As the tuning file would name the problem that ran.
+    std::string problem = {};
+    std::optional<tuning_result> tuned = {};
 };
 
 /// The input was accepted, and the kernel failed.
@@ -28,7 +34,9 @@ public:
 };
 
 device open_requested_device(request const& asked);
-outcome run(request const& asked);
+/// The same, with its cache and its tuning file.
+device open_device_to_run(request const& asked);
+outcome run(request const& asked, device const& where);
 /// Generates, and writes or explains, without running.
 outcome emit(request const& asked);
 

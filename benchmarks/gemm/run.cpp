@@ -2,7 +2,9 @@
 #include "files.hpp"
 #include "outcome.hpp"
 
-#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/blas/gemm_case_text.hpp>
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/runtime/disk_cache.hpp>
 
 namespace kernelmill::client {
 namespace {
@@ -18,7 +20,7 @@ double milliseconds_each(device const& where, int launches, auto const& launch) 
 /// The result is that of the first launch, since later ones add to it where C is D.
 host_matrix launch_and_time(request const& asked, trial const& data, gemm_operands const& operands, outcome& done) {
     device const& where = *done.where;
-    gemm_options const options{asked.wanted};
+    gemm_options const options{done.tuned ? done.tuned->schedule : asked.wanted};
     auto const launch = [&] { gemm(where, asked.problem, operands, options); };
     try {
         done.run_ms = milliseconds_each(where, 1, launch);
@@ -35,14 +37,28 @@ host_matrix launch_and_time(request const& asked, trial const& data, gemm_operan
     }
 }
 
+void print_trial(tuning_trial const& trial) {
+    fmt::print(stderr, "  {:<60} {}\n", detail::gemm_schedule_text(trial.schedule),
+               trial.fault.empty() ? fmt::format("{:9.4f} ms{}", trial.milliseconds, trial.leads ? "  leads" : "")
+                                   : "WRONG: " + trial.fault);
+}
+
 } // namespace
 
 device open_requested_device(request const& asked) {
     return asked.device_name ? open_device(*asked.device_name) : open_device(allow_emulator);
 }
 
-outcome run(request const& asked) {
+device open_device_to_run(request const& asked) {
     device const where = open_requested_device(asked);
+    use_tuning_file(where, asked.tuning_file);
+    if (asked.cache_directory) {
+        use_disk_cache(where, *asked.cache_directory);
+    }
+    return where;
+}
+
+outcome run(request const& asked, device const& where) {
     // An impossible schedule, or a path that cannot be written, should not cost the making of the data.
     gemm_problem empty = asked.problem;
     empty.batch = 0;
@@ -60,10 +76,26 @@ outcome run(request const& asked) {
     }
 
     gemm_operands const operands = data.upload(where);
-    outcome done{.code = prepare_gemm(where, asked.problem, operands, {asked.wanted}), .where = where};
-    generation_statistics const times = detail::gemm_statistics(where, asked.problem, operands, asked.wanted);
-    done.generate_ms = times.last_generate_ms;
-    done.assemble_ms = times.last_assemble_ms;
+    std::string const name = detail::gemm_case_text(detail::gemm_call(asked.problem, operands, nullptr).which());
+    std::optional<tuning_result> tuned;
+    if (asked.tune) {
+        fmt::print(stderr, "tuning {}\n", name);
+        tuned = tune_gemm(where, asked.problem, operands,
+                          {asked.wanted, static_cast<double>(asked.tune_seconds), print_trial});
+    }
+    schedule const wanted = tuned ? tuned->schedule : asked.wanted;
+    generation_statistics const before = detail::gemm_statistics(where, asked.problem, operands, wanted);
+    outcome done{.code = prepare_gemm(where, asked.problem, operands, {wanted}),
+                 .where = where,
+                 .problem = name,
+                 .tuned = tuned};
+    generation_statistics const after = detail::gemm_statistics(where, asked.problem, operands, wanted);
+    done.generate_ms = after.total_generate_ms - before.total_generate_ms;
+    done.assemble_ms = after.total_assemble_ms - before.total_assemble_ms;
+    done.cached = after.kernels - after.cached == before.kernels - before.cached;
+    if (tuned) {
+        done.written.push_back(asked.tuning_file);
+    }
 
     host_matrix const result = launch_and_time(asked, data, operands, done);
     if (asked.verify) {

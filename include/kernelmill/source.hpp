@@ -12,9 +12,11 @@
 #define KERNELMILL_SOURCE
 
 #include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/blas/tuner.hpp>
 #include <kernelmill/explain/explain.hpp>
 #include <kernelmill/graph/dot.hpp>
 #include <kernelmill/kernelmill.hpp>
+#include <kernelmill/runtime/disk_cache.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/emulator/timing.hpp>

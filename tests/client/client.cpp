@@ -1,5 +1,6 @@
 // kernelmill-gemm, run as a user runs it.
 #include "devices.hpp"
+#include "scratch.hpp"
 
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/emulator/code_object.hpp>
@@ -20,7 +21,7 @@ using nlohmann::json;
 namespace {
 
 /// Commands run in a new directory, where files have short names.
-class shell {
+class shell : public km::test::scratch {
 public:
     struct reply {
         int status;
@@ -28,13 +29,8 @@ public:
         doctest::String errors;
     };
 
-    shell() { REQUIRE(mkdtemp(directory_.data()) != nullptr); }
-    shell(shell const&) = delete;
-    shell& operator=(shell const&) = delete;
-    ~shell() { fs::remove_all(directory_); }
-
     reply run(std::string const& command) const {
-        std::string const line = "cd '" + directory_ + "' && " + command + " >.output 2>.errors";
+        std::string const line = "cd '" + path() + "' && " + command + " >.output 2>.errors";
         int const status = std::system(line.c_str()); // NOLINT(bugprone-command-processor)
         return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".output"), read(".errors").c_str()};
     }
@@ -50,18 +46,6 @@ public:
         REQUIRE_MESSAGE(answer.status == 0, flags, ": ", answer.errors);
         return json::parse(answer.output);
     }
-
-    std::string read(std::string const& name) const {
-        std::ifstream file(directory_ + '/' + name, std::ios::binary);
-        return {std::istreambuf_iterator<char>(file), {}};
-    }
-    void write(std::string const& name, std::string const& contents) const {
-        std::ofstream(directory_ + '/' + name, std::ios::binary) << contents;
-    }
-    std::ptrdiff_t file_count() const { return std::distance(fs::recursive_directory_iterator(directory_), {}); }
-
-private:
-    std::string directory_ = fs::temp_directory_path() / "kernelmill-XXXXXX";
 };
 
 std::string raw(std::vector<float> const& values) {
@@ -180,6 +164,56 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
         CHECK(answer.output == "");
         CHECK(read("out") == "kept");
         CHECK(file_count() == 4);
+    }
+}
+
+TEST_CASE_FIXTURE(shell, "--from runs each problem of a log once, and goes on past those that it refuses") {
+    write("log",
+          "\xEF\xBB\xBFhipblaslt-bench --api_method c -m 16 -n 8 -k 32 --transA T --solution_index 1 --iters 0\r\n"
+          "step 1: loss \"0.3 \xff; try hipblaslt-bench later\r\n"
+          "[rank 0] \x1b[32mhipblaslt-bench\x1b[0m --api_method c  -m 16 -n 8 -k 32 --transA T --solution_index 2\r\n"
+          "-----\r\n"
+          "/opt/rocm/bin/hipblaslt-bench -m 24 \\\r\n  -n \\\r\n 8\r\n  -k\r\n40 -r bf16_r --bias_vector\r\n"
+          "done\r\n"
+          "# hipblaslt-bench -m 7\r\n"
+          "hipblaslt-bench -m 8 --gradient\r\n"
+          "hipblaslt-bench -m 8 --save d=stolen\r\n"
+          "--api_method c -m 16 -n 8 -k 32 --transA T");
+    for (std::string const& device : km::test::device_names()) {
+        reply const answer = client("--from log -v --json --device " + device);
+        CHECK(answer.status == 2);
+        json const report = json::parse(answer.output);
+        std::vector<std::string> rows;
+        for (json const& row : report["problems"]) {
+            rows.push_back(fmt::format("{} {} {}", row["line"].get<int>(), row["calls"].get<int>(),
+                                       row[row.value("verified", false) ? "problem" : "error"].get<std::string>()));
+        }
+        CHECK(rows == std::vector<std::string>{
+                          "1 3 16x8x32 TN a=f16 b=f16 d=f16", "5 1 24x8x40 NN a=bf16 b=bf16 d=bf16 bias=bf16",
+                          "12 1 --gradient changes what is computed, and is not supported",
+                          "13 1 --from runs many problems, so it does not go with --load or --save"});
+        CHECK(client("--from log --device " + device).output.find("     12       1 refused: --gradient") !=
+              std::string::npos);
+    }
+    write("log", "no calls\n");
+    CHECK(client("--from log").errors == Contains("HIPBLASLT_LOG_MASK=32"));
+    CHECK(client("--from absent").errors == Contains("cannot read \"absent\""));
+}
+
+TEST_CASE_FIXTURE(shell, "later runs use what --tune and --cache keep, and --emit uses neither") {
+    for (std::string const& device : km::test::device_names()) {
+        std::string const flags = "-m 64 -n 64 -k 64 --cache cache --device " + device;
+        json const tuned = report(flags + " --tune --tune-seconds 0 --schedule stages=3 -v");
+        CHECK(tuned["verified"] == true);
+        CHECK(tuned["untuned_ms"] > 0);
+        json const later = report(flags + " -v");
+        CHECK(later["schedule"] == tuned["schedule"]);
+        CHECK(later["cached"] == true);
+        CHECK(later["verified"] == true);
+        CHECK(report(flags + " --schedule stages=1")["cached"] == false);
+        CHECK(report(flags + " --emit new")["unused_flags"] == json{"--cache"});
+        CHECK(client(flags + " --tuning absent").errors == Contains("--tune would make it"));
+        CHECK(client(flags + " --tune --tuning absent/file").errors == Contains("cannot write"));
     }
 }
 

@@ -1,4 +1,6 @@
 // What a call costs, seen by a driver that only counts. A program of its own, since it replaces operator new.
+#include "counting_driver.hpp"
+
 #include <kernelmill/define.hpp>
 #include <kernelmill/runtime/compile.hpp>
 
@@ -15,38 +17,7 @@ namespace {
 
 std::atomic<long> allocations = 0;
 
-class counting_driver final : public km::detail::driver {
-public:
-    explicit counting_driver(km::target gpu) : driver({"counter", "counter", gpu, true}) {}
-
-    std::atomic<int> loads = 0;
-    std::atomic<int> launches = 0;
-    std::atomic<unsigned> allocated = 0;
-    std::atomic<int> other_calls = 0;
-
-    std::uint64_t allocate(std::size_t /*bytes*/) override { return std::uint64_t{256U + ++allocated} << 32U; }
-    void release(std::uint64_t /*address*/) noexcept override { ++other_calls; }
-    void write(std::uint64_t /*address*/, std::span<std::byte const> /*source*/) override { ++other_calls; }
-    void read(std::uint64_t /*address*/, std::span<std::byte> /*destination*/) override { ++other_calls; }
-    void synchronize() override { ++other_calls; }
-    std::unique_ptr<km::detail::stopwatch> start_stopwatch(km::stream /*queue*/) override {
-        ++other_calls;
-        return nullptr;
-    }
-
-private:
-    struct counted_kernel final : km::detail::loaded_kernel {
-        explicit counted_kernel(std::atomic<int>& counter) : starts(counter) {}
-        void start(km::detail::launch& /*filled*/, km::stream /*queue*/) const override { ++starts; }
-
-        std::atomic<int>& starts;
-    };
-
-    std::unique_ptr<km::detail::loaded_kernel> build(km::detail::kernel_source const& /*source*/) override {
-        ++loads;
-        return std::make_unique<counted_kernel>(launches);
-    }
-};
+using km::test::counting_driver;
 
 constexpr km::dim<"m"> m;
 constexpr km::dim<"n"> n;
@@ -95,11 +66,12 @@ TEST_CASE("after prepare, a call only launches") {
         km::program const code = kernel.run.prepare(x = matrix(1, 100), w = matrix(2, 4096), y = matrix(3, 100));
         long const warm = allocations;
         kernel.call(100);
+        kernel.call(100);
         CHECK(allocations == warm);
         CHECK(warm > cold);
         CHECK(code.target() == gpu);
         CHECK(kernel.driver->loads == 1);
-        CHECK(kernel.driver->launches == 1);
+        CHECK(kernel.driver->launches == 2);
         CHECK(kernel.driver->other_calls == 0);
         CHECK(kernel.run.statistics().last_generate_ms > 0);
     }

@@ -7,13 +7,13 @@
 namespace kernelmill {
 
 struct gemm_options {
-    /// Over the dimensions "m", "n", "k" and "batch".
+    /// Over the dimensions "m", "n", "k" and "batch". If it is left out whole, a tuned one is used where there is one.
     kernelmill::schedule schedule = {};
     kernelmill::stream stream = {};
 };
 
-/// Sums in f32, f64 or i32, and rounds once, to D's type. The code is generated on first use and kept with the device; later calls
-/// neither allocate nor wait. Every error comes before the launch. It may be called from any thread.
+/// Sums in f32, f64 or i32, and rounds once, to D's type. The code is generated on first use and kept with the device;
+/// later calls neither allocate nor wait. Every error comes before the launch. It may be called from any thread.
 KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                             gemm_options const& options = {});
 

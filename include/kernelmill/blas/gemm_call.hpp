@@ -7,13 +7,25 @@
 
 namespace kernelmill::detail {
 
+/// What a tuned schedule is kept for.
+struct gemm_case {
+    /// m, n, k and the batch.
+    std::array<std::int64_t, 4> sizes{};
+    gemm_kind kind;
+    /// Every column of A, B and D starts at a multiple of 16 bytes.
+    bool aligned = true;
+
+    bool operator==(gemm_case const&) const = default;
+};
+
 /// Making one allocates nothing unless it throws.
 class gemm_call {
 public:
     /// `user` is null where there is no device.
     KERNELMILL_INLINE gemm_call(gemm_problem const& problem, gemm_operands const& operands, driver const* user);
 
-    gemm_kind const& kind() const { return kind_; }
+    gemm_case const& which() const { return case_; }
+    gemm_kind const& kind() const { return case_.kind; }
     std::span<argument const> arguments() const { return {arguments_.begin(), arguments_.size()}; }
 
 private:
@@ -25,7 +37,7 @@ private:
                                             operand_place const& place, std::int64_t lines, std::int64_t k);
 
     driver const* user_;
-    gemm_kind kind_;
+    gemm_case case_;
     bounded_vector<argument, 11> arguments_;
 };
 

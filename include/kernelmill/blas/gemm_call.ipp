@@ -3,7 +3,7 @@
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE gemm_call::gemm_call(gemm_problem const& problem, gemm_operands const& operands, driver const* user)
-    : user_(user) {
+    : user_(user), case_{{problem.m, problem.n, problem.k, problem.batch}} {
     gemm_layout layout = layout_of(problem, operands);
     std::int64_t const k = layout.alpha == 0 || layout.d.empty() ? 0 : problem.k;
     (problem.transpose_a ? layout.a.rows : layout.a.columns) = k;
@@ -11,27 +11,31 @@ KERNELMILL_INLINE gemm_call::gemm_call(gemm_problem const& problem, gemm_operand
     add_matrix("a", layout.a, operands.a);
     add_matrix("b", layout.b, operands.b);
     add_matrix("d", layout.d, operands.d);
-    kind_ = {{layout.a.type, problem.transpose_a, add_scales("scale_a", problem.scale_a, layout.scale_a, operands.scale_a, problem.m, k)},
-             {layout.b.type, problem.transpose_b, add_scales("scale_b", problem.scale_b, layout.scale_b, operands.scale_b, problem.n, k)},
-             layout.d.type, problem.activation};
+    case_.kind = {{layout.a.type, problem.transpose_a,
+                   add_scales("scale_a", problem.scale_a, layout.scale_a, operands.scale_a, problem.m, k)},
+                  {layout.b.type, problem.transpose_b,
+                   add_scales("scale_b", problem.scale_b, layout.scale_b, operands.scale_b, problem.n, k)},
+                  layout.d.type,
+                  problem.activation};
     // An empty sum adds nothing, even if alpha is infinite.
     arguments_.push_back({"alpha", problem.k == 0 ? 0.0 : layout.alpha});
 
     auto const add_single_scale = [&](std::string_view name, operand_place const& place) {
-        return place.given && add_scales(name, scale_mode::single, layout.single_scale, place, 1, 1) != scale_mode::none;
+        return place.given &&
+               add_scales(name, scale_mode::single, layout.single_scale, place, 1, 1) != scale_mode::none;
     };
     if (layout.beta != 0) {
-        kind_.c = layout.c.type;
+        case_.kind.c = layout.c.type;
         add_matrix("c", layout.c, operands.c);
         arguments_.push_back({"beta", layout.beta});
-        kind_.scales_c = add_single_scale("scale_c", operands.scale_c);
+        case_.kind.scales_c = add_single_scale("scale_c", operands.scale_c);
     }
     if (operands.bias.given) {
-        kind_.bias = layout.bias.type;
+        case_.kind.bias = layout.bias.type;
         check_operand("bias", layout.bias, operands.bias);
         arguments_.push_back({"bias", view(layout.bias.type, operands.bias.first, {problem.m})});
     }
-    kind_.scales_d = add_single_scale("scale_d", operands.scale_d);
+    case_.kind.scales_d = add_single_scale("scale_d", operands.scale_d);
 }
 
 KERNELMILL_INLINE void gemm_call::check_operand(std::string_view name, matrix_layout const& matrix,
@@ -55,6 +59,9 @@ KERNELMILL_INLINE void gemm_call::check_operand(std::string_view name, matrix_la
 KERNELMILL_INLINE void gemm_call::add_matrix(std::string_view name, matrix_layout const& matrix,
                                              operand_place const& place) {
     check_operand(name, matrix, place);
+    auto const starts = reinterpret_cast<std::uint64_t>(place.first) | bytes_of(matrix.type, matrix.leading) |
+                        bytes_of(matrix.type, matrix.stride);
+    case_.aligned = case_.aligned && (name == "c" || starts % widest_access_bytes == 0);
     // Only D is written, and `gemm_operands` took that as writable.
     arguments_.push_back({name, view(matrix.type, const_cast<void*>(place.first),
                                      {matrix.batch, matrix.columns, matrix.rows}, {matrix.stride, matrix.leading, 1})});

@@ -9,8 +9,7 @@
 
 namespace kernelmill::detail {
 
-/// Each piece is normalized.
-inline std::vector<std::string> schedule_pieces(std::string_view text, char separator) {
+KERNELMILL_INLINE std::vector<std::string> schedule_pieces(std::string_view text, char separator) {
     std::vector<std::string> pieces;
     for (std::size_t start = 0; start <= text.size();) {
         std::size_t const end = std::min(text.find(separator, start), text.size());
@@ -128,10 +127,8 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
     fail("the schedule has no setting \"{}\"; it takes {}", key, known);
 }
 
-KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-    schedule settings;
+KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text, schedule settings) {
+    text = without_byte_order_mark(text);
     std::set<std::string> seen;
     for (std::string const& item : schedule_pieces(text, ',')) {
         if (item.empty()) {
@@ -168,7 +165,9 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
     }
     for (option_text const& option : option_texts) {
         if (int const value = option.get(settings.options()); value != option.get({})) {
-            items.push_back(fmt::format("{}={}", option.key, option.words.empty() ? std::to_string(value) : schedule_pieces(option.words, ',').at(value)));
+            items.push_back(fmt::format("{}={}", option.key,
+                                        option.words.empty() ? std::to_string(value)
+                                                             : schedule_pieces(option.words, ',').at(value)));
         }
     }
     return fmt::format("{}", fmt::join(items, ","));

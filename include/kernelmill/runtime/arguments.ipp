@@ -167,7 +167,13 @@ KERNELMILL_INLINE void bound_call::check_apart(int output, int other, bool eleme
     tensor_declaration const& beside = kernel_.source.tensors[other];
     tensor_argument const& first = tensors_.at(output);
     tensor_argument const& second = tensors_.at(other);
-    if (first.extents.contains(0) || second.extents.contains(0)) {
+    // Most tensors lie wholly before or after each other.
+    auto const ends_before = [](tensor_argument const& one, element_type type, tensor_argument const& next) {
+        return !one.swizzled && one.address <= next.address &&
+               std::cmp_less_equal(spanned_elements(one) * bytes_of(type), next.address - one.address);
+    };
+    if (ends_before(first, written.type, second) || ends_before(second, beside.type, first) ||
+        first.extents.contains(0) || second.extents.contains(0)) {
         return;
     }
     if (element_wise && has_same_elements(written, first, beside, second)) {

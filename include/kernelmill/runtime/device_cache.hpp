@@ -1,4 +1,4 @@
-// What ready-made kernels keep on a device between calls.
+// What kernels keep on a device between calls.
 #pragma once
 
 #include <map>
@@ -12,16 +12,26 @@ struct device_cache {
     /// The one entry of this type, made on first use.
     template <class Entry>
     Entry& entry() {
-        static constexpr char identity = 0;
-        std::scoped_lock const lock(mutex_);
-        std::shared_ptr<void>& held = entries_[&identity];
-        if (!held) {
-            held = std::make_shared<Entry>();
-        }
-        return *static_cast<Entry*>(held.get());
+        return *static_cast<Entry*>(held<Entry>().get());
+    }
+
+    /// The same, for what may outlive the device.
+    template <class Entry>
+    std::shared_ptr<Entry> shared_entry() {
+        return std::static_pointer_cast<Entry>(held<Entry>());
     }
 
 private:
+    template <class Entry>
+    std::shared_ptr<void> const& held() {
+        static constexpr char identity = 0;
+        std::scoped_lock const lock(mutex_);
+        std::shared_ptr<void>& found = entries_[&identity];
+        if (!found) {
+            found = std::make_shared<Entry>();
+        }
+        return found;
+    }
     std::mutex mutex_;
     std::map<void const*, std::shared_ptr<void>> entries_;
 };

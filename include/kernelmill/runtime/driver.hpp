@@ -24,6 +24,8 @@ struct kernel_source {
     /// Where each of the kernel's parameters starts among a launch's argument bytes.
     std::vector<int> argument_offsets;
     int dynamic_lds_bytes = 0;
+    /// What `image_of` makes of the text. If it is empty, `load` makes it.
+    std::string image = {};
 };
 
 /// It may outlive its driver.
@@ -37,7 +39,7 @@ public:
     /// On a GPU this neither allocates nor waits. Tensor maps are encoded into `filled`.
     virtual void start(launch& filled, stream queue) const = 0;
 
-    /// What it took to assemble or compile the text, and to load the result.
+    /// What it took to load, with any assembling or compiling that was left to do.
     double load_milliseconds = 0;
 };
 
@@ -84,8 +86,11 @@ public:
     virtual void synchronize() = 0;
     virtual std::unique_ptr<stopwatch> start_stopwatch(stream queue) = 0;
 
-    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(kernel_source const& source);
-    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(program const& code);
+    /// The bytes of a code object; none where the vendor's driver compiles the text.
+    virtual std::string image_of(std::string const& /*text*/) const { return {}; }
+
+    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(kernel_source source);
+    KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(program const& code, std::string const& image = {});
 
 private:
     virtual std::unique_ptr<loaded_kernel> build(kernel_source const& source) = 0;

@@ -14,13 +14,15 @@ struct on {
     stream queue;
 };
 
-/// Times are the host's. Assembling includes loading the code.
+/// Times are the host's. Generating includes looking in the cache, and assembling includes loading the code.
 struct generation_statistics {
     int kernels = 0;
     double last_generate_ms = 0;
     double last_assemble_ms = 0;
     double total_generate_ms = 0;
     double total_assemble_ms = 0;
+    /// How many of the kernels came from the device's cache, in memory or on disk.
+    int cached = 0;
 };
 
 namespace detail {

@@ -1,7 +1,10 @@
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
+#include <kernelmill/runtime/device_cache.hpp>
 #include <kernelmill/runtime/executable.hpp>
+#include <kernelmill/runtime/recent_calls.hpp>
+#include <kernelmill/runtime/shared_code.hpp>
 #include <kernelmill/runtime/workspace.hpp>
 #include <kernelmill/support/wall_clock.hpp>
 
@@ -51,9 +54,9 @@ private:
 /// A call that has passed every check, with the steps that serve it.
 struct checked_call {
     template <class PlanFor>
-    checked_call(signature const& kernel, argument_span arguments, driver const* user, target gpu, PlanFor plan_for)
-        : bound(kernel, arguments.all, user), extents(bound.extents()),
-          sharing(choose_sharing(kernel.source, gpu, extents)), plan(plan_for(sharing.shared)) {
+    checked_call(signature const& kernel, bound_call const& given, target gpu, PlanFor plan_for)
+        : bound(given), extents(bound.extents()), sharing(choose_sharing(kernel.source, gpu, extents)),
+          plan(plan_for(sharing.shared)) {
         bound.check_outputs_apart(plan.must_differ);
         if (sharing.shared != 0) {
             extents.at(kernel.source.dimensions.size()) = sharing.parts;
@@ -64,7 +67,7 @@ struct checked_call {
         return {part, bound.values(), extents, layout, workspace};
     }
 
-    bound_call bound;
+    bound_call const& bound;
     extents_by_dimension extents;
     reduction_sharing sharing;
     step_plan const& plan;
@@ -76,24 +79,32 @@ inline constexpr std::uint64_t imagined_workspace = 1ULL << 32U;
 /// It holds the driver, not the device, so that a device may keep executables.
 class code_cache {
 public:
-    code_cache(definition source, program_generator generator, driver& user, schedule const& wanted)
-        : kernel_(std::move(source)), generator_(generator), driver_(user.shared_from_this()), wanted_(wanted) {
+    code_cache(definition source, program_generator generator, device const& where, schedule const& wanted)
+        : kernel_(std::move(source)), generator_(generator), driver_(driver_of(where).shared_from_this()),
+          shared_(cache_of(where).shared_entry<shared_code>()), wanted_(wanted) {
         // Throws now for a schedule that no call could use.
         plan_for(0);
     }
 
     void run(argument_span arguments, stream queue) {
-        checked_call const call = check(arguments);
-        if (!has_work(call.plan, call.extents)) {
-            return;
+        bound_call const bound(kernel_, arguments.all, driver_.get());
+        if (call_shape const shape(kernel_.source, bound); !recent_.start(shape, bound, queue)) {
+            if (checked_call const call = check(bound); has_work(call.plan, call.extents)) {
+                call.plan.steps.size() == 1 ? run_only_step(call, shape, queue) : run_steps(call, queue);
+            }
         }
+    }
+
+    void run_only_step(checked_call const& call, call_shape const& shape, stream queue) {
+        step const& part = call.plan.steps[0];
+        workspace::queued_step queued;
+        served_code const& served = fill(queued, part, call.of(part, {call.plan, call.extents}, 0));
+        recent_.remember(shape, call.plan, served, queued.filled);
+        queued.kernel->start(queued.filled, queue);
+    }
+
+    void run_steps(checked_call const& call, stream queue) {
         workspace_layout const layout(call.plan, call.extents);
-        if (call.plan.steps.size() == 1) {
-            workspace::queued_step only_step;
-            fill(only_step, call.plan.steps[0], call.of(call.plan.steps[0], layout, 0));
-            only_step.kernel->start(only_step.filled, queue);
-            return;
-        }
         workspace& space = workspaces_.of(queue);
         std::scoped_lock const lock(space.in_use);
         space.reserve(*driver_, layout.bytes(), call.plan.steps.size());
@@ -110,7 +121,8 @@ public:
 
     /// `queue` is null for whichever stream the call will be on.
     program prepare(argument_span arguments, stream const* queue) {
-        checked_call const call = check(arguments);
+        bound_call const bound(kernel_, arguments.all, driver_.get());
+        checked_call const call = check(bound);
         workspace_layout const layout(call.plan, call.extents);
         std::vector<program> codes;
         codes.reserve(call.plan.steps.size());
@@ -134,11 +146,6 @@ public:
     }
 
 private:
-    struct served_code {
-        program code;
-        std::unique_ptr<loaded_kernel const> loaded;
-    };
-
     target gpu() const { return driver_->identity().gpu; }
 
     step_plan const& plan_for(reduction_set shared) {
@@ -146,9 +153,8 @@ private:
                                   [&] { return plan_steps(kernel_.source, gpu(), wanted_, shared); });
     }
 
-    checked_call check(argument_span arguments) {
-        return {kernel_, arguments, driver_.get(), gpu(),
-                [this](reduction_set shared) -> step_plan const& { return plan_for(shared); }};
+    checked_call check(bound_call const& bound) {
+        return {kernel_, bound, gpu(), [this](reduction_set shared) -> step_plan const& { return plan_for(shared); }};
     }
 
     served_code const& serve(step const& part, code_key const& key) {
@@ -157,27 +163,31 @@ private:
 
     served_code generate(definition const& source, code_key const& key) {
         wall_clock const clock;
-        program const code = generator_(source, gpu(), key, {});
-        double const generate_ms = clock.milliseconds();
-        served_code made{code, driver_->load(code)};
+        auto const [found, was_cached, assemble_ms] = shared_->find_or_generate(source, key, generator_, *driver_);
+        double const generate_ms = clock.milliseconds() - assemble_ms;
+        served_code made(found->code, driver_->load(found->code, found->image));
 
         ++statistics_.kernels;
+        statistics_.cached += was_cached ? 1 : 0;
         statistics_.last_generate_ms = generate_ms;
-        statistics_.last_assemble_ms = made.loaded->load_milliseconds;
+        statistics_.last_assemble_ms = assemble_ms + made.loaded->load_milliseconds;
         statistics_.total_generate_ms += statistics_.last_generate_ms;
         statistics_.total_assemble_ms += statistics_.last_assemble_ms;
         return made;
     }
 
-    void fill(workspace::queued_step& queued, step const& part, step_call const& own) {
+    served_code const& fill(workspace::queued_step& queued, step const& part, step_call const& own) {
         served_code const& served = serve(part, own.code(gpu()));
         queued.kernel = served.loaded.get();
         fill_launch(data_of(served.code), own.values(), own.extents(), queued.filled);
+        return served;
     }
 
+    recent_calls recent_;
     signature kernel_;
     program_generator generator_;
     std::shared_ptr<driver> driver_;
+    std::shared_ptr<shared_code> shared_;
     schedule wanted_;
     /// Outlives the code, whose unloading waits for the launches that still run.
     workspace_pool workspaces_;
@@ -192,7 +202,8 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
                                           schedule const& wanted, argument_span arguments, std::uint64_t workspace) {
     signature const kernel(std::move(source));
     step_plan plan = plan_steps(kernel.source, gpu, wanted);
-    checked_call const call(kernel, arguments, nullptr, gpu, [&](reduction_set shared) -> step_plan const& {
+    bound_call const bound(kernel, arguments.all, nullptr);
+    checked_call const call(kernel, bound, gpu, [&](reduction_set shared) -> step_plan const& {
         return shared == 0 ? plan : plan = plan_steps(kernel.source, gpu, wanted, shared);
     });
     workspace_layout const layout(plan, call.extents);
@@ -214,7 +225,7 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
 
 KERNELMILL_INLINE executable::executable(detail::definition source, detail::program_generator generator,
                                          device const& where, schedule const& wanted)
-    : cache_(std::make_shared<detail::code_cache>(std::move(source), generator, driver_of(where), wanted)) {}
+    : cache_(std::make_shared<detail::code_cache>(std::move(source), generator, where, wanted)) {}
 
 KERNELMILL_INLINE void executable::operator()(on where, detail::argument_span arguments) const {
     cache_->run(arguments, where.queue);

@@ -20,6 +20,12 @@ inline std::string normalized(std::string_view text) {
     return result;
 }
 
+/// Windows editors start UTF-8 with one.
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 /// Nothing unless all of `text` is one decimal number that fits.
 template <class Number>
 std::optional<Number> decimal_number(std::string_view text) {

@@ -48,6 +48,7 @@ inline constexpr unsigned map_fill_none = 0;
     X(device_attribute, cuDeviceGetAttribute, int*, unsigned, int)                                                     \
     X(retain_context, cuDevicePrimaryCtxRetain, context*, int)                                                         \
     X(release_context, cuDevicePrimaryCtxRelease_v2, int)                                                              \
+    X(current_context, cuCtxGetCurrent, context*)                                                                      \
     X(push_context, cuCtxPushCurrent_v2, context)                                                                      \
     X(pop_context, cuCtxPopCurrent_v2, context*)                                                                       \
     X(synchronize, cuCtxSynchronize)                                                                                   \

@@ -79,18 +79,24 @@ private:
 /// Makes a context this thread's current one, and puts the caller's back.
 class scope {
 public:
-    scope(primary_context const& wanted, std::nothrow_t) noexcept : status_(library().push_context(wanted.handle())) {}
+    scope(primary_context const& wanted, std::nothrow_t) noexcept {
+        if (context current = nullptr; library().current_context(&current) != success || current != wanted.handle()) {
+            status_ = library().push_context(wanted.handle());
+            pushed_ = status_ == success;
+        }
+    }
     explicit scope(primary_context const& wanted) : scope(wanted, std::nothrow) { check(status_, "cuCtxPushCurrent"); }
     scope(scope const&) = delete;
     scope& operator=(scope const&) = delete;
     ~scope() {
-        if (context popped = nullptr; status_ == success) {
+        if (context popped = nullptr; pushed_) {
             library().pop_context(&popped);
         }
     }
 
 private:
-    result status_;
+    result status_ = success;
+    bool pushed_ = false;
 };
 
 constexpr unsigned map_type(element_type type) {

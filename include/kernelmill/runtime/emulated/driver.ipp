@@ -1,6 +1,6 @@
+#include <kernelmill/runtime/assembling_driver.hpp>
 #include <kernelmill/runtime/emulated/driver.hpp>
 #include <kernelmill/support/wall_clock.hpp>
-#include <kernelmill/toolchain/assemble.hpp>
 
 namespace kernelmill::detail {
 
@@ -35,10 +35,11 @@ private:
     wall_clock clock_;
 };
 
-class emulated_driver final : public driver {
+class emulated_driver final : public assembling_driver {
 public:
     emulated_driver(target gpu, emulator::launch_options const& options)
-        : driver({fmt::format("emulator:{}", name_of(gpu)), fmt::format("emulated {}", name_of(gpu)), gpu, true}),
+        : assembling_driver(
+              {fmt::format("emulator:{}", name_of(gpu)), fmt::format("emulated {}", name_of(gpu)), gpu, true}),
           options_(options) {}
 
     std::uint64_t allocate(std::size_t bytes) override { return memory_.allocate(bytes); }
@@ -54,7 +55,7 @@ public:
 
 private:
     std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
-        emulator::code_object object(memory_, assemble(source.text, name_of(identity().gpu)));
+        emulator::code_object object(memory_, std::as_bytes(std::span(source.image)));
         return std::make_unique<emulated_kernel>(std::move(object), source.symbol, options_);
     }
 

@@ -1,7 +1,7 @@
 // Uses only calls that HIP 5.2, 6 and 7 share. HIP 6 changed hipDeviceProp_t and renamed hipGetDeviceProperties by a
 // macro, so this is compiled against the header of the runtime that it links, and declares nothing of HIP itself.
+#include <kernelmill/runtime/assembling_driver.hpp>
 #include <kernelmill/runtime/hip/driver.hpp>
-#include <kernelmill/toolchain/assemble.hpp>
 
 #include <hip/hip_runtime_api.h>
 
@@ -53,7 +53,7 @@ private:
 
 class hip_kernel final : public loaded_kernel {
 public:
-    hip_kernel(int index, std::vector<std::byte> image) : index_(index), image_(std::move(image)) {
+    hip_kernel(int index, std::string image) : index_(index), image_(std::move(image)) {
         hip_scope const scope(index_);
         check_hip(hipModuleLoadData(&module_, image_.data()), "hipModuleLoadData");
     }
@@ -84,7 +84,7 @@ public:
 private:
     int index_;
     /// HIP does not promise to copy it.
-    std::vector<std::byte> image_;
+    std::string image_;
     hipModule_t module_ = nullptr;
     hipFunction_t function_ = nullptr;
 };
@@ -125,9 +125,9 @@ private:
     event end_;
 };
 
-class hip_driver final : public driver {
+class hip_driver final : public assembling_driver {
 public:
-    hip_driver(int index, device_identity identity) : driver(std::move(identity)), index_(index) {}
+    hip_driver(int index, device_identity identity) : assembling_driver(std::move(identity)), index_(index) {}
 
     std::uint64_t allocate(std::size_t bytes) override {
         hip_scope const scope(index_);
@@ -168,7 +168,7 @@ private:
     }
 
     std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
-        auto kernel = std::make_unique<hip_kernel>(index_, assemble(source.text, name_of(identity().gpu)));
+        auto kernel = std::make_unique<hip_kernel>(index_, source.image);
         kernel->find(source.symbol);
         return kernel;
     }

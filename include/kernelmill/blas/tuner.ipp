@@ -1,0 +1,165 @@
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/blas/tuner.hpp>
+#include <kernelmill/blas/tuning_bench.hpp>
+#include <kernelmill/blas/tuning_candidates.hpp>
+#include <kernelmill/blas/tuning_file.hpp>
+#include <kernelmill/runtime/files.hpp>
+#include <kernelmill/support/version.hpp>
+#include <kernelmill/support/wall_clock.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace kernelmill {
+namespace detail {
+
+class gemm_search {
+public:
+    gemm_search(device const& where, gemm_problem const& problem, gemm_operands const& operands, gemm_kind const& kind,
+                tuning_options const& options)
+        : where_(where), options_(options), kind_(kind), bench_(where, problem, operands),
+          untuned_(compile(options.schedule, generate(options.schedule))), best_(untuned_) {}
+
+    tuning_result run() {
+        bench_.check(untuned_.kernel);
+        report({untuned_.complete, bench_.milliseconds(untuned_.kernel, untuned_.kernel)[1], "", true});
+        for (tuning_round const& round : tuning_rounds) {
+            contender const base = best_;
+            for (std::string const& value : schedule_pieces(round.values, ' ')) {
+                std::string const setting = fmt::format(fmt::runtime(value), fmt::arg("m", base.complete.tile_of("m")),
+                                                        fmt::arg("n", base.complete.tile_of("n")));
+                schedule const wanted = parse_gemm_schedule(fmt::format("{}={}", round.key, setting), base.wanted);
+                if (clock_.milliseconds() < 1000 * options_.seconds && is_worth_trying(wanted)) {
+                    try_candidate(wanted);
+                }
+            }
+        }
+        // A lead that was luck does not hold up when it is measured again.
+        auto const [before, after] = bench_.milliseconds(untuned_.kernel, best_.kernel);
+        bool const gains = best_.complete != untuned_.complete && after < before;
+        return {(gains ? best_ : untuned_).complete, gains ? after : before, before, trials_};
+    }
+
+private:
+    struct contender {
+        /// What later rounds build on. The library still chooses what it leaves out.
+        schedule wanted;
+        /// Exactly what the file would give.
+        schedule complete;
+        executable kernel;
+    };
+
+    program generate(schedule const& wanted) const {
+        return plan_gemm(where_.target(), bench_.problem(), bench_.operands(), wanted).code;
+    }
+
+    contender compile(schedule const& wanted, program const& code) {
+        schedule const complete = parse_gemm_schedule(gemm_schedule_text(code.schedule()));
+        contender made{wanted, complete, compile_gemm(kind_, where_, complete)};
+        made.kernel.prepare(gemm_call(bench_.problem(), bench_.operands(), &driver_of(where_)).arguments());
+        seen_.insert(code.text());
+        return made;
+    }
+
+    /// It keeps the user's settings, and no tile of it is twice as long as it need be.
+    bool is_worth_trying(schedule const& wanted) const {
+        auto const overshoots = [&](char const* dimension, std::int64_t extent) {
+            return wanted.tile_of(dimension) != best_.wanted.tile_of(dimension) &&
+                   wanted.tile_of(dimension) >= 2 * std::max<std::int64_t>(extent, 64);
+        };
+        auto const keeps = [&](dimension_settings const& given) {
+            return (!given.tile.given || given.tile.value == wanted.tile_of(given.name())) &&
+                   (!given.waves.given || given.waves.value == wanted.waves_of(given.name()));
+        };
+        gemm_problem const& problem = bench_.problem();
+        return std::ranges::all_of(options_.schedule.settings.dimensions, keeps) &&
+               parse_gemm_schedule(gemm_schedule_text(options_.schedule), wanted) == wanted &&
+               !overshoots("m", problem.m) && !overshoots("n", problem.n) && !overshoots("k", problem.k);
+    }
+
+    void try_candidate(schedule const& wanted) {
+        std::optional<contender> rival;
+        try {
+            if (program const code = generate(wanted); !seen_.contains(code.text())) {
+                rival = compile(wanted, code);
+            }
+        } catch (internal_error const& fault) {
+            report({wanted, 0, fault.what()});
+        } catch (error const&) { // NOLINT(bugprone-empty-catch): the target cannot run this one
+        }
+        if (!rival) {
+            return;
+        }
+        tuning_trial trial{rival->complete, 0, bench_.check(rival->kernel)};
+        if (trial.fault.empty()) {
+            auto const [leader, own] = bench_.milliseconds(best_.kernel, rival->kernel);
+            double const noise = 0.01;
+            trial.milliseconds = own;
+            trial.leads = own < (1 - noise) * leader;
+        }
+        if (trial.leads) {
+            best_ = *rival;
+        }
+        report(trial);
+    }
+
+    void report(tuning_trial const& trial) {
+        ++trials_;
+        if (options_.progress) {
+            options_.progress(trial);
+        }
+    }
+
+    wall_clock clock_;
+    device const& where_;
+    tuning_options const& options_;
+    gemm_kind kind_;
+    tuning_bench bench_;
+    /// The text of each kernel that was tried.
+    std::set<std::string> seen_;
+    contender untuned_;
+    contender best_;
+    int trials_ = 0;
+};
+
+} // namespace detail
+
+KERNELMILL_INLINE void use_tuning_file(device const& where, std::string const& path) {
+    if (path.empty()) {
+        detail::fail("the path of the tuning file is empty");
+    }
+    detail::gemm_cache& kernels = detail::gemm_cache::of(where);
+    for (detail::tuning_entry const& entry : detail::read_tuning_file(path, where.description())) {
+        try {
+            kernels.set_tuned(where, entry.which, entry.best);
+        } catch (error const& refusal) {
+            detail::fail("\"{}\", line {}: {}; mend or remove that line", path, entry.line, refusal.what());
+        }
+    }
+    kernels.set_tuning_path(std::filesystem::absolute(path));
+}
+
+KERNELMILL_INLINE tuning_result tune_gemm(device const& where, gemm_problem const& problem,
+                                          gemm_operands const& operands, tuning_options const& options) {
+    detail::gemm_case const which = detail::gemm_call(problem, operands, &driver_of(where)).which();
+    if (std::ranges::min(which.sizes) == 0 || detail::layout_of(problem, operands).alpha == 0) {
+        detail::fail("there is nothing to tune: a size or alpha is 0");
+    }
+    detail::gemm_cache& kernels = detail::gemm_cache::of(where);
+    std::filesystem::path const path = kernels.tuning_path();
+    if (!path.empty() && access(path.parent_path().c_str(), W_OK) != 0) {
+        detail::fail_on_file("write", path);
+    }
+    tuning_result const found = detail::gemm_search(where, problem, operands, which.kind, options).run();
+    kernels.set_tuned(where, which, found.schedule);
+    if (!path.empty()) {
+        detail::add_to_tuning_file(path, where.description(), {which, found.schedule},
+                                   fmt::format("{:.4g} ms, untuned {:.4g} ms, kernelmill {}", found.milliseconds,
+                                               found.untuned_milliseconds, detail::library_version));
+    }
+    return found;
+}
+
+} // namespace kernelmill

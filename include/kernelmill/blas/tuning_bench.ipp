@@ -1,0 +1,107 @@
+#include <kernelmill/blas/tuning_bench.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE tuning_bench::tuning_bench(device const& where, gemm_problem const& problem,
+                                             gemm_operands const& operands)
+    : where_(where), problem_(problem), operands_(operands), layout_(layout_of(problem, operands).d),
+      lead_(reinterpret_cast<std::uint64_t>(operands.d.first) % 256) {
+    // Wide gaps close, and keep their alignment.
+    auto const closed = [](std::int64_t step, std::int64_t least) { return least + ((step - least) & 255); };
+    layout_.leading = closed(layout_.leading, layout_.rows);
+    layout_.stride = closed(layout_.stride, layout_.leading * layout_.columns);
+    problem_.d_type = layout_.type;
+    problem_.ldd = layout_.leading;
+    problem_.stride_d = layout_.stride;
+    poison_.assign(bytes_of(layout_.type, layout_.span()), std::byte{0xff});
+    d_ = where.allocate<std::byte>(lead_ + poison_.size());
+    operands_.d = d_.data() + lead_;
+}
+
+KERNELMILL_INLINE std::string tuning_bench::check(executable const& kernel) {
+    where_.write(d_, lead_, poison_);
+    kernel(gemm_call(problem_, operands_, &driver_of(where_)).arguments());
+    std::vector<std::byte> found = where_.read(d_, lead_, poison_.size());
+    if (expected_.empty()) {
+        expected_ = std::move(found);
+        return "";
+    }
+    return std::memcmp(found.data(), expected_.data(), found.size()) == 0 ? "" : compare(std::move(found));
+}
+
+/// Another order of the sum moves a result by a small part of the usual size in its column, and perhaps over to the
+/// next value of D's type. One product in k that is lost moves it by about 1 / sqrt(k) of that size.
+KERNELMILL_INLINE std::string tuning_bench::compare(std::vector<std::byte> found) const {
+    element_type const type = layout_.type;
+    std::size_t const width = bytes_of(type);
+    auto const value = [&](std::vector<std::byte> const& bytes, std::int64_t at) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, &bytes[at * width], width);
+        return decode(type, bits);
+    };
+    gemm_layout const all = layout_of(problem_, operands_);
+    double const step = is_integer(type) ? 0 : decode(type, encode(type, 1) + 1) - 1;
+    double const least = is_integer(type) ? 0 : decode(type, 1);
+    // Hopper adds the products of small floats in 14 bits.
+    double const reordering = is_integer(type)                                        ? 0
+                              : sum_type(all.a.type, all.b.type) == element_type::f64 ? 0x1p-36
+                              : is_small_float(all.a.type)                            ? 0x1p-7
+                                                                                      : 0x1p-10;
+    for (std::int64_t column = 0; column < layout_.columns * layout_.batch; ++column) {
+        std::int64_t const first = layout_.offset(0, column % layout_.columns, column / layout_.columns);
+        double squares = 0;
+        for (std::int64_t at = first; at < first + layout_.rows; ++at) {
+            double const wanted = value(expected_, at);
+            squares += std::isfinite(wanted) ? wanted * wanted : 0;
+        }
+        double const slack = least + reordering * std::sqrt(squares / static_cast<double>(layout_.rows));
+        for (std::int64_t at = first; at < first + layout_.rows; ++at) {
+            double const wanted = value(expected_, at);
+            double const given = value(found, at);
+            if (given != wanted && !(std::isnan(given) && std::isnan(wanted)) &&
+                !(std::abs(given - wanted) <= slack + step * std::min(std::abs(given), std::abs(wanted)))) {
+                return fmt::format("row {} of column {} is {}, not {}", at - first, column, given, wanted);
+            }
+        }
+        std::memset(&found[first * width], 0xff, layout_.rows * width);
+    }
+    return found == poison_ ? "" : "the padding of D was written";
+}
+
+KERNELMILL_INLINE double tuning_bench::milliseconds_each(executable const& kernel, int launches) const {
+    gemm_call const call(problem_, operands_, &driver_of(where_));
+    if (!where_.is_emulated()) {
+        // This keeps the GPU busy while the host queues the timed ones.
+        kernel(call.arguments());
+    }
+    auto const watch = driver_of(where_).start_stopwatch({});
+    for (int count = 0; count < launches; ++count) {
+        kernel(call.arguments());
+    }
+    return watch->stop() / launches;
+}
+
+KERNELMILL_INLINE std::array<double, 2> tuning_bench::milliseconds(executable const& first,
+                                                                   executable const& second) const {
+    std::array const rough{milliseconds_each(first, 1), milliseconds_each(second, 1)};
+    double const slower = std::ranges::max(rough);
+    if (where_.is_emulated() || slower > 2 * std::ranges::min(rough) + 0.05) {
+        return rough;
+    }
+    double const milliseconds_a_turn = 2;
+    int const launches = static_cast<int>(std::clamp(milliseconds_a_turn / slower, 1.0, 200.0));
+    constexpr std::size_t turns = 5;
+    std::array<std::array<double, turns>, 2> times{};
+    for (std::size_t turn = 0; turn < turns; ++turn) {
+        times[0].at(turn) = milliseconds_each(first, launches);
+        times[1].at(turn) = milliseconds_each(second, launches);
+    }
+    std::ranges::for_each(times, std::ranges::sort);
+    return {times[0][turns / 2], times[1][turns / 2]};
+}
+
+} // namespace kernelmill::detail

@@ -1,0 +1,26 @@
+// The file of tuned schedules. After its first line, each is a comment or "device | problem | schedule | remark".
+#pragma once
+
+#include <kernelmill/blas/gemm_call.hpp>
+
+namespace kernelmill::detail {
+
+struct tuning_entry {
+    gemm_case which;
+    schedule best;
+    /// In its file, from 1.
+    int line = 0;
+};
+
+/// Those of one kind of device, in order; none if there is no such file. An error names the file and the line.
+KERNELMILL_INLINE std::vector<tuning_entry> read_tuning_file(std::string const& path, std::string_view description);
+
+/// Replaces the lines for the same device and case, and keeps every other. Threads and processes take turns.
+KERNELMILL_INLINE void add_to_tuning_file(std::string const& path, std::string_view description,
+                                          tuning_entry const& added, std::string_view remark);
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/blas/tuning_file.ipp>
+#endif

@@ -1,0 +1,82 @@
+// The filled-in launches of a kernel's latest calls. Another call of the same shape chooses no code, and only puts in
+// its own addresses and scalars. Nothing here allocates during a call, or makes one wait.
+#pragma once
+
+#include <kernelmill/generate/program.hpp>
+#include <kernelmill/generate/step_plan.hpp>
+#include <kernelmill/runtime/arguments.hpp>
+
+#include <atomic>
+
+namespace kernelmill::detail {
+
+/// Code on a device.
+class served_code {
+public:
+    KERNELMILL_INLINE served_code(program made, std::unique_ptr<loaded_kernel const> kernel);
+
+    /// `filled` is that of another call of the same shape.
+    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch& filled) const;
+
+    program code;
+    std::unique_ptr<loaded_kernel const> loaded;
+
+private:
+    /// An argument that is a tensor's address or a scalar, as it is.
+    struct plain_argument {
+        bool is_address = false;
+        std::size_t number = 0;
+        int offset = 0;
+        int size = 0;
+    };
+
+    std::vector<plain_argument> plain_;
+    /// Whether anything else is computed from addresses or scalars.
+    bool computes_from_values_ = false;
+};
+
+/// All that decides a call's code and its launch, but for addresses and scalars.
+class call_shape {
+public:
+    call_shape() = default;
+    KERNELMILL_INLINE call_shape(definition const& source, bound_call const& bound);
+
+    /// 0 for a call with too many axes to be remembered.
+    std::uint64_t hash() const { return hash_; }
+    bool operator==(call_shape const&) const = default;
+
+private:
+    std::uint64_t hash_ = 0;
+    bounded_vector<std::int64_t, 64> numbers_;
+};
+
+/// For calls of one step. Every member may be called from any thread.
+class recent_calls {
+public:
+    /// Whether it knew the shape, and so has checked for overlap and launched.
+    KERNELMILL_INLINE bool start(call_shape const& shape, bound_call const& bound, stream queue);
+    KERNELMILL_INLINE void remember(call_shape const& shape, step_plan const& plan, served_code const& served,
+                                    launch const& filled);
+
+private:
+    static constexpr std::size_t capacity = 16;
+
+    struct entry {
+        launch filled{};
+        call_shape shape;
+        step_plan const* plan = nullptr;
+        served_code const* served = nullptr;
+        /// Guards the rest. A thread that finds it taken does without the entry.
+        std::atomic<bool> taken = false;
+    };
+
+    std::array<entry, capacity> entries_;
+    std::array<std::atomic<std::uint64_t>, capacity> hashes_{};
+    std::atomic<std::size_t> remembered_ = 0;
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/recent_calls.ipp>
+#endif

@@ -1,0 +1,73 @@
+// The code that a device's kernels share: in memory, and in a store behind that if the user has named one.
+#pragma once
+
+#include <kernelmill/generate/generator.hpp>
+#include <kernelmill/runtime/driver.hpp>
+
+#include <list>
+#include <mutex>
+
+namespace kernelmill::detail {
+
+struct compiled_code {
+    program code;
+    /// As in `kernel_source`.
+    std::string image;
+};
+
+/// Its members may be called from any thread. What it cannot read or write is as if it were not there.
+class code_store {
+public:
+    code_store() = default;
+    code_store(code_store const&) = delete;
+    code_store& operator=(code_store const&) = delete;
+    virtual ~code_store() = default;
+
+    /// Null if there is none.
+    virtual std::shared_ptr<compiled_code const> find(std::string const& key) const = 0;
+    virtual void keep(std::string const& key, compiled_code const& made) const = 0;
+};
+
+/// Every member may be called from any thread.
+class shared_code {
+public:
+    struct answer {
+        std::shared_ptr<compiled_code const> found;
+        bool was_cached = true;
+        double assemble_ms = 0;
+    };
+
+    explicit shared_code(std::size_t most_bytes = 64U << 20U) : most_bytes_(most_bytes) {}
+
+    /// Of threads that ask for the same code at once, one generates it. A definition with a user's pass is not cached,
+    /// as a function cannot be compared.
+    KERNELMILL_INLINE answer find_or_generate(definition const& source, code_key const& key,
+                                              program_generator generator, driver const& user);
+    KERNELMILL_INLINE void set_store(std::shared_ptr<code_store const> store);
+
+private:
+    struct entry {
+        std::string key;
+        /// Guarded by `mutex_`.
+        std::size_t bytes = 0;
+        /// Guards `made`.
+        std::mutex making;
+        std::shared_ptr<compiled_code const> made;
+    };
+
+    KERNELMILL_INLINE std::shared_ptr<entry> entry_for(std::string key);
+    /// Drops those that were asked for longest ago, until the rest fit. Kernels keep the code that they have.
+    KERNELMILL_INLINE void count_and_trim(entry& filled, std::size_t bytes);
+
+    std::size_t most_bytes_;
+    std::mutex mutex_;
+    /// The latest first.
+    std::list<std::shared_ptr<entry>> entries_;
+    std::shared_ptr<code_store const> store_;
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/runtime/shared_code.ipp>
+#endif

@@ -1,0 +1,194 @@
+// The tuner and its file.
+#include "check.hpp"
+#include "scratch.hpp"
+
+#include <kernelmill/blas/gemm_case_text.hpp>
+#include <kernelmill/blas/tuner.hpp>
+#include <kernelmill/blas/tuning_file.hpp>
+
+#include <algorithm>
+
+namespace km = kernelmill;
+using doctest::Contains;
+using km::detail::gemm_schedule_text;
+using km::detail::parse_gemm_case;
+using km::detail::parse_gemm_schedule;
+using km::test::scratch;
+using enum km::element_type;
+
+namespace {
+
+/// Runs on another device, by a clock that favours one workgroup. A launch of two takes no time, and does nothing.
+class rigged_driver final : public km::detail::driver {
+public:
+    explicit rigged_driver(km::device const& real)
+        : driver({"rigged", "Rigged GPU", real.target(), true}), real_(driver_of(real).shared_from_this()) {}
+
+    std::uint64_t allocate(std::size_t bytes) override { return real_->allocate(bytes); }
+    void release(std::uint64_t address) noexcept override { real_->release(address); }
+    void write(std::uint64_t address, std::span<std::byte const> source) override { real_->write(address, source); }
+    void read(std::uint64_t address, std::span<std::byte> destination) override { real_->read(address, destination); }
+    void synchronize() override { real_->synchronize(); }
+    std::unique_ptr<km::detail::stopwatch> start_stopwatch(km::stream /*queue*/) override {
+        return std::make_unique<rigged_stopwatch>(now_);
+    }
+
+private:
+    struct rigged_stopwatch final : km::detail::stopwatch {
+        explicit rigged_stopwatch(double const& clock) : now(clock), start(clock) {}
+        double stop() override { return now - start; }
+
+        double const& now;
+        double start;
+    };
+
+    struct rigged_kernel final : km::detail::loaded_kernel {
+        rigged_kernel(std::unique_ptr<loaded_kernel const> kernel, double& clock)
+            : real(std::move(kernel)), now(clock) {}
+        void start(km::detail::launch& filled, km::stream queue) const override {
+            if (filled.workgroups != 2) {
+                now += filled.workgroups;
+                real->start(filled, queue);
+            }
+        }
+
+        std::unique_ptr<loaded_kernel const> real;
+        double& now;
+    };
+
+    std::unique_ptr<km::detail::loaded_kernel> build(km::detail::kernel_source const& source) override {
+        return std::make_unique<rigged_kernel>(real_->load(source), now_);
+    }
+
+    std::shared_ptr<driver> real_;
+    double now_ = 0;
+};
+
+/// The first under test, if there is one.
+std::vector<km::device> one_device() {
+    std::vector<km::device> all = km::test::devices();
+    all.erase(all.begin() + (all.empty() ? 0 : 1), all.end());
+    return all;
+}
+
+km::device rigged(km::device const& real) { return km::device(std::make_shared<rigged_driver>(real)); }
+
+km::schedule schedule_for(km::device const& device, km::gemm_problem const& problem, km::schedule const& wanted = {}) {
+    km::client::trial data(problem);
+    return km::prepare_gemm(device, problem, data.upload(device), {wanted}).schedule();
+}
+
+void add_entry(scratch const& place, int m) {
+    km::detail::add_to_tuning_file(
+        place.path("tuning"), "GPU",
+        {parse_gemm_case(fmt::format("{}x8x8 NN a=f16 b=f16 d=f16", m)), parse_gemm_schedule("stages=2")}, "");
+}
+
+} // namespace
+
+TEST_CASE_FIXTURE(scratch, "the tuner finds the fastest right schedule, and later runs use it") {
+    for (km::device const& real : one_device()) {
+        km::gemm_problem const problem{.m = 128, .n = 128, .k = 32, .a_type = f16, .ldc = 4096, .ldd = 4096, .beta = 1};
+        km::device const device = rigged(real);
+        km::use_tuning_file(device, path("tuning"));
+        km::client::trial data(problem, {.in_place = true});
+        std::vector<km::tuning_trial> trials;
+        km::tuning_result const found = km::tune_gemm(
+            device, problem, data.upload(device),
+            {.schedule = parse_gemm_schedule("stages=2"), .seconds = 1000, .progress = [&](auto const& trial) {
+                 trials.push_back(trial);
+             }});
+
+        CHECK(gemm_schedule_text(found.schedule).starts_with("tile=128x128x"));
+        CHECK(found.milliseconds == 1);
+        CHECK(found.untuned_milliseconds > 2);
+        CHECK(found.trials == std::ssize(trials));
+        int wrong = 0;
+        for (km::tuning_trial const& trial : trials) {
+            CHECK(trial.schedule.stages() == 2);
+            auto const tiles = [&](char const* along) {
+                return km::detail::ceil_divide(128, trial.schedule.tile_of(along));
+            };
+            CHECK_MESSAGE(trial.fault.empty() == (tiles("m") * tiles("n") != 2), trial.fault);
+            wrong += trial.fault.empty() ? 0 : 1;
+        }
+        CHECK(wrong > 0);
+        // The user's D, which is also C, was not written.
+        CHECK(std::ranges::equal(data.result().bytes(), data.host(km::client::operand_d).bytes()));
+        km::test::check_on(device, data);
+        CHECK(read("tuning").starts_with("kernelmill-tuning 1\n"));
+        CHECK(read("tuning").find("\nRigged GPU | 128x128x32 NN a=f16 b=f16 c=f16 d=f16 | tile=128x128x") !=
+              std::string::npos);
+
+        km::device const later = rigged(real);
+        km::use_tuning_file(later, path("tuning"));
+        CHECK(gemm_schedule_text(schedule_for(later, problem)) == gemm_schedule_text(found.schedule));
+        CHECK(schedule_for(later, problem, parse_gemm_schedule("tile=64x64")).tile_of("m") == 64);
+        km::gemm_problem misaligned = problem;
+        misaligned.lda = 129;
+        CHECK(schedule_for(later, misaligned) == schedule_for(real, misaligned));
+    }
+}
+
+TEST_CASE_FIXTURE(scratch, "a tuning file may be edited; other devices' lines and comments stay") {
+    std::string const kept =
+        "\xEF\xBB\xBF# ours\r\nkernelmill-tuning 1\r\n\r\nOther GPU | a later library's words | split=9\r\n";
+    write("tuning",
+          kept + " gpu\t|  8X8X8\tnn d=F16 b=f16 a=f16 | stages=5\r\nGPU | 9x8x8 NN a=f16 b=f16 d=f16 | stages=3");
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").at(0).best.stages() == 5);
+    add_entry(*this, 8);
+    CHECK(read("tuning") ==
+          kept + "GPU | 9x8x8 NN a=f16 b=f16 d=f16 | stages=3\nGPU | 8x8x8 NN a=f16 b=f16 d=f16 | stages=2 | \n");
+
+    std::string const full =
+        "1x2x3 TN batch=4 a=e2m1 b=e4m3 c=f32 d=e5m2 bias=bf16 activation=gelu scale_a=block_32_swizzled "
+        "scale_b=vector scale_c=single scale_d=single misaligned";
+    CHECK(km::detail::gemm_case_text(parse_gemm_case(full)) == full);
+}
+
+TEST_CASE_FIXTURE(scratch, "a file that cannot be read is refused by its line, and left as it is") {
+    std::string const head = "kernelmill-tuning 1\n";
+    for (auto const& [contents, cause] : std::vector<std::pair<std::string, char const*>>{
+             {"my notes\n", "line 1: it is not a tuning file"},
+             {"kernelmill-tuning 2\n", "its version is \"2\""},
+             {head + "GPU | 8x8x8\n", "line 2: an entry is written"},
+             {head + "GPU | 8x8 NN a=f16 b=f16 d=f16 | \n", "write it like"},
+             {head + "GPU | 8x8x8 NN a=f16 b=f16 d=f17 | \n", "cannot read \"d=f17\""},
+             {head + "GPU | 8x8x8 NN a=f16 b=f16 d=f16 | stages=x\n", "like stages=2"}}) {
+        write("tuning", contents);
+        CHECK_THROWS_WITH_AS(add_entry(*this, 8), Contains(cause), km::error);
+        CHECK(read("tuning") == contents);
+    }
+    for (km::device const& real : one_device()) {
+        write("tuning", head + "Rigged GPU | 8x8x8 NN a=f16 b=f16 d=f16 | stages=99\n");
+        CHECK_THROWS_WITH_AS(km::use_tuning_file(rigged(real), path("tuning")), Contains("mend or remove that line"),
+                             km::error);
+    }
+}
+
+TEST_CASE_FIXTURE(scratch, "a process that is killed while it writes a tuning file loses nothing") {
+    add_entry(*this, 1);
+    std::string const before = read("tuning");
+    for (rlim_t const bytes : {std::size_t{0}, before.size() / 2, before.size() + 10}) {
+        CHECK(km::test::is_killed_writing(bytes, [&] { add_entry(*this, 2); }));
+        CHECK(read("tuning") == before);
+    }
+    add_entry(*this, 3);
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").size() == 2);
+}
+
+TEST_CASE_FIXTURE(scratch, "processes that add to one tuning file at once keep each other's entries") {
+    std::array<pid_t, 4> writers{};
+    for (int first = 0; pid_t& writer : writers) {
+        first += 10;
+        writer = km::test::start_process([&] {
+            for (int m = first; m < first + 10; ++m) {
+                add_entry(*this, m);
+            }
+        });
+    }
+    for (pid_t const writer : writers) {
+        CHECK(km::test::status_of_process(writer) == 0);
+    }
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").size() == 40);
+}

@@ -1,0 +1,43 @@
+// A driver that runs nothing, and counts what it is asked.
+#pragma once
+
+#include <kernelmill/runtime/driver.hpp>
+
+#include <atomic>
+
+namespace kernelmill::test {
+
+class counting_driver final : public detail::driver {
+public:
+    explicit counting_driver(target gpu) : driver({"counter", "counter", gpu, true}) {}
+
+    std::atomic<int> loads = 0;
+    std::atomic<int> launches = 0;
+    std::atomic<unsigned> allocated = 0;
+    std::atomic<int> other_calls = 0;
+
+    std::uint64_t allocate(std::size_t /*bytes*/) override { return std::uint64_t{256U + ++allocated} << 32U; }
+    void release(std::uint64_t /*address*/) noexcept override { ++other_calls; }
+    void write(std::uint64_t /*address*/, std::span<std::byte const> /*source*/) override { ++other_calls; }
+    void read(std::uint64_t /*address*/, std::span<std::byte> /*destination*/) override { ++other_calls; }
+    void synchronize() override { ++other_calls; }
+    std::unique_ptr<detail::stopwatch> start_stopwatch(stream /*queue*/) override {
+        ++other_calls;
+        return nullptr;
+    }
+
+private:
+    struct counted_kernel final : detail::loaded_kernel {
+        explicit counted_kernel(std::atomic<int>& counter) : starts(counter) {}
+        void start(detail::launch& /*filled*/, stream /*queue*/) const override { ++starts; }
+
+        std::atomic<int>& starts;
+    };
+
+    std::unique_ptr<detail::loaded_kernel> build(detail::kernel_source const& /*source*/) override {
+        ++loads;
+        return std::make_unique<counted_kernel>(launches);
+    }
+};
+
+} // namespace kernelmill::test
