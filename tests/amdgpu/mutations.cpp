@@ -74,9 +74,9 @@ public:
         }
         emulator::code_object const loaded(memory_, detail::assemble(text, name_of(gpu_)));
         try {
-            for (auto const& [code, launches] : plans_) {
-                detail::launch const& filled = launches.front();
-                loaded.launch(code.symbol(), {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}},
+            for (auto const& plan : plans_) {
+                detail::launch const& filled = plan.launches.front();
+                loaded.launch(plan.code.symbol(), {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}},
                               std::span{filled.arguments}.first(filled.argument_bytes), {.threads = 1});
             }
         } catch (emulator::finding_error const& found) {
