@@ -103,7 +103,7 @@ TEST_CASE("matrix instructions of every shape share one accumulator, and its res
     for (target const gpu : amd_targets()) {
         INFO(std::string(name_of(gpu)));
         auto const shapes = detail::describe(gpu).matrix_instructions;
-        int const words = count_of(shapes[0].d.values);
+        int const words = detail::instruction_for(detail::describe(gpu), {value_type::f16}, 0).sum_values();
         for (scheduling_policy const policy : all_policies) {
             hand_kernel kernel(gpu);
             value const sums = kernel.machine.allocate(value_type::f32, 4 * words, true);
@@ -112,10 +112,13 @@ TEST_CASE("matrix instructions of every shape share one accumulator, and its res
             }
             float total = 0;
             for (detail::matrix_instruction const& shape : shapes) {
-                if (shape.d == shapes[0].d) {
-                    value const three = kernel.constant(detail::encode(shape.input, 3), shape.input);
-                    value const threes = kernel.machine.gather(std::vector(count_of(shape.a.values), three));
-                    emit_matrix_multiply(kernel.amd(), shape, sums, threes, threes);
+                auto const input = static_cast<value_type>(std::countr_zero(shape.inputs));
+                if (!detail::is_integer(input) && input != value_type::f64 && shape.sum_values() == words &&
+                    shape.block == 0) {
+                    value const three = kernel.constant(detail::encode(input, 3), detail::code_type(input));
+                    value const threes = kernel.machine.gather(std::vector(shape.operand_values(), three));
+                    emit_matrix_multiply(kernel.amd(), shape, {input},
+                                         std::array{detail::fragment_product{sums, threes, threes}});
                     total += 9.0F * shape.k;
                 }
             }

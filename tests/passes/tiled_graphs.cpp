@@ -55,11 +55,11 @@ void build_two_multiplies(kernel_graph& data) {
     coordinate_id const sums = assign(data, outer, only(query) | only(width), zero);
     coordinate_id const keys = load(data, inner, k);
     coordinate_id const scores = assign(data, inner, only(query) | only(key), zero);
-    inner.push_back(data.add(op::multiply{{scores, queries, keys, query, key, depth}}));
+    inner.push_back(data.add(op::multiply{{{queries, keys, {value_type::f16}}, scores, query, key, depth}}));
     coordinate_id const weights =
         assign(data, inner, only(query) | only(key), (data.value_of(scores) + 1.0).as(value_type::f16));
     coordinate_id const values = load(data, inner, v);
-    inner.push_back(data.add(op::multiply{{sums, weights, values, query, width, key}}));
+    inner.push_back(data.add(op::multiply{{{weights, values, {value_type::f16}}, sums, query, width, key}}));
     outer.push_back(data.add_tile_loop(key, inner));
     outer.push_back(data.add(op::store{sums, data.tensors.at(out)}));
     data.bodies[data.root] = {data.add_setting(data.dimension(depth).tile_index, data.number(0), outer)};

@@ -19,11 +19,17 @@ struct matrix_view {
     int bits = 32;
 };
 
-matrix_view view_of(matrix_instruction const& unit, char matrix) {
+km::element_type first_input(matrix_instruction const& unit) {
+    return static_cast<km::element_type>(std::countr_zero(unit.inputs));
+}
+
+matrix_view view_of(matrix_instruction const& unit, char matrix, km::element_type input) {
     switch (matrix) {
-    case 'A': return {unit.a, unit.axis_m, unit.axis_k, bits_of(unit.input)};
-    case 'B': return {unit.b, unit.axis_k, unit.axis_n, bits_of(unit.input)};
-    default: return {unit.d, unit.axis_m, unit.axis_n};
+    case 'A':
+        return {unit.operand_layout(unit.axis_m, unit.run_of(input), unit.k), unit.axis_m, unit.axis_k, bits_of(input)};
+    case 'B':
+        return {unit.operand_layout(unit.axis_n, unit.run_of(input), unit.k), unit.axis_k, unit.axis_n, bits_of(input)};
+    default: return {unit.sum_layout(), unit.axis_m, unit.axis_n, bits_of(km::detail::product_types{input}.sum())};
     }
 }
 
@@ -37,7 +43,7 @@ int check_against(matrix_instruction const& unit, std::ifstream file) {
         char matrix = 0;
         int row = 0, column = 0, block = 0, word = 0, lane = 0, first_bit = 0;
         std::istringstream(line) >> matrix >> row >> column >> block >> word >> lane >> first_bit;
-        matrix_view const view = view_of(unit, matrix);
+        matrix_view const view = view_of(unit, matrix, first_input(unit));
         int const value = (32 * word + first_bit) / view.bits;
         REQUIRE(value < count_of(view.layout.values));
         REQUIRE(view.layout.position(view.row_axis, lane, value) == row);
@@ -58,7 +64,8 @@ TEST_CASE("the generator's layouts equal those of AMD's matrix instruction calcu
                                       {km::target::gfx1200, "rdna4"},
                                       {km::target::gfx1201, "rdna4"}}) {
         for (matrix_instruction const& unit : km::detail::describe(gpu).matrix_instructions) {
-            std::string const path = fmt::format("{}/reference/matrix-layouts/{}/{}.csv", shared, folder, unit.name);
+            std::string const path = fmt::format("{}/reference/matrix-layouts/{}/{}{}.csv", shared, folder, unit.name,
+                                                 input_suffix(unit, {first_input(unit)}));
             CAPTURE(path);
             // A multiply-add has no layout but the one that the generator gives it.
             if (unit.k > 1) {
@@ -71,20 +78,26 @@ TEST_CASE("the generator's layouts equal those of AMD's matrix instruction calcu
 // The calculator stops short of gfx1250. These go the other way, from an element to its place.
 TEST_CASE("gfx1250's layouts are those of section 7.12 of the CDNA5 ISA guide") {
     for (matrix_instruction const& unit : km::detail::describe(km::target::gfx1250).matrix_instructions) {
-        int const run = unit.input == km::element_type::f32 ? 2 : 8;
-        for (int row = 0; row < 16; ++row) {
-            for (int k = 0; k < unit.k; ++k) {
-                int const lane = row + 16 * (k / run % 2);
-                int const slot = k / (2 * run) * run + k % run;
-                CHECK(std::pair{unit.a.position(unit.axis_m, lane, slot), unit.a.position(unit.axis_k, lane, slot)} ==
-                      std::pair{row, k});
-                CHECK(std::pair{unit.b.position(unit.axis_n, lane, slot), unit.b.position(unit.axis_k, lane, slot)} ==
-                      std::pair{row, k});
+        for (km::element_type const input : {first_input(unit), km::element_type::e2m3, km::element_type::e2m1}) {
+            if (unit.k == 1 || (unit.inputs & km::detail::just(input)) == 0) {
+                continue;
             }
-            for (int column = 0; column < 16; ++column) {
-                int const lane = column + 16 * (row / 8);
-                CHECK(std::pair{unit.d.position(unit.axis_m, lane, row % 8),
-                                unit.d.position(unit.axis_n, lane, row % 8)} == std::pair{row, column});
+            int const run = input == km::element_type::f32 ? 2 : bits_of(input) < 8 ? 32 : unit.block != 0 ? 16 : 8;
+            auto const element_at = [&](char matrix, int lane, int slot) {
+                matrix_view const view = view_of(unit, matrix, input);
+                return std::pair{view.layout.position(view.row_axis, lane, slot),
+                                 view.layout.position(view.column_axis, lane, slot)};
+            };
+            for (int row = 0; row < 16; ++row) {
+                for (int k = 0; k < unit.k; ++k) {
+                    int const lane = row + 16 * (k / run % 2);
+                    int const slot = k / (2 * run) * run + k % run;
+                    CHECK(element_at('A', lane, slot) == std::pair{row, k});
+                    CHECK(element_at('B', lane, slot) == std::pair{k, row});
+                }
+                for (int column = 0; column < 16; ++column) {
+                    CHECK(element_at('D', column + 16 * (row / 8), row % 8) == std::pair{row, column});
+                }
             }
         }
     }
@@ -94,9 +107,9 @@ TEST_CASE("every layout reaches each element of its matrix, and each sum once") 
     for (km::detail::target_info const& gpu : km::detail::all_targets) {
         for (matrix_instruction const& unit : gpu.matrix_instructions) {
             std::array const extents{unit.m, unit.n, unit.k};
-            for (char const matrix : std::string_view(unit.reads_lds ? "D" : "ABD")) {
+            for (char const matrix : std::string_view(unit.reads_lds() ? "D" : "ABD")) {
                 CAPTURE(fmt::format("{} of {} on {}", matrix, unit.name, gpu.name));
-                auto const [layout, rows, columns, bits] = view_of(unit, matrix);
+                auto const [layout, rows, columns, bits] = view_of(unit, matrix, first_input(unit));
                 int const values = count_of(layout.values);
                 REQUIRE(count_of(layout.lanes) == gpu.wave_size);
                 std::set<std::pair<int, int>> reached;

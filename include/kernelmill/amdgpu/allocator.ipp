@@ -49,7 +49,7 @@ inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness c
     for (std::uint32_t const cell : live.on_entry[0]) {
         found.push_back({cell, 0, needed_until[cell]});
     }
-    std::erase_if(found, [](lifetime const& each) { return each.cell < exec.end(); });
+    std::erase_if(found, [](lifetime const& each) { return each.cell < first_ordinary_cell; });
     std::ranges::sort(found, {}, [](lifetime const& each) { return std::uint64_t{each.cell} << 32U | each.first; });
     return found;
 }

@@ -52,10 +52,11 @@ public:
     builder& innermost() { return flow_.innermost(); }
     KERNELMILL_INLINE operand registers_of(value held) const;
 
-private:
-    KERNELMILL_INLINE value hold(element const& contents, int bytes);
     KERNELMILL_INLINE element element_of(value held) const;
     KERNELMILL_INLINE placed_access place(memory_access const& access, value data, cache_policy cache) const;
+
+private:
+    KERNELMILL_INLINE value hold(element const& contents, int bytes);
 
     target_info const& target_;
     code_options options_;

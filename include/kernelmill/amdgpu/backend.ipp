@@ -100,8 +100,9 @@ KERNELMILL_INLINE void backend::advance_window(value window, value bytes) {
 
 KERNELMILL_INLINE placed_access backend::place(memory_access const& access, value data, cache_policy cache) const {
     auto const whole = [&](value held) { return held ? holders_[held.holder].low : operand{}; };
-    return {access.region,       whole(access.window), element_of(access.offset), access.constant,
-            whole(access.guard), data.bytes,           data.offset % 4,           cache};
+    return {access.region,         whole(access.window), element_of(access.offset), access.constant,
+            whole(access.guard),   data.bytes,           data.offset % 4,           cache,
+            access.transposed_bits};
 }
 
 KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
@@ -193,18 +194,24 @@ KERNELMILL_INLINE void backend::check(value failed, std::string_view name) {
 KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, scheduling_policy policy, std::uint32_t seed) {
     ensure(flow_.depth() == 0, "{} blocks are still open", flow_.depth());
     machine_code code = out_.finish();
+    note_awaited_copies(code);
     merge_argument_loads(code, argument_bytes(frame));
     allocation const chosen = schedule_and_allocate(code, target_, {frame.work_items, frame.lds_bytes}, policy, seed);
     check_allocation(code, chosen);
     apply_allocation(code, chosen);
-    // The LDS accesses of one wave keep their order.
-    for (block& each : code.blocks) {
-        std::erase_if(each.instructions, [&](instruction const& next) {
-            return next.op == &op::undefined || (next.op == &op::s_barrier && frame.work_items == target_.wave_size);
-        });
-    }
+    // The LDS accesses of one wave keep their order, so all that it needs of a barrier is the wait for copies.
+    bool const is_alone = frame.work_items == target_.wave_size;
+    auto const erase = [&](auto unwanted) {
+        for (block& each : code.blocks) {
+            std::erase_if(each.instructions, unwanted);
+        }
+    };
+    erase([&](instruction const& next) {
+        return next.op == &op::undefined || (is_alone && next.op == &op::s_barrier && next.copies == 0);
+    });
     write_back_scalar_stores(code);
     insert_waits(code, options_);
+    erase([&](instruction const& next) { return is_alone && next.op == &op::s_barrier; });
     insert_register_waits(code);
     insert_wait_states(code);
     return print_kernel(code, chosen.used, frame, target_.name);

@@ -63,8 +63,7 @@ public:
     /// The word as it is now, where nothing changes it.
     KERNELMILL_INLINE operand frozen(operand word);
 
-    /// The words in consecutive registers of `file`. One that has a group to itself is renamed, not copied. So
-    /// is a whole group, in a tuple that is too wide for one access to fill.
+    /// The words in consecutive registers of `file`. One that has a group to itself is renamed, not copied.
     KERNELMILL_INLINE operand join(storage file, std::span<operand const> words);
 
     /// Ends the program.
@@ -73,17 +72,17 @@ public:
 private:
     KERNELMILL_INLINE operand renamed(operand run) const;
     KERNELMILL_INLINE operand as_tuple(std::span<operand const> words) const;
-    KERNELMILL_INLINE int cells_to_rename(storage file, std::span<operand const> words, int first) const;
+    KERNELMILL_INLINE bool can_rename(storage file, operand word) const;
     KERNELMILL_INLINE void limit_constant_bus(std::array<operand, 3>& sources, operand mask);
     KERNELMILL_INLINE void join_continued_blocks();
 
     machine_code code_;
     std::vector<block_setting> settings_{1};
     /// By cell: the divergence in which it was made. A write in any other keeps the lanes that are off.
-    std::vector<std::uint32_t> made_in_{0, 0};
+    std::vector<std::uint32_t> made_in_{0, 0, 0};
     std::size_t current_ = 0;
     /// By cell: the cell that stands for it.
-    std::vector<std::uint32_t> new_names_{0, 1};
+    std::vector<std::uint32_t> new_names_{0, 1, 2};
     /// By block and uniform word: its copy in a VGPR.
     std::unordered_map<std::uint64_t, operand> broadcasts_;
 };

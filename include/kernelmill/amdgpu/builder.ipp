@@ -45,8 +45,11 @@ KERNELMILL_INLINE instruction& builder::append(opcode const& op, operand result,
     auto const operation = static_cast<std::uint32_t>(code_.operations.size() - 1);
     std::uint32_t const divergence = setting().divergence;
     bool const partial = result.is_per_lane() && divergence != 0 && made_in_[result.index] != divergence;
-    return code_.blocks[current_].instructions.emplace_back(
-        instruction{.op = &op, .result = result, .sources = sources, .operation = operation, .partial = partial});
+    return code_.blocks[current_].instructions.emplace_back(instruction{.op = &op,
+                                                                        .result = result,
+                                                                        .sources = {sources[0], sources[1], sources[2]},
+                                                                        .operation = operation,
+                                                                        .partial = partial});
 }
 
 KERNELMILL_INLINE operand builder::scalar_into(operand result, opcode const& op, operand first, operand second) {
@@ -164,16 +167,13 @@ KERNELMILL_INLINE operand builder::as_tuple(std::span<operand const> words) cons
     return tuple.end() <= group.end() && is_aligned(tuple) ? tuple : operand{};
 }
 
-/// How many words from `first` on are one whole group that may move into their tuple.
-KERNELMILL_INLINE int builder::cells_to_rename(storage file, std::span<operand const> words, int first) const {
-    if (words[first].in != file) {
-        return 0;
+/// Whether the word is a whole group, which may move into a tuple.
+KERNELMILL_INLINE bool builder::can_rename(storage file, operand word) const {
+    if (word.in != file) {
+        return false;
     }
-    register_group const& group = code_.groups[code_.group_of[renamed(words[first]).index]];
-    int const count = group.cells.count;
-    bool const wanted = count == 1 || (4 * std::ssize(words) > widest_access_bytes && first % count == 0);
-    bool const fits = wanted && group.fixed < 0 && first + count <= std::ssize(words);
-    return fits && as_tuple(words.subspan(first, count)) == group.cells ? count : 0;
+    register_group const& group = code_.groups[code_.group_of[renamed(word).index]];
+    return group.cells.count == 1 && group.fixed < 0;
 }
 
 KERNELMILL_INLINE operand builder::join(storage file, std::span<operand const> words) {
@@ -183,14 +183,11 @@ KERNELMILL_INLINE operand builder::join(storage file, std::span<operand const> w
     }
     auto const changes = [&](operand word) { return is_rewritten(word); };
     operand const tuple = fresh(file, static_cast<int>(words.size()), std::ranges::any_of(words, changes));
-    for (int at = 0; at < tuple.count;) {
-        int const end = at + cells_to_rename(file, words, at);
-        if (end == at) {
-            copy(tuple.part(at), renamed(words[at]));
-            ++at;
-        }
-        for (; at < end; ++at) {
+    for (int at = 0; at < tuple.count; ++at) {
+        if (can_rename(file, words[at])) {
             new_names_[renamed(words[at]).index] = tuple.part(at).index;
+        } else {
+            copy(tuple.part(at), renamed(words[at]));
         }
     }
     return tuple;

@@ -61,6 +61,10 @@ constexpr bool is_literal(operand source) {
 
 inline constexpr operand scc{storage::special, 1, 0};
 inline constexpr operand exec{storage::special, 1, 1};
+/// Where in LDS a direct load goes.
+inline constexpr operand m0{storage::special, 1, 2};
+/// The cells from here on are allocated.
+inline constexpr std::uint32_t first_ordinary_cell = m0.end();
 inline constexpr operand all_lanes = constant(~0U);
 
 /// The count of an `s_waitcnt` that does not wait for a counter.
@@ -70,25 +74,34 @@ inline constexpr std::uint8_t no_wait = 0xff;
 inline constexpr std::uint32_t kernel_arguments = ~1U;
 inline constexpr std::uint32_t no_tensor = ~2U;
 
+/// For A and for B: the number of its format, and the byte of its register of scales that counts.
+struct matrix_modifiers {
+    std::array<std::uint8_t, 2> formats{};
+    std::array<std::uint8_t, 2> scale_bytes{};
+};
+
 struct instruction {
     opcode const* op = nullptr;
     operand result;
-    std::array<operand, 3> sources{};
-    /// The offset of a memory access, or the count of an `s_nop` or an `s_wait_xcnt`.
+    std::array<operand, 5> sources{};
+    /// The offset of a memory access, the count of an `s_nop` or an `s_wait_xcnt`, or a multiply's `matrix_modifiers`.
     std::uint32_t immediate = 0;
     /// Index into `machine_code::operations`.
     std::uint32_t operation = 0;
     /// The tensor or ring that is accessed, and the slot, which is negative if it may be any.
     std::uint32_t object = 0;
+    /// As in `memory_region`. Of a barrier, those of all the accesses up to the next.
+    std::uint32_t copies = 0;
     std::int16_t slot = -1;
     /// Some lanes keep what the result's registers held.
     bool partial = false;
     cache_policy cache = cache_policy::usual;
     /// Of an `s_waitcnt`, by counter.
-    std::array<std::uint8_t, counter_set::most> counts{no_wait, no_wait, no_wait, no_wait};
+    std::array<std::uint8_t, counter_set::most> counts{no_wait, no_wait, no_wait, no_wait, no_wait};
 
     constexpr bool reads(operand run) const {
-        return sources[0].overlaps(run) || sources[1].overlaps(run) || sources[2].overlaps(run);
+        return sources[0].overlaps(run) || sources[1].overlaps(run) || sources[2].overlaps(run) ||
+               sources[3].overlaps(run) || sources[4].overlaps(run);
     }
 
     /// Calls `visit` with each run of registers, implicit ones too.
@@ -104,6 +117,9 @@ struct instruction {
         }
         if (op->has(trait::reads_scc)) {
             visit(scc);
+        }
+        if (op->is_direct_load()) {
+            visit(m0);
         }
         if (op->reads_exec()) {
             visit(exec);
@@ -177,9 +193,9 @@ constexpr int alignment_of(operand run) {
 struct machine_code {
     generation_info const* isa = &cdna3;
     std::vector<block> blocks{1};
-    std::vector<register_group> groups{{scc}, {exec}};
+    std::vector<register_group> groups{{scc}, {exec}, {m0}};
     /// By cell.
-    std::vector<std::uint32_t> group_of{0, 1};
+    std::vector<std::uint32_t> group_of{0, 1, 2};
     std::vector<std::string_view> operations{"entry"};
 
     std::size_t cell_count() const { return group_of.size(); }

@@ -12,7 +12,7 @@ public:
         : instructions_(instructions), cells_(cells), resources_(2) {
         cells_.clear();
         for (instruction const& next : instructions) {
-            if (next.op->accesses_memory()) {
+            if (next.op->accesses_memory() && !next.op->has(trait::copies)) {
                 regions_.emplace(region{space_of(next), next.object, next.slot}, 0);
             }
         }
@@ -95,6 +95,18 @@ private:
         bool const stores = next.op->has(trait::stores);
         if (next.op == &op::s_barrier) {
             write(lds_order, true);
+            std::erase_if(copies_, [&](int copy) {
+                bool const awaited = (instructions_[copy].copies & next.copies) != 0;
+                depend(awaited ? copy : -1, true);
+                return awaited;
+            });
+            return;
+        }
+        // Barriers order a copy against all other accesses to its bytes. It may pass those that do not await it.
+        if (next.op->has(trait::copies)) {
+            depend(resources_[lds_order].writer, false);
+            hold_back_writers(global_order);
+            copies_.push_back(node_);
             return;
         }
         if (space == unit::scalar_memory && next.object != kernel_arguments) {
@@ -125,6 +137,8 @@ private:
     /// A barrier writes the first, which every LDS access reads. The second keeps stores after earlier loads.
     static constexpr std::size_t lds_order = 0;
     static constexpr std::size_t global_order = 1;
+    /// Those that no barrier has awaited yet.
+    std::vector<int> copies_;
     std::size_t first_cell_ = 0;
     dependence_graph graph_;
     int node_ = 0;

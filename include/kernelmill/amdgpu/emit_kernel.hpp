@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/amdgpu/backend.hpp>
+#include <kernelmill/amdgpu/copies.hpp>
 #include <kernelmill/amdgpu/multiply.hpp>
 #include <kernelmill/emit/fragments.hpp>
 #include <kernelmill/emit/walk.hpp>
@@ -16,10 +17,10 @@ struct own_operations {
 
     void operator()(detail::op::multiply_fragments const& product) const {
         matrix_instruction const& unit = instruction_of(out.data, product);
-        for (auto const [sums, a, b] : fragment_products(out, product, unit)) {
-            emit_matrix_multiply(target, unit, sums, a, b);
-        }
+        emit_matrix_multiply(target, unit, product.types, fragment_products(out, product, unit));
     }
+    void operator()(detail::op::direct_copy const& copy) const { emit_direct_copy(out, target, copy); }
+    void operator()(detail::op::mover_copy const& copy) const { emit_mover_copy(out, target, copy); }
 };
 
 template <class Kinds, class Properties>

@@ -11,7 +11,7 @@
 namespace kernelmill::detail::amdgpu {
 
 /// The kinds of access, which a generation may count together or apart.
-enum class access_kind : std::uint8_t { load, store, lds, scalar, none };
+enum class access_kind : std::uint8_t { load, store, lds, scalar, tensor, none };
 
 /// What counts accesses until they have finished.
 struct counter {
@@ -21,11 +21,11 @@ struct counter {
 };
 
 struct counter_set {
-    static constexpr std::size_t most = 4;
+    static constexpr std::size_t most = 5;
 
     bounded_vector<counter, most> all;
     /// By kind of access.
-    std::array<std::uint8_t, 4> places{};
+    std::array<std::uint8_t, 5> places{};
 
     constexpr std::size_t of(access_kind kind) const { return places.at(static_cast<std::size_t>(kind)); }
 };
@@ -35,6 +35,8 @@ struct wait_states {
     /// Beyond the passes of an MFMA.
     int after_xdl = 0;
     int after_sgemm = 0;
+    /// The most that any use of an f64 MFMA's result needs.
+    int after_dgemm = 0;
     /// After the vector ALU has written an SGPR.
     int before_memory = 0;
     int before_vector = 0;
@@ -46,7 +48,8 @@ struct wait_states {
     bool splits_clauses = false;
 };
 
-/// Where instructions run side by side, only those of the vector ALU keep them apart.
+/// Where instructions run side by side, only those of the vector ALU keep them apart. A WMMA of 16 cycles needs these,
+/// and where the next must wait at all, a longer one a slot more for each four cycles.
 struct vector_gaps {
     int wmma_to_wmma = 0;
     int wmma_to_vector = 0;
@@ -100,6 +103,7 @@ inline constexpr generation_info cdna3{.which = generation::cdna3,
                                        .counters = {{{"vmcnt", 62}, {"lgkmcnt", 14}}, {0, 0, 1, 1}},
                                        .states = {.after_xdl = 3,
                                                   .after_sgemm = 2,
+                                                  .after_dgemm = 18,
                                                   .before_memory = 5,
                                                   .before_vector = 2,
                                                   .before_matrix = 2,
@@ -134,6 +138,7 @@ inline constexpr generation_info cdna4 = [] {
     generation_info row = cdna3;
     row.which = generation::cdna4;
     row.states.after_xdl = 4;
+    row.states.after_dgemm = 19;
     return row;
 }();
 
@@ -158,6 +163,8 @@ inline constexpr generation_info cdna5 = [] {
     generation_info row = rdna4;
     row.which = generation::cdna5;
     row.register_granule = 16;
+    row.counters.all.push_back({"tensorcnt", 62});
+    row.counters.places.back() = 4;
     row.gaps = {.wmma_to_wmma = 5, .wmma_to_vector = 4, .after_transcendental = 1};
     row.awaits_scalar_writes = false;
     row.awaits_translations = true;

@@ -9,12 +9,14 @@ namespace kernelmill::detail::amdgpu {
 
 // Sums are updated in place, so the rule for overwriting a result also covers overwriting the third source.
 inline int states_after_accumulation(instruction const& first, instruction const& second, wait_states const& rules) {
+    bool const is_double = first.op->hazard == hazard_class::dgemm;
     if (!second.reads(first.result) && !second.result.overlaps(first.result)) {
-        return 0;
+        // An f64 MFMA holds up any f64 multiply-add, and on gfx90a it defeats the interlock of a memory instruction.
+        return !is_double ? 0 : second.op == &op::v_fma_f64 ? 2 : second.op->runs_on >= unit::vector_memory ? 1 : 0;
     }
     int const passes = first.op->cycles / slot_cycles;
     bool const xdl = first.op->hazard == hazard_class::xdl;
-    int const until_written = passes + (xdl ? rules.after_xdl : rules.after_sgemm);
+    int const until_written = is_double ? rules.after_dgemm : passes + (xdl ? rules.after_xdl : rules.after_sgemm);
     if (second.op->runs_on != unit::matrix || second.sources[0].overlaps(first.result) ||
         second.sources[1].overlaps(first.result)) {
         return until_written;
@@ -54,6 +56,7 @@ inline int states_between(instruction const& first, instruction const& second, w
     switch (first.op->runs_on) {
     case unit::matrix: return states_after_accumulation(first, second, rules);
     case unit::vector: return states_after_vector_alu(first, second, rules);
+    case unit::scalar: return first.result == m0 && second.op->is_direct_load() ? 1 : 0;
     case unit::vector_memory: return states_after_store(first, second, rules);
     default: return 0;
     }
@@ -68,12 +71,13 @@ inline int gap_between(instruction const& first, instruction const& second, vect
     if (first.op->hazard != hazard_class::xdl) {
         return 0;
     }
+    int const more = gaps.wmma_to_vector != 0 ? (first.op->cycles - 16) / slot_cycles : 0;
     if (second.op->runs_on == unit::matrix &&
         (second.sources[0].overlaps(first.result) || second.sources[1].overlaps(first.result))) {
-        return gaps.wmma_to_wmma;
+        return gaps.wmma_to_wmma + more;
     }
     // A WMMA on f32 is taken to run on the vector ALU.
-    return uses_or_spoils && second.op->hazard != hazard_class::xdl ? gaps.wmma_to_vector : 0;
+    return uses_or_spoils && second.op->hazard != hazard_class::xdl ? gaps.wmma_to_vector + more : 0;
 }
 
 /// With XNACK, a run of scalar or of vector memory instructions may be replayed from its start. So none of them may
@@ -125,8 +129,8 @@ private:
 class hazard_resolver {
 public:
     explicit hazard_resolver(machine_code& code)
-        : code_(code), isa_(*code.isa), predecessors_(code.predecessors()),
-          reach_(isa_.is_gfx12 ? isa_.gaps.wmma_to_wmma : most_states), visits_(code.blocks.size() * reach_) {}
+        : code_(code), isa_(*code.isa), predecessors_(code.predecessors()), reach_(reach_in(code)),
+          visits_(code.blocks.size() * reach_) {}
 
     void run() {
         replay_clause clause;
@@ -148,8 +152,14 @@ public:
     }
 
 private:
-    /// No rule above asks for more, and one `s_nop` gives up to 16.
-    static constexpr int most_states = 12;
+    /// No rule above asks for more.
+    static int reach_in(machine_code const& code) {
+        bool const has_dgemm = std::ranges::any_of(code.blocks, [](block const& each) {
+            return std::ranges::any_of(each.instructions,
+                                       [](instruction const& next) { return next.op->hazard == hazard_class::dgemm; });
+        });
+        return code.isa->is_gfx12 ? code.isa->gaps.wmma_to_wmma + 4 : has_dgemm ? code.isa->states.after_dgemm : 12;
+    }
 
     int states_in(instruction const& next) const {
         if (isa_.is_gfx12) {
@@ -161,9 +171,12 @@ private:
     void pad(std::vector<instruction>& result, int states, std::uint32_t operation) const {
         if (isa_.is_gfx12) {
             result.insert(result.end(), states, {.op = &op::v_nop, .operation = operation});
-        } else {
-            result.push_back(
-                {.op = &op::s_nop, .immediate = static_cast<std::uint32_t>(states - 1), .operation = operation});
+            return;
+        }
+        for (int const most = 16; states > 0; states -= most) {
+            result.push_back({.op = &op::s_nop,
+                              .immediate = static_cast<std::uint32_t>(std::min(states, most) - 1),
+                              .operation = operation});
         }
     }
 

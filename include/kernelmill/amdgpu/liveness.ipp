@@ -6,7 +6,7 @@ namespace kernelmill::detail::amdgpu {
 
 /// Steps `live` back over `next`, unless nothing needs that instruction.
 inline bool step_back_if_needed(instruction const& next, cell_set& live) {
-    bool needed = next.op->runs_on == unit::control || next.op->has(trait::stores);
+    bool needed = next.op->runs_on == unit::control || next.op->has(trait::stores | trait::copies);
     next.for_each_cell_written([&](std::uint32_t cell) { needed = needed || live.contains(cell); });
     if (needed) {
         next.for_each_cell_written([&](std::uint32_t cell) { live.erase(cell); });
@@ -66,7 +66,7 @@ KERNELMILL_INLINE liveness remove_dead_code(machine_code& code) {
 KERNELMILL_INLINE register_counts count_by_file(machine_code const& code, cell_list const& cells) {
     register_counts total;
     for (std::uint32_t const cell : cells) {
-        if (cell >= exec.end()) {
+        if (cell >= first_ordinary_cell) {
             ++total[code.file_of(cell)];
         }
     }

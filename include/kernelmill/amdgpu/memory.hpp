@@ -18,6 +18,7 @@ struct placed_access {
     /// Where in its word a narrow store's data starts.
     int byte = 0;
     cache_policy cache = cache_policy::usual;
+    int transposed_bits = 0;
 };
 
 KERNELMILL_INLINE operand emit_window(builder& out, element const& address, bool near);
@@ -25,6 +26,11 @@ KERNELMILL_INLINE void emit_advance(builder& out, operand window, element const&
 KERNELMILL_INLINE void emit_load(builder& out, operand to, placed_access const& from);
 KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access const& to);
 
+/// Of a near window, with no constant offset. The first lane's bytes go to the sum of the two parts of `lds_address`.
+KERNELMILL_INLINE void emit_direct_load(builder& out, placed_access const& from, memory_region to,
+                                        std::array<operand, 2> lds_address);
+/// `descriptor` has the four words of its first group, and the eight of its second.
+KERNELMILL_INLINE void emit_tensor_load(builder& out, std::span<operand const> descriptor, memory_region to);
 /// These go through the scalar cache, and leave the guard to the caller. A near store must not be a masked one.
 KERNELMILL_INLINE void emit_scalar_load(builder& out, operand to, placed_access const& from);
 KERNELMILL_INLINE void emit_scalar_store(builder& out, element const& from, placed_access const& to);

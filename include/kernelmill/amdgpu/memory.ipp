@@ -46,6 +46,7 @@ inline operand lane_address(builder& out, placed_access const& access) {
 }
 
 inline instruction& describe_access(instruction& added, placed_access const& access) {
+    added.copies = access.region.copies;
     added.object = access.region.object;
     added.slot = static_cast<std::int16_t>(access.region.slot);
     added.cache = access.window ? access.cache : cache_policy::usual;
@@ -87,7 +88,10 @@ KERNELMILL_INLINE void emit_load(builder& out, operand to, placed_access const& 
         out.copy(to.part(word), constant(0));
     }
     auto const& row = !from.window ? op::ds_read : is_near(from) ? op::buffer_load : op::global_load;
-    append_access(out, row.at(size_column(from)), to, {address, is_near(from) ? from.window : operand{}}, from);
+    append_access(out,
+                  from.transposed_bits != 0 ? op::ds_read_transposed.at(std::min(from.transposed_bits / 2 - 2, 3))
+                                            : row.at(size_column(from)),
+                  to, {address, is_near(from) ? from.window : operand{}}, from);
 }
 
 KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access const& to) {
@@ -100,6 +104,20 @@ KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access cons
     } else {
         append_access(out, (to.window ? op::global_store : op::ds_write).at(size_column(to)), {}, {address, from}, to);
     }
+}
+
+KERNELMILL_INLINE void emit_direct_load(builder& out, placed_access const& from, memory_region to,
+                                        std::array<operand, 2> lds_address) {
+    operand const address = lane_address(out, from);
+    out.scalar_into(m0, op::s_add_to_m0, out.in_scalar(lds_address[0]), lds_address[1]);
+    describe_access(out.append(op::buffer_load_to_lds.at(from.bytes / 16), {}, {address, from.window}),
+                    {.region = to, .window = from.window, .cache = from.cache});
+}
+
+KERNELMILL_INLINE void emit_tensor_load(builder& out, std::span<operand const> descriptor, memory_region to) {
+    operand const first = out.join(storage::scalar, descriptor.first(4));
+    describe_access(out.append(op::tensor_load_to_lds, {}, {first, out.join(storage::scalar, descriptor.subspan(4))}),
+                    {to});
 }
 
 /// The first two words of a descriptor are its address, as its stride is 0.

@@ -35,6 +35,22 @@ constexpr std::array<opcode, Count> storing(std::array<opcode, Count> rows) {
     return rows;
 }
 
+constexpr opcode direct(std::string_view name) {
+    opcode row = before_gfx12(buffer(name, name));
+    row.traits |= copies;
+    return row;
+}
+
+constexpr opcode transposing(std::string_view name) { return only_in({generation::cdna4}, ds(name, name)); }
+
+/// Of 4 bytes and, on CDNA4, of 16.
+inline constexpr std::array buffer_load_to_lds{direct("buffer_load_dword"), direct("buffer_load_dwordx4")};
+inline constexpr opcode tensor_load_to_lds =
+    only_in({generation::cdna5}, {{"", "tensor_load_to_lds"}, unit::vector_memory, 2, copies, 4, 1500});
+/// By bits of an element: 4, 6, 8 and 16.
+inline constexpr std::array ds_read_transposed{transposing("ds_read_b64_tr_b4"), transposing("ds_read_b96_tr_b6"),
+                                               transposing("ds_read_b64_tr_b8"), transposing("ds_read_b64_tr_b16")};
+
 inline constexpr opcode ds_bpermute_b32 = ds("ds_bpermute_b32", "ds_bpermute_b32", 2);
 inline constexpr opcode s_dcache_wb = smem_store("s_dcache_wb", 0);
 /// These empty the compute unit's vector cache. No counter counts them.

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <kernelmill/amdgpu/backend.hpp>
+#include <kernelmill/emit/fragments.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
-/// sums += a b, in place. `sums` is a whole group of accumulators; `a` and `b` are parts of allocated groups.
-KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, value sums, value a,
-                                            value b);
+/// sums += a b for each, in place. The sums are a whole group of accumulators; a and b are parts of allocated groups.
+KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, product_types types,
+                                            std::span<fragment_product const> products);
 
 } // namespace kernelmill::detail::amdgpu
 

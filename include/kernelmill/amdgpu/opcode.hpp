@@ -11,8 +11,8 @@
 namespace kernelmill::detail::amdgpu {
 
 enum class unit : std::uint8_t { control, scalar, vector, matrix, scalar_memory, vector_memory, lds };
-/// The ISA guides call the matrix pipeline for narrow inputs XDL, and the one for f32 SGEMM.
-enum class hazard_class : std::uint8_t { none, transcendental, lane_read, xdl, sgemm };
+/// The ISA guides call the matrix pipeline for narrow inputs XDL, and those for f32 and f64 SGEMM and DGEMM.
+enum class hazard_class : std::uint8_t { none, transcendental, lane_read, xdl, sgemm, dgemm };
 
 namespace trait {
 inline constexpr unsigned writes_scc = 1U << 0U;
@@ -26,6 +26,12 @@ inline constexpr unsigned writes_exec = 1U << 6U;
 inline constexpr unsigned uses_descriptor = 1U << 7U;
 /// An operand is half a register, so on gfx12 its 32-bit encoding reaches only the first 128.
 inline constexpr unsigned names_half = 1U << 8U;
+/// It copies from global memory to LDS, in the background.
+inline constexpr unsigned copies = 1U << 9U;
+/// The formats of its operands are modifiers.
+inline constexpr unsigned mixes_formats = 1U << 10U;
+/// Its fourth and fifth sources are scales.
+inline constexpr unsigned takes_scales = 1U << 11U;
 } // namespace trait
 
 struct opcode {
@@ -49,7 +55,8 @@ struct opcode {
     }
     constexpr access_kind access() const {
         switch (runs_on) {
-        case unit::vector_memory: return has(trait::stores) ? access_kind::store : access_kind::load;
+        case unit::vector_memory:
+            return has(trait::stores) ? access_kind::store : is_mover() ? access_kind::tensor : access_kind::load;
         case unit::lds: return access_kind::lds;
         case unit::scalar_memory: return access_kind::scalar;
         default: return access_kind::none;
@@ -58,6 +65,8 @@ struct opcode {
     constexpr bool has(unsigned wanted) const { return (traits & wanted) != 0; }
     constexpr bool accesses_memory() const { return runs_on >= unit::scalar_memory; }
     constexpr bool loads() const { return accesses_memory() && !has(trait::stores); }
+    constexpr bool is_direct_load() const { return has(trait::copies) && has(trait::uses_descriptor); }
+    constexpr bool is_mover() const { return has(trait::copies) && !has(trait::uses_descriptor); }
     constexpr bool is_scalar_store() const { return runs_on == unit::scalar_memory && has(trait::stores); }
     constexpr bool is_vector_alu() const { return runs_on == unit::vector || runs_on == unit::matrix; }
     constexpr bool reads_exec() const {

@@ -23,6 +23,9 @@ inline int encoded_bytes(instruction const& next, generation_info const& isa) {
     if (isa.is_gfx12 && next.op->runs_on == unit::vector_memory) {
         return 12;
     }
+    if (next.op->has(trait::takes_scales)) {
+        return 16;
+    }
     bool const literal = std::ranges::any_of(next.sources, is_literal);
     bool const far_half = next.op->has(trait::names_half) && std::max(next.result.index, next.sources[0].index) >= 128;
     bool const short_vector = next.op->has(trait::short_form) && (!next.sources[1] || next.sources[1].is_per_lane());
@@ -101,6 +104,8 @@ private:
     void write_operand(operand value) {
         if (value == exec) {
             text_ += isa_.is_gfx12 ? "exec_lo" : "exec";
+        } else if (value == m0) {
+            text_ += "m0";
         } else if (value.in == storage::constant && is_small_integer(value.index)) {
             text_ += std::to_string(static_cast<std::int32_t>(value.index));
         } else if (value.in == storage::constant) {
@@ -119,7 +124,8 @@ private:
         text_ += '\t';
         text_ += next.op->name(isa_);
         char const* separator = " ";
-        for (operand const value : {next.result, next.sources[0], next.sources[1], next.sources[2]}) {
+        for (operand const value :
+             {next.result, next.sources[0], next.sources[1], next.sources[2], next.sources[3], next.sources[4]}) {
             if (value) {
                 text_ += std::exchange(separator, ", ");
                 write_operand(value);
@@ -129,7 +135,9 @@ private:
         if (next.op->has(trait::uses_descriptor)) {
             text_ += isa_.is_gfx12 ? ", null offen" : ", 0 offen";
         }
-        if (next.op == &op::s_nop || next.op == &op::s_wait_xcnt) {
+        if (next.op->has(trait::mixes_formats)) {
+            write_modifiers(std::bit_cast<matrix_modifiers>(next.immediate), next.op->has(trait::takes_scales));
+        } else if (next.op == &op::s_nop || next.op == &op::s_wait_xcnt) {
             write(" {}", next.immediate);
         } else if (next.immediate != 0 || (next.op->runs_on == unit::scalar_memory && next.sources[1].count == 1 &&
                                            next.sources[1].is_register())) {
@@ -138,10 +146,23 @@ private:
             write(" .Lblock{}", target);
         }
         text_ += cache_bits(next, isa_.cache);
-        text_ += '\n';
+        text_ += next.op->is_direct_load() ? " lds\n" : "\n";
         if (next.op == &op::s_barrier && isa_.is_gfx12) {
             write("\t{}\n", op::s_barrier_wait.name(isa_));
         }
+    }
+
+    void write_modifiers(matrix_modifiers modifiers, bool scaled) {
+        auto const [a, b] = modifiers.formats;
+        if (isa_.is_gfx12) {
+            constexpr std::array names{"FP8", "BF8", "FP6", "BF6", "FP4"};
+            write(" matrix_a_fmt:MATRIX_FMT_{} matrix_b_fmt:MATRIX_FMT_{}", names.at(a), names.at(b));
+            return;
+        }
+        if (auto const [of_a, of_b] = modifiers.scale_bytes; scaled) {
+            write(" op_sel:[{},{},0] op_sel_hi:[{},{},0]", of_a % 2, of_b % 2, of_a / 2, of_b / 2);
+        }
+        write(" cbsz:{} blgp:{}", int{a}, int{b});
     }
 
     void write_wait(instruction const& wait) {
@@ -161,7 +182,7 @@ private:
     /// The count for LDS can share an instruction with that for loads or stores, which are the first two.
     void write_split_waits(std::array<std::uint8_t, counter_set::most> counts) {
         std::size_t const lds = isa_.counters.of(access_kind::lds);
-        for (std::size_t which = 0; which < counts.size(); ++which) {
+        for (std::size_t which = 0; which < isa_.counters.all.size(); ++which) {
             std::string_view const name = isa_.counters.all[which].name;
             if (counts[which] != no_wait && which < lds && counts[lds] != no_wait) {
                 write("\ts_wait_{}_dscnt {:#x}\n", name, counts[which] << 8U | std::exchange(counts[lds], no_wait));

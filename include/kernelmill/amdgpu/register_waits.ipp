@@ -85,7 +85,7 @@ public:
         if (youngest == 0) {
             return std::nullopt;
         }
-        auto const age = static_cast<std::uint32_t>(has_scalar_ ? 0 : newest - youngest);
+        auto const age = static_cast<std::uint32_t>(has_scalar_ || has_mover_ ? 0 : newest - youngest);
         return instruction{.op = &op::s_wait_xcnt, .immediate = age, .operation = next.operation};
     }
 
@@ -94,9 +94,10 @@ public:
         // What has finished has been translated.
         if (next.op == &op::s_wait_xcnt) {
             leave(next.immediate);
-        } else if (count_for(access_kind::load) != no_wait && !has_scalar_ && !has_store_) {
+            has_mover_ = has_mover_ && next.immediate != 0;
+        } else if (count_for(access_kind::load) != no_wait && !has_scalar_ && !has_store_ && !has_mover_) {
             leave(count_for(access_kind::load));
-        } else if (count_for(access_kind::scalar) == 0 && !has_vector_) {
+        } else if (count_for(access_kind::scalar) == 0 && !has_vector_ && !has_mover_) {
             leave(0);
         }
         has_store_ = has_store_ && count_for(access_kind::store) != 0;
@@ -113,6 +114,7 @@ public:
         has_scalar_ = has_scalar_ || other.has_scalar_;
         has_vector_ = has_vector_ || other.has_vector_;
         has_store_ = has_store_ || other.has_store_;
+        has_mover_ = has_mover_ || other.has_mover_;
         return *this != before;
     }
 
@@ -144,7 +146,8 @@ private:
     /// The hardware itself waits between a scalar access and a vector one.
     void issue(instruction const& access) {
         bool const scalar = access.op->runs_on == unit::scalar_memory;
-        bool const joins = scalar ? has_scalar_ : has_vector_;
+        has_mover_ = has_mover_ || access.op->is_mover();
+        bool const joins = has_mover_ || (scalar ? has_scalar_ : has_vector_);
         for (std::uint8_t& each : youth_) {
             each = !joins ? 0 : each > 1 ? each - 1 : each;
         }
@@ -159,6 +162,8 @@ private:
     bool has_scalar_ = false;
     bool has_vector_ = false;
     bool has_store_ = false;
+    /// No source says in what order tensor loads are translated, or whether XCNT counts them.
+    bool has_mover_ = false;
 };
 
 KERNELMILL_INLINE void insert_register_waits(machine_code& code) {

@@ -28,6 +28,9 @@ inline constexpr opcode s_read_workgroup =
 /// Lets several groups of accesses await translation at once, as each kernel of LLVM's does first.
 inline constexpr opcode s_set_replay_mode = control("s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1");
 
+/// Writes M0, which a direct load may read only one wait state later.
+inline constexpr opcode s_add_to_m0{{"s_add_u32"}, unit::scalar, 2, writes_scc, 4, 8};
+
 // clang-format off
 inline constexpr opcode s_nop          = control("s_nop");
 inline constexpr opcode s_waitcnt      = control("s_waitcnt");

@@ -1,4 +1,4 @@
-// The instructions of the vector ALU and of the matrix unit.
+// The instructions of the vector ALU.
 #pragma once
 
 #include <kernelmill/amdgpu/opcode.hpp>
@@ -14,9 +14,6 @@ constexpr opcode valu(std::string_view name, int sources, unsigned traits = 0, i
 constexpr opcode comparison(std::string_view name) { return valu(name, 2, 0, 12); }
 constexpr opcode transcendental(std::string_view name) {
     return valu(name, 1, short_form, 8, hazard_class::transcendental);
-}
-constexpr opcode matrix(std::string_view name, int cycles, hazard_class hazard) {
-    return {{name, name}, unit::matrix, 3, 0, cycles, cycles + 16, hazard};
 }
 
 // clang-format off
@@ -110,22 +107,6 @@ inline constexpr std::array v_cmp_ne{
     comparison("v_cmp_ne_u32"), comparison("v_cmp_ne_i32"), comparison("v_cmp_ne_u64"),
     comparison("v_cmp_ne_i64"), comparison("v_cmp_neq_f32"), comparison("v_cmp_neq_f64")};
 
-// A target's `matrix_instructions` say which of these it has. A WMMA's cycles only guide the scheduler.
-inline constexpr std::array multiplies{
-    matrix("v_mfma_f32_16x16x4f32", 32, hazard_class::sgemm),
-    matrix("v_mfma_f32_16x16x16f16", 32, hazard_class::xdl),
-    matrix("v_mfma_f32_16x16x16bf16_1k", 32, hazard_class::xdl),
-    matrix("v_mfma_f32_16x16x4_f32", 32, hazard_class::sgemm),
-    matrix("v_mfma_f32_16x16x16_f16", 16, hazard_class::xdl),
-    matrix("v_mfma_f32_16x16x16_bf16", 16, hazard_class::xdl),
-    matrix("v_mfma_f32_16x16x32_f16", 16, hazard_class::xdl),
-    matrix("v_mfma_f32_16x16x32_bf16", 16, hazard_class::xdl),
-    matrix("v_wmma_f32_16x16x4_f32", 16, hazard_class::sgemm),
-    matrix("v_wmma_f32_16x16x16_f16", 16, hazard_class::xdl),
-    matrix("v_wmma_f32_16x16x16_bf16", 16, hazard_class::xdl),
-    matrix("v_wmma_f32_16x16x32_f16", 16, hazard_class::xdl),
-    matrix("v_wmma_f32_16x16x32_bf16", 16, hazard_class::xdl),
-    v_fma_f32};
 // clang-format on
 
 } // namespace kernelmill::detail::amdgpu::op

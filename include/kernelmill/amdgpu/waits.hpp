@@ -8,6 +8,10 @@
 
 namespace kernelmill::detail::amdgpu {
 
+/// Tells each barrier which slots that copies fill are accessed before the next one. It will await the copies to those,
+/// and let the others pass.
+KERNELMILL_INLINE void note_awaited_copies(machine_code& code);
+
 KERNELMILL_INLINE void insert_waits(machine_code& code, code_options const& options);
 
 } // namespace kernelmill::detail::amdgpu

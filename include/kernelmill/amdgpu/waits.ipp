@@ -26,6 +26,10 @@ public:
         if (next.op == &op::s_barrier) {
             await(any_lds_access, wait);
         }
+        for (std::uint32_t slots = next.op->runs_on == unit::control ? next.copies : 0; slots != 0;
+             slots &= slots - 1) {
+            await(first_copy + std::countr_zero(slots), wait);
+        }
         // The scalar cache keeps no order, with itself or with the vector cache.
         bool const is_scalar = next.op->runs_on == unit::scalar_memory;
         if (next.op->is_scalar_store()) {
@@ -62,6 +66,9 @@ public:
         bool const is_scalar = next.op->runs_on == unit::scalar_memory;
         bool const in_lds = next.op->runs_on == unit::lds;
         serials_[which][is_scalar ? any_scalar_load : in_lds ? any_lds_access : any_vector_access] = serial;
+        for (std::uint32_t slots = next.op->has(trait::copies) ? next.copies : 0; slots != 0; slots &= slots - 1) {
+            serials_[which][first_copy + std::countr_zero(slots)] = serial;
+        }
         if (is_scalar && next.object != kernel_arguments) {
             serials_[which][scalar_tensor_access] = serial;
         }
@@ -91,7 +98,8 @@ private:
     static constexpr std::size_t any_scalar_load = any_lds_access + 1;
     static constexpr std::size_t scalar_tensor_access = any_scalar_load + 1;
     static constexpr std::size_t any_vector_access = scalar_tensor_access + 1;
-    static constexpr std::size_t places = any_vector_access + 1;
+    static constexpr std::size_t first_copy = any_vector_access + 1;
+    static constexpr std::size_t places = first_copy + 32;
     static constexpr int oldest_age = 1 << 20;
 
     static std::size_t place_of(operand run) { return static_cast<std::size_t>(run.in) * 256 + run.index; }
@@ -204,6 +212,30 @@ inline void merge_waits(std::vector<instruction>& instructions, counter_set cons
     std::erase_if(instructions, [](instruction const& next) {
         return next.op == &op::s_waitcnt && next.counts == instruction{}.counts;
     });
+}
+
+/// The end of the kernel awaits them all, as its LDS then goes to another workgroup.
+KERNELMILL_INLINE void note_awaited_copies(machine_code& code) {
+    std::vector<std::uint32_t> on_entry(code.blocks.size());
+    for (bool again = true; std::exchange(again, false);) {
+        for (std::size_t at = code.blocks.size(); at-- > 0;) {
+            std::uint32_t accessed = 0;
+            for (std::size_t const next : code.successors(at)) {
+                accessed |= on_entry[next];
+            }
+            std::for_each(code.blocks[at].instructions.rbegin(), code.blocks[at].instructions.rend(),
+                          [&](instruction& next) {
+                              if (next.op == &op::s_barrier) {
+                                  next.copies = std::exchange(accessed, 0);
+                              } else if (next.op == &op::s_endpgm) {
+                                  next.copies = ~0U;
+                              } else {
+                                  accessed |= next.copies;
+                              }
+                          });
+            again = std::exchange(on_entry[at], accessed) != accessed || again;
+        }
+    }
 }
 
 KERNELMILL_INLINE void insert_waits(machine_code& code, code_options const& options) {

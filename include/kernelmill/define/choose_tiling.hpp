@@ -34,6 +34,9 @@ constexpr tiling_choice choose_tiling(kernel_outline const& kernel, target_info 
     if (refusal const refused = check_ranges(kernel, wanted)) {
         return {{}, refused};
     }
+    if (refusal const refused = check_support(kernel, gpu, wanted.options())) {
+        return {{}, refused};
+    }
     return kernel.products.empty() ? element_chooser(kernel, gpu, wanted, extents).choose()
                                    : product_chooser(kernel, gpu, wanted, extents).choose();
 }

@@ -49,7 +49,7 @@ inline std::string smaller_tiling(kernel_outline const& kernel, target_info cons
 KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, target_info const& gpu,
                                               tiling_choice const& choice) {
     using enum refusal::cause;
-    auto const [why, dimension, need, limit] = choice.refused;
+    auto const [why, dimension, need, limit, types] = choice.refused;
     auto const too_large = [&, need = need, limit = limit](std::string_view what) {
         return fmt::format("the schedule {} needs {} {}, but the limit on {} is {}; {}",
                            tiling_text(kernel, choice.cut), need, what, gpu.name, limit,
@@ -72,6 +72,13 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
         return fmt::format(
             "the tile along \"{}\" is {}, but it must be 1: a contraction tiles one dimension of each operand",
             dimension, need);
+    case lacks_types:
+        return fmt::format("{} cannot multiply {} by {}{}; it has {}", gpu.name, name_of(types.a), name_of(types.b),
+                           types.block != 0 ? fmt::format(" with scales in blocks of {}", types.block) : "",
+                           offered_types(gpu).view());
+    case lacks_path:
+        return fmt::format("{} lacks the path \"{}\"; it has {}", gpu.name, dimension,
+                           offered_paths(gpu, dimension).view());
     case split_block:
         return fmt::format(
             "the tile along \"{}\" is {}, but blocks of {} are reduced along it; use a multiple of that, "

@@ -67,8 +67,9 @@ struct kernel {
     using contractions = union_of<typename Stores::known::contractions...>;
     using reduced = union_of<typename Stores::known::reduced...>;
     using outputs = kind_set<typename Stores::tensor...>;
+    using all_kinds = union_of<typename Stores::kinds...>;
     /// The same type for all kernels with the same kinds of terms.
-    using kinds = kinds_in<term::all_kinds, union_of<typename Stores::kinds...>>;
+    using kinds = kinds_in<term::all_kinds, all_kinds>;
 
     definition expand(std::initializer_list<chosen_type> types = {}) const {
         return expand_recipes(Name.view(), {&Stores::steps...}, written.data(), types);

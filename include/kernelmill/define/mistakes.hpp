@@ -79,8 +79,14 @@ struct operand_needs_type {
 
 template <class Operand>
 struct contraction_does_not_take {
-    static_assert(absent<sizeof(Operand*)>,
-                  "contract km::f16, km::bf16 or km::f32; for other types, km::sum the products");
+    static_assert(absent<sizeof(Operand*)>, "contract floats or km::i8; for other types, km::sum the products");
+};
+
+template <class Scales>
+struct scales_vary_along_the_sum {
+    static_assert(absent<sizeof(Scales*)>,
+                  "scale small floats by a tensor of km::e8m0 with km::blocks along the summed dimension, of one size "
+                  "for both operands; or multiply, and km::cast to a wider type");
 };
 
 template <class Operand, class Wanted>
@@ -261,6 +267,17 @@ template <fixed_string Dimension>
 struct contractions_do_not_line_up {
     static_assert(absent<Dimension>,
                   "the contractions use this dimension in different ways: put them in separate kernels");
+};
+
+template <class Left, class Right, int Block, fixed_string ItHas>
+struct target_lacks_contraction {
+    static_assert(absent<Block>, "the target cannot multiply these types with this block size (0 is none): use what it "
+                                 "has, which is listed last, or km::cast the operands");
+};
+
+template <fixed_string Path, fixed_string ItHas>
+struct target_lacks_path {
+    static_assert(absent<Path>, "leave the path to be chosen, or take one that the target has, which are listed last");
 };
 
 } // namespace mistake

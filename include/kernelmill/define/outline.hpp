@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/define/definition.hpp>
+#include <kernelmill/target/matrix_instruction.hpp>
 
 #include <array>
 #include <bit>
@@ -35,6 +36,8 @@ struct product_outline {
     /// Indices into `kernel_outline::operands`.
     int left = 0;
     int right = 0;
+    /// Of its scales; 0 without any.
+    int block = 0;
 };
 
 using reduced_blocks = std::array<int, most_dimensions>;
@@ -62,10 +65,18 @@ struct kernel_outline {
     int transposed = -1;
     /// Of the elements of the tensors that have the most dimensions, the largest.
     int element_bytes = 4;
+
+    constexpr product_types types_of(product_outline product) const {
+        return {operands[product.left].type, operands[product.right].type, product.block};
+    }
 };
 
 /// Whether it goes along the innermost dimension of the first tensor that has all of its operand's, if any has.
 KERNELMILL_INLINE bool reduces_rows(definition const& source, term::reduction const& folded);
+
+inline product_types types_of(definition const& source, term::contraction const& sum) {
+    return {source.terms[sum.left].type, source.terms[sum.right].type, sum.block};
+}
 
 /// `operands` holds the term and the contracted dimension of each of the outline's.
 KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pair<term_id, int>>& operands,

@@ -22,7 +22,7 @@ KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pai
         }
         return static_cast<int>(place);
     };
-    outline.products.push_back({operand(sum.left), operand(sum.right)});
+    outline.products.push_back({operand(sum.left), operand(sum.right), sum.block});
 }
 
 KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std::vector<term_id> const& terms) {

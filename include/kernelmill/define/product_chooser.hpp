@@ -19,7 +19,7 @@ public:
             }
         }
         // A lane's neighbouring results should be neighbours in memory. The other way round is a last resort.
-        matrix_instruction const& unit = instruction_for(gpu_, kernel_.operands[0].type, 0);
+        matrix_instruction const& unit = first_instruction();
         bool const inner_is_m = unit.vector_axis() == matrix_instruction::axis_m;
         for (bool const as_m : {inner_is_m, !inner_is_m}) {
             tiling cut = given_;
@@ -39,6 +39,10 @@ public:
     }
 
 private:
+    constexpr matrix_instruction const& first_instruction() const {
+        return instruction_for(gpu_, kernel_.types_of(kernel_.products[0]), 0);
+    }
+
     /// The innermost output dimension that `operand` has and `other` lacks, unless the schedule tiles another.
     constexpr int own_dimension(int operand, int other, int otherwise) const {
         int found = otherwise;
@@ -69,11 +73,11 @@ private:
     /// would spill.
     constexpr std::pair<int, int> largest_tile(matrix_instruction const& unit) const {
         bool const roomy = gpu_.accumulator_registers >= 256;
-        return {roomy || unit.reads_lds ? 256 : 128, roomy ? 256 : 128};
+        return {roomy || unit.reads_lds() ? 256 : 128, roomy ? 256 : 128};
     }
 
     constexpr void try_tile(tiling cut, int inner, int inner_extent, int outer_extent) {
-        matrix_instruction const& unit = instruction_for(gpu_, kernel_.operands[0].type, 0);
+        matrix_instruction const& unit = first_instruction();
         for (auto const& [along, step] : {std::pair{cut.along_m, unit.m}, {cut.along_n, unit.n}}) {
             int const extent = along >= unit_m ? 1 : along == inner ? inner_extent : outer_extent;
             suggest(cut.tile.at(along), round_up(extent, step * (cut.waves.at(along) != 0 ? cut.waves.at(along) : 1)));
@@ -87,8 +91,9 @@ private:
                      --stages) {
                     tiling staged = cut;
                     suggest(staged.stages, stages);
-                    for (operand_outline const& input : kernel_.operands) {
-                        suggest(staged.tile.at(input.reduced), row_bytes / bytes_of(input.type));
+                    for (product_outline const product : kernel_.products) {
+                        suggest(staged.tile.at(kernel_.operands[product.left].reduced),
+                                depth_in(row_bytes, kernel_.types_of(product)));
                     }
                     if (try_waves(staged)) {
                         return;
@@ -122,7 +127,7 @@ private:
 
     /// What a wave reads from LDS for each step of the sum; huge if its share is not whole instructions.
     constexpr int wave_edge(tiling const& cut) const {
-        matrix_instruction const& unit = instruction_for(gpu_, kernel_.operands[0].type, 0);
+        matrix_instruction const& unit = first_instruction();
         int const rows = cut.tile.at(cut.along_m) / cut.waves.at(cut.along_m);
         int const columns = cut.tile.at(cut.along_n) / cut.waves.at(cut.along_n);
         if (cut.tile.at(cut.along_m) % (unit.m * cut.waves.at(cut.along_m)) != 0 ||
@@ -130,7 +135,7 @@ private:
             return 4 * most_tile;
         }
         // An instruction that reads LDS itself reads B again for each block along m.
-        return unit.reads_lds ? rows / unit.m * (unit.m + columns) : rows + columns;
+        return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + columns;
     }
 };
 

@@ -6,13 +6,13 @@
 
 namespace kernelmill::detail {
 
-inline element_type product_input(definition const& source, tile_product const& product) {
-    return source.terms[std::get<term::contraction>(source.terms[product.term].kind).left].type;
+inline product_types types_of(definition const& source, tile_product const& product) {
+    return types_of(source, std::get<term::contraction>(source.terms[product.term].kind));
 }
 
 KERNELMILL_INLINE matrix_instruction const& product_instruction(definition const& source, target_info const& gpu,
                                                                 tile_product const& product) {
-    return instruction_for(gpu, product_input(source, product), 1);
+    return instruction_for(gpu, types_of(source, product), 1);
 }
 
 KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source, target_info const& gpu,
@@ -32,9 +32,9 @@ inline int tile_step(definition const& source, target_info const& gpu, int dimen
         matrix_instruction const& unit = product_instruction(source, gpu, product);
         auto const [m, n] = matrix_dimensions(source, gpu, product);
         // Rows in LDS are whole 32-byte swizzle units.
-        int const row = 32 / bytes_of(unit.input);
-        step = std::lcm(step, dimension == m                ? std::lcm(unit.m, row) * waves
-                              : dimension == n              ? std::lcm(unit.n, row) * waves
+        int const row = depth_in(32, types_of(source, product));
+        step = std::lcm(step, dimension == m                ? std::lcm(unit.m, std::min(row, 16)) * waves
+                              : dimension == n              ? std::lcm(unit.n, std::min(row, 16)) * waves
                               : dimension == product.summed ? std::lcm(unit.k, row)
                                                             : 1);
     }

@@ -10,7 +10,7 @@ namespace kernelmill::detail {
 KERNELMILL_INLINE definition pruned(definition const& source);
 
 /// Where `node` holds the ids of its operands.
-KERNELMILL_INLINE bounded_vector<term_id*, 3> operand_places(term_node& node);
+KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node);
 
 /// `roots` and the terms that they are computed from, each after its operands. With `element_wise`, it leaves out
 /// what only contractions and reductions read.

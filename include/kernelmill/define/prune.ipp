@@ -5,12 +5,17 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE bounded_vector<term_id*, 3> operand_places(term_node& node) {
-    bounded_vector<term_id*, 3> places;
+KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node) {
+    bounded_vector<term_id*, 4> places;
     if (auto* conversion = std::get_if<term::cast>(&node.kind)) {
         places = {&conversion->operand};
     } else if (auto* sum = std::get_if<term::contraction>(&node.kind)) {
         places = {&sum->left, &sum->right};
+        for (term_id* scales : {&sum->left_scales, &sum->right_scales}) {
+            if (*scales) {
+                places.push_back(scales);
+            }
+        }
     } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
         places = {&folded->operand};
     } else if (auto* in_blocks = std::get_if<term::block_reduction>(&node.kind)) {

@@ -208,6 +208,7 @@ struct tile_kernel {
     static constexpr bool is_tile_program = true;
     using parameters = with_roles<typename Grid::parameters, role::tensor, role::scalar>;
     using outputs = with_roles<decltype(typed::wholes_of(typename Grid::targets{})), role::tensor>;
+    using all_kinds = typename Grid::kinds;
     /// Variables stand for all that only a tile program has.
     using kinds = kinds_in<term::all_kinds, union_of<typename Grid::kinds, kind_set<term::variable>>>;
 

@@ -42,8 +42,8 @@ constexpr kernel_outline outline_from([[maybe_unused]] kind_set<Dimensions...> d
     [&]<class... Factors>(kind_set<Factors...>) {
         (outline.operands.push_back(Factors::outline(dimensions)), ...);
     }(factors);
-    (outline.products.push_back(
-         {typed::place_in<left_factor<Contractions>>(factors), typed::place_in<right_factor<Contractions>>(factors)}),
+    (outline.products.push_back({typed::place_in<left_factor<Contractions>>(factors),
+                                 typed::place_in<right_factor<Contractions>>(factors), Contractions::block}),
      ...);
     return outline;
 }
@@ -98,14 +98,34 @@ constexpr bool is_one_step(kind_set<Contractions...> /*contractions*/, target gp
            (sizeof...(Contractions) < 2 || !choose_tiling(static_outline<Kernel>, describe(gpu), {}).refused);
 }
 
+constexpr refusal static_support(auto const* /*kind*/, target /*gpu*/, schedule const& /*wanted*/) { return {}; }
+
+/// The type of a variable may be known only from its assignments.
+template <int Left, int Right, int Block>
+    requires(Left >= 0 && Right >= 0)
+constexpr refusal static_support(has_product<Left, Right, Block> const* /*kind*/, target gpu, schedule const& wanted) {
+    return check_support(describe(gpu), {static_cast<element_type>(Left), static_cast<element_type>(Right), Block},
+                         wanted.options());
+}
+
+template <class... Kinds>
+constexpr refusal static_support(kind_set<Kinds...> /*kinds*/, target gpu, schedule const& wanted) {
+    refusal refused;
+    ((refused = refused ? refused : typed::static_support(static_cast<Kinds const*>(nullptr), gpu, wanted)), ...);
+    return refused;
+}
+
 template <class Kernel>
     requires Kernel::is_tile_program
-constexpr refusal static_refusal(target /*gpu*/, schedule const& /*wanted*/) {
-    return {};
+constexpr refusal static_refusal(target gpu, schedule const& wanted) {
+    return typed::static_support(typename Kernel::all_kinds{}, gpu, wanted);
 }
 
 template <class Kernel>
 constexpr refusal static_refusal(target gpu, schedule const& wanted) {
+    if (refusal const lacking = typed::static_support(typename Kernel::all_kinds{}, gpu, wanted)) {
+        return lacking;
+    }
     return typed::is_one_step<Kernel>(typename Kernel::contractions{}, gpu)
                ? choose_tiling(static_outline<Kernel>, describe(gpu), wanted).refused
                : check_ranges(static_outline<Kernel>, wanted);
@@ -127,7 +147,16 @@ auto check_schedule() {
     constexpr auto dimension = as_fixed_string<refused.dimension.size()>(refused.dimension);
     constexpr std::int64_t need = refused.need;
     constexpr std::int64_t limit = refused.limit;
+    constexpr offer_text offered = refused.why == lacks_types  ? offered_types(describe(Gpu))
+                                   : refused.why == lacks_path ? offered_paths(describe(Gpu), refused.dimension)
+                                                               : offer_text{};
+    constexpr auto it_has = as_fixed_string<offered.size()>(offered.view());
     using finding = first_mistake<
+        mistake_if<refused.why == lacks_types,
+                   mistake::target_lacks_contraction<element_numbered<static_cast<int>(refused.types.a)>,
+                                                     element_numbered<static_cast<int>(refused.types.b)>,
+                                                     refused.types.block, it_has>>,
+        mistake_if<refused.why == lacks_path, mistake::target_lacks_path<dimension, it_has>>,
         mistake_if<refused.why == unknown_dimension, mistake::schedule_has_unknown_dimension<dimension>>,
         mistake_if<refused.why == tile_out_of_range, mistake::tile_out_of_range<dimension, need, limit>>,
         mistake_if<refused.why == waves_out_of_range, mistake::waves_out_of_range<dimension, need, limit>>,

@@ -57,11 +57,15 @@ struct apply {
     bounded_vector<term_id, 3> operands;
 };
 
-/// The operands have one type. The sum is in f32, then rounded to the result's type.
+/// The sum is in the `sum` of its `product_types`, then converted to the result's type, which is no small float.
 struct contraction {
     term_id left;
     term_id right;
     int dimension = 0;
+    /// Each is none, or a tensor of e8m0 with a scale for each `block` places along the dimension.
+    term_id left_scales;
+    term_id right_scales;
+    int block = 0;
 };
 
 /// Combines the operand's elements along a dimension by `add`, `min` or `max`: in its own type, but in f32 for a

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kernelmill/define/outline.hpp>
+#include <kernelmill/define/product_support.hpp>
 #include <kernelmill/define/schedule.hpp>
 #include <kernelmill/target/target.hpp>
 
@@ -73,6 +74,8 @@ struct refusal {
         stages_out_of_range, // the stages, and the most
         untileable,          // the tile or waves along a dimension that takes only 1, and 1
         split_block,         // the tile, and the block that is reduced along `dimension`
+        lacks_types,         // the target cannot multiply `types`
+        lacks_path,          // it lacks the path whose name is in `dimension`
         indivisible_tile,    // the tile, and what it must be a multiple of
         too_many_waves,      // waves in all, and the most
         too_much_lds,        // bytes, and the most
@@ -86,6 +89,7 @@ struct refusal {
     std::string_view dimension;
     std::int64_t need = 0;
     std::int64_t limit = 0;
+    product_types types{};
 
     constexpr explicit operator bool() const { return why != cause::none; }
 };
@@ -97,18 +101,25 @@ constexpr std::string_view dimension_name(kernel_outline const& kernel, int dime
     return dimension < unit_m ? kernel.dimensions[dimension] : std::string_view{};
 }
 
-/// The fastest instruction that divides a tile of `depth`; failing that, the shallowest.
-constexpr matrix_instruction const& instruction_for(target_info const& gpu, element_type input, int depth) {
-    std::size_t chosen = 0;
-    for (std::size_t at = 0; at < gpu.matrix_instructions.size(); ++at) {
-        if (gpu.matrix_instructions[at].input == input) {
-            chosen = at;
-            if (depth % gpu.matrix_instructions[at].k == 0) {
-                break;
-            }
+constexpr refusal check_support(target_info const& gpu, product_types types, code_options const& options) {
+    matrix_instruction const* unit = find_instruction(gpu, types, 0);
+    if (unit == nullptr) {
+        return {.why = refusal::cause::lacks_types, .types = types};
+    }
+    if (!offers(gpu, options.operands)) {
+        return {refusal::cause::lacks_path, data_path_names[static_cast<int>(options.operands)]};
+    }
+    return types.block != 0 && !offers(*unit, options.scales) ? refusal{refusal::cause::lacks_path, "exchange"}
+                                                              : refusal{};
+}
+
+constexpr refusal check_support(kernel_outline const& kernel, target_info const& gpu, code_options const& options) {
+    for (product_outline const product : kernel.products) {
+        if (refusal const refused = check_support(gpu, kernel.types_of(product), options)) {
+            return refused;
         }
     }
-    return gpu.matrix_instructions[chosen];
+    return {};
 }
 
 /// The LDS of a ring of `slots` tiles, with a barrier for "full" and one for "empty" on each.
@@ -134,10 +145,16 @@ constexpr std::int64_t lds_needed(kernel_outline const& kernel, target_info cons
         int const right = left == cut.along_m ? cut.along_n : cut.along_m;
         for (auto const& [operand, along] : {std::pair{product.left, left}, std::pair{product.right, right}}) {
             operand_outline const& input = kernel.operands[operand];
+            int const depth = cut.tile.at(input.reduced);
             if ((counted.at(operand) & only(along)) == 0) {
                 counted.at(operand) |= only(along);
-                std::int64_t const elements = std::int64_t{cut.tile.at(along)} * cut.tile.at(input.reduced);
-                bytes += ring_bytes(gpu, elements * bytes_of(input.type), cut.stages);
+                int const row = lds_bytes_of(input.type, depth);
+                bool const is_padded = cut.options.operands == data_path::mover && gpu.producer_waves == 0 && row != 0;
+                bytes += ring_bytes(gpu, std::int64_t{cut.tile.at(along)} * (is_padded ? padded_row_bytes(row) : row),
+                                    cut.stages);
+            }
+            if (product.block != 0 && cut.options.scales <= scale_path::lds) {
+                bytes += ring_bytes(gpu, std::int64_t{cut.tile.at(along)} * (depth / product.block), cut.stages);
             }
         }
     }
@@ -158,16 +175,16 @@ constexpr refusal check_products(kernel_outline const& kernel, target_info const
                 return {unlike_contractions, dimension_name(kernel, along)};
             }
         }
-        matrix_instruction const& unit = instruction_for(gpu, left.type, cut.tile.at(left.reduced));
+        matrix_instruction const& unit = instruction_for(gpu, kernel.types_of(product), cut.tile.at(left.reduced));
         // Rows in LDS are whole 32-byte swizzle units.
-        int const depth = unit.k * bytes_of(left.type) < 32 ? 32 / bytes_of(left.type) : unit.k;
+        int const depth = std::lcm(unit.k, depth_in(32, kernel.types_of(product)));
         for (auto const& [along, step] :
              {std::pair{cut.along_m, unit.m}, {cut.along_n, unit.n}, {left.reduced, depth}}) {
             if (int const multiple = step * cut.waves.at(along); cut.tile.at(along) % multiple != 0) {
                 return {indivisible_tile, dimension_name(kernel, along), cut.tile.at(along), multiple};
             }
         }
-        if (!(unit.d == instruction_for(gpu, kernel.operands[0].type, 0).d)) {
+        if (unit.sum_layout() != instruction_for(gpu, kernel.types_of(kernel.products[0]), 0).sum_layout()) {
             return {unlike_contractions, dimension_name(kernel, left.reduced)};
         }
     }
@@ -186,8 +203,12 @@ constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_in
     if (std::int64_t const bytes = lds_needed(kernel, gpu, cut); bytes > gpu.lds_bytes) {
         return {too_much_lds, {}, bytes, gpu.lds_bytes};
     }
-    std::int64_t const sums = static_cast<std::int64_t>(kernel.products.size()) * cut.tile.at(cut.along_m) *
-                              cut.tile.at(cut.along_n) / (cut.wave_count() * gpu.wave_size);
+    std::int64_t words = 0;
+    for (product_outline const product : kernel.products) {
+        words += bytes_of(kernel.types_of(product).sum()) / 4;
+    }
+    std::int64_t const sums =
+        words * cut.tile.at(cut.along_m) * cut.tile.at(cut.along_n) / (cut.wave_count() * gpu.wave_size);
     std::int64_t const available = registers_for_a_lane(gpu, cut.wave_count() + gpu.producer_waves);
     if (sums > gpu.accumulator_registers) {
         return {too_many_registers, {}, sums, gpu.accumulator_registers};

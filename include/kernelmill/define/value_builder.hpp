@@ -62,8 +62,17 @@ public:
 
 private:
     /// With its kind and type, what tells a term from all others.
-    using term_key = std::array<std::int64_t, 4>;
+    using term_key = std::array<std::int64_t, 5>;
 
+    /// An operand of a contraction, without its scales.
+    struct factor {
+        term_id values;
+        term_id block_scales;
+        int block = 0;
+    };
+
+    /// Adds the scales that are the same all along the sum to `outer`.
+    KERNELMILL_INLINE factor unscaled(term_id operand, std::string_view summed, std::vector<term_id>& outer) const;
     KERNELMILL_INLINE term_id add(term_node const& node, term_key const& key);
     KERNELMILL_INLINE term_id earlier(std::string_view name, std::string const& declaration) const;
     KERNELMILL_INLINE term_id declare(std::string_view name, std::string declaration, term_node const& node, int index);

@@ -1,5 +1,6 @@
 #include <kernelmill/define/function_types.hpp>
 #include <kernelmill/define/value_builder.hpp>
+#include <kernelmill/target/matrix_instruction.hpp>
 
 #include <algorithm>
 
@@ -196,15 +197,63 @@ KERNELMILL_INLINE int value_builder::dimension_of(term_id operand, std::string_v
     return dimension;
 }
 
+KERNELMILL_INLINE value_builder::factor value_builder::unscaled(term_id operand, std::string_view summed,
+                                                                std::vector<term_id>& outer) const {
+    std::string_view const fix = "contract along a dimension that both operands have";
+    int const dimension = dimension_of(operand, summed, fix);
+    factor found{operand};
+    for (term::apply const* scaling = nullptr;
+         (scaling = std::get_if<term::apply>(&built.terms[found.values].kind)) != nullptr &&
+         scaling->which == function::scaled;) {
+        found.values = scaling->operands[0];
+        term_id const scales = scaling->operands[1];
+        if ((built.terms[scales].dimensions & only(dimension)) == 0) {
+            outer.push_back(scales);
+            continue;
+        }
+        auto const* tensor = std::get_if<term::tensor>(&built.terms[scales].kind);
+        found.block = tensor != nullptr ? built.tensors[tensor->index].block_along(dimension) : 1;
+        if (found.block == 1 || built.terms[scales].type != element_type::e8m0 ||
+            std::exchange(found.block_scales, scales)) {
+            fail("{} is a scale that varies along \"{}\", which is summed; such scales are one tensor of e8m0 with "
+                 "km::blocks along it. Else multiply, and km::cast to a wider type",
+                 describe(scales), summed);
+        }
+    }
+    dimension_of(found.values, summed, fix);
+    check_type(found.values, found.block != 0 ? small_matrix_types : matrix_types,
+               found.block != 0 ? "km::contract with block scales" : "km::contract");
+    if (dimension_set const more =
+            found.block != 0 ? built.terms[found.block_scales].dimensions & ~built.terms[found.values].dimensions : 0) {
+        fail("{} has dimension \"{}\", but {}, which it scales, does not", describe(found.block_scales),
+             first_dimension(more), describe(found.values));
+    }
+    return found;
+}
+
 KERNELMILL_INLINE term_id value_builder::contract(element_type type, term_id left, term_id right,
                                                   std::string_view summed) {
-    std::string_view const fix = "contract along a dimension that both operands have";
-    int const dimension = dimension_of(left, summed, fix);
-    dimension_of(right, summed, fix);
-    check_same_type(left, right);
-    check_type(left, matrix_types, "km::contract");
-    dimension_set const rest = (built.terms[left].dimensions | built.terms[right].dimensions) & ~only(dimension);
-    return add({term::contraction{left, right, dimension}, type, rest}, {left.index, right.index, dimension});
+    std::vector<term_id> outer;
+    factor const a = unscaled(left, summed, outer);
+    factor const b = unscaled(right, summed, outer);
+    if (!is_small_float(built.terms[a.values].type) || !is_small_float(built.terms[b.values].type)) {
+        check_same_type(a.values, b.values);
+    }
+    if (a.block != 0 && b.block != 0 && a.block != b.block) {
+        fail("{} has blocks of {}, but {} has blocks of {}; give both one size", describe(a.block_scales), a.block,
+             describe(b.block_scales), b.block);
+    }
+    int const dimension = dimension_of(left, summed, {});
+    dimension_set const rest = (built.terms[a.values].dimensions | built.terms[b.values].dimensions) & ~only(dimension);
+    element_type const sum_type = product_types{built.terms[a.values].type}.sum();
+    term_id sum =
+        add({term::contraction{a.values, b.values, dimension, a.block_scales, b.block_scales, a.block | b.block},
+             outer.empty() && !is_small_float(type) ? type : sum_type, rest},
+            {a.values.index, b.values.index, dimension, a.block_scales.index, b.block_scales.index});
+    for (term_id const scale : outer) {
+        sum = apply(function::scaled, {{sum}, {scale}});
+    }
+    return cast(conversion::plain, type, sum);
 }
 
 KERNELMILL_INLINE term_id value_builder::reduce(function which, term_id operand, std::string_view along, int block) {

@@ -83,15 +83,51 @@ struct converted : operand_base {
     numbers<number_count> written;
 };
 
+/// An operand of a contraction, without its scales.
+template <class Operand, class Summed>
+struct unscaled {
+    using values = Operand;
+    /// Of the scales that vary along the sum; 0 without any, and -1 if no matrix instruction could take them.
+    static constexpr int block = 0;
+    using scales = Operand;
+};
+
+/// Of a tensor that a matrix instruction could take as scales; else -1.
+constexpr int scale_block(recipe const& scales, std::string_view summed) {
+    for (std::size_t axis = 0; axis < scales.blocks.size(); ++axis) {
+        if (scales.axes[axis] == summed && scales.blocks[axis] > 1 &&
+            (!scales.typed || scales.type == element_type::e8m0)) {
+            return scales.blocks[axis];
+        }
+    }
+    return -1;
+}
+
+template <class Values, class Scales, class Summed>
+struct unscaled<applied<function::scaled, Values, Scales>, Summed> {
+    using inner = unscaled<Values, Summed>;
+    using values = typename inner::values;
+    static constexpr bool varies = Scales::known::dimensions::template has<Summed>;
+    static constexpr int block = !varies             ? inner::block
+                                 : inner::block != 0 ? -1
+                                                     : scale_block(Scales::steps, Summed::name.view());
+    using scales = std::conditional_t<varies, Scales, typename inner::scales>;
+};
+
+/// Among the kinds of a value or a statement: it multiplies these element types, by their numbers, in such blocks.
+template <int Left, int Right, int Block>
+struct has_product {};
+
 template <class Element, class Left, class Right, fixed_string Summed>
 struct contracted : operand_base {
-    using left = Left;
-    using right = Right;
+    using left = typename unscaled<Left, dim<Summed>>::values;
+    using right = typename unscaled<Right, dim<Summed>>::values;
+    static constexpr int block = unscaled<Left, dim<Summed>>::block | unscaled<Right, dim<Summed>>::block;
     using summed = dim<Summed>;
     using from = combined<term::contraction, typename Left::known, typename Right::known>;
     using known = facts<Element, kinds_minus<typename from::dimensions, kind_set<summed>>, typename from::parameters,
-                        typename from::kinds, union_of<typename from::contractions, kind_set<contracted>>,
-                        typename from::reduced>;
+                        union_of<typename from::kinds, kind_set<has_product<type_code<left>, type_code<right>, block>>>,
+                        union_of<typename from::contractions, kind_set<contracted>>, typename from::reduced>;
     static constexpr std::size_t number_count = Left::number_count + Right::number_count;
     static constexpr recipe steps = with_type<Element>({.what = recipe::step::contract,
                                                         .has_numbers = number_count > 0,
@@ -174,15 +210,32 @@ constexpr bool has_type_in(type_set types) {
     return type == operand_typing::unknown || (types & just(static_cast<element_type>(type))) != 0;
 }
 
-template <class Value, class Summed>
+template <class Operand, class Summed>
 auto check_factor() {
+    using parts = unscaled<Operand, Summed>;
+    using Value = typename parts::values;
     using known = typename Value::known;
     if constexpr (!known::dimensions::template has<Summed>) {
         return found<mistake::tensor_lacks_dimension<first_input<Value>, Summed::name>>{};
     } else if constexpr (!has_type_in<Value>(matrix_types)) {
         return found<mistake::contraction_does_not_take<offender<Value>>>{};
+    } else if constexpr (parts::block < 0 || (parts::block > 0 && !has_type_in<Value>(small_matrix_types))) {
+        return found<mistake::scales_vary_along_the_sum<offender<typename parts::scales>>>{};
     } else {
         return no_mistake{};
+    }
+}
+
+template <class Left, class Right>
+auto check_pairing() {
+    using left = typename Left::values;
+    using right = typename Right::values;
+    if constexpr (Left::block != 0 && Right::block != 0 && Left::block != Right::block) {
+        return found<mistake::scales_vary_along_the_sum<offender<typename Right::scales>>>{};
+    } else if constexpr (has_type_in<left>(small_matrix_types) && has_type_in<right>(small_matrix_types)) {
+        return check_operands<function::scaled, left, right>();
+    } else {
+        return check_operands<function::multiply, left, right>();
     }
 }
 
@@ -192,7 +245,7 @@ auto check_contraction() {
         return found<mistake::unknown_element_type<Element>>{};
     } else {
         return first_mistake<decltype(check_factor<Left, Summed>()), decltype(check_factor<Right, Summed>()),
-                             decltype(check_operands<function::multiply, Left, Right>())>{};
+                             decltype(check_pairing<unscaled<Left, Summed>, unscaled<Right, Summed>>())>{};
     }
 }
 
@@ -227,7 +280,8 @@ constexpr auto convert(Operand const& operand) {
 
 } // namespace detail::typed
 
-/// The sum over the dimension of the products of `left` and `right`, accumulated in f32 and rounded to `Element`.
+/// The sum over the dimension of the products of `left` and `right`, converted to `Element`. It is accumulated
+/// in f32, but in f64 for f64 and in i32 for i8.
 template <class Element, detail::typed::value Left, detail::typed::value Right, fixed_string Summed>
 constexpr auto contract(Left const& left, Right const& right, dim<Summed> /*summed*/) {
     namespace typed = detail::typed;

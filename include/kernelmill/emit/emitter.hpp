@@ -24,6 +24,7 @@ public:
     /// Loads, assignments and stores, piece by piece. A tile that one writes and a later one reads is produced only as
     /// its elements are wanted.
     KERNELMILL_INLINE void emit_together(op_list const& steps);
+    KERNELMILL_INLINE void hand_over(op::hand_over const& step);
     KERNELMILL_INLINE void release(coordinate_id tile);
     KERNELMILL_INLINE void barrier(bool global);
     KERNELMILL_INLINE void open_window(op::open_window const& step);
@@ -36,6 +37,9 @@ public:
     /// Any values of a tile, brought into consecutive registers. With `bits`, they are packed.
     KERNELMILL_INLINE value gather_piece(coordinate_id tile, piece const& part, int bits = 8);
     KERNELMILL_INLINE value element_of(coordinate_id tile, int index);
+
+    KERNELMILL_INLINE memory_access access_for(move_view const& move, piece const& part);
+    KERNELMILL_INLINE memory_region region_of(coordinate_id ring, plan_id plan) const;
 
     /// With the arguments so far.
     KERNELMILL_INLINE kernel_frame frame() const;
@@ -66,7 +70,6 @@ private:
     KERNELMILL_INLINE value allocate_group(coordinate_id tile, piece const& part, value given = {});
     KERNELMILL_INLINE bool is_chosen(coordinate_id tile, int index) const;
     KERNELMILL_INLINE value element_at(coordinate_id input, coordinate_id tile, int index);
-    KERNELMILL_INLINE memory_access access_for(move_view const& move, piece const& part);
     KERNELMILL_INLINE void load_piece(move_view const& move, piece const& part);
     KERNELMILL_INLINE void load_run(move_view const& move, piece const& part, memory_access const& access);
     KERNELMILL_INLINE value load_code(piece const& part, memory_access access, int bits);

@@ -128,6 +128,23 @@ KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& p
                                                                     : machine_.gather(elements);
 }
 
+KERNELMILL_INLINE memory_region emitter::region_of(coordinate_id ring, plan_id plan) const {
+    memory_region region{memory_space::lds, ring.index, data.plans[plan].slot.value_or(memory_region::any_slot)};
+    auto const& own = data.at<coord::ring>(ring);
+    int const first = own.first_byte + std::max(region.slot, 0) * own.slot_bytes;
+    int const end = first + (region.slot < 0 ? own.slots : 1) * own.slot_bytes;
+    for (coordinate_id const which : data.rings) {
+        auto const& other = data.at<coord::ring>(which);
+        for (int slot = 0; slot < other.slots && other.first_copy_bit >= 0; ++slot) {
+            int const start = other.first_byte + slot * other.slot_bytes;
+            // Slots that share a bit are only awaited sooner.
+            region.copies |=
+                start < end && first < start + other.slot_bytes ? 1U << (other.first_copy_bit + slot) % 32 : 0;
+        }
+    }
+    return region;
+}
+
 KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece const& part) {
     index_plan const& plan = data.plans[move.plan];
     bounded_vector<value, most_indexed_axes> places;
@@ -141,10 +158,11 @@ KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece
     machine_.start_operation(is_global ? (move.stores ? op::store::name : op::load::name)
                                        : (move.stores ? op::lds_store::name : op::lds_load::name));
     expressions.next_access();
-    memory_access access{.region = {memory_space::lds, move.memory.index, plan.slot.value_or(memory_region::any_slot)},
-                         .constant = part.constant};
+    memory_access access{.region = is_global ? memory_region{memory_space::global, move.memory.index}
+                                             : region_of(move.memory, move.plan),
+                         .constant = part.constant,
+                         .transposed_bits = plan.transposes ? grain_of(data, move.memory).bits : 0};
     if (is_global) {
-        access.region.space = memory_space::global;
         access.read_only = !data.is_stored(move.memory);
         access.window = move.window ? windows_[move.window]
                                     : expressions.window_at(plan.base, data.at<coord::tensor>(move.memory).lies.near);
@@ -263,16 +281,16 @@ KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
 /// Produces the value at `index`, and the one that comes from the same two of the source.
 KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int index) {
     layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
-    int const half = digits[0].size / 2;
-    int const first = index - index / half % 2 * half;
-    auto const from_source = [&](int further) {
-        auto const position = [&](int axis) {
-            return position_along(digits, axis, first) + (axis == digits[0].axis ? further : 0);
-        };
-        return element_of(step.source, index_at(data.at<coord::tile>(step.source).layout.values, position));
+    int const gained = position_along(digits, step.gained.axis, index) / step.gained.stride % 2 * step.gained.stride;
+    // With the gained bit cleared, and one step along `further`.
+    auto const index_in = [&](coordinate_id tile, layout_digit further) {
+        return index_at(data.at<coord::tile>(tile).layout.values, [&](int axis) {
+            return position_along(digits, axis, index) - (axis == step.gained.axis ? gained : 0) +
+                   (axis == further.axis ? further.stride : 0);
+        });
     };
-    value const near_held = from_source(0);
-    value const far_held = from_source(step.distance);
+    value const near_held = element_of(step.source, index_in(step.source, {}));
+    value const far_held = element_of(step.source, index_in(step.source, step.given));
     machine_.start_operation(op::exchange::name);
 
     // The two tiles' leaves only stand for these values.
@@ -282,8 +300,9 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
     formula const far = data.value_of(step.tile);
     formula const keeps_near = data.lane() / step.lane_bit % 2 < 1;
     formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
-    state_of(step.tile).elements[first] = expressions.compute(select(keeps_near, near, received));
-    state_of(step.tile).elements[first + half] = expressions.compute(select(keeps_near, received, far));
+    state_of(step.tile).elements[index_in(step.tile, {})] = expressions.compute(select(keeps_near, near, received));
+    state_of(step.tile).elements[index_in(step.tile, step.gained)] =
+        expressions.compute(select(keeps_near, received, far));
 }
 
 KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
@@ -402,6 +421,28 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
     }
     for (coordinate_id const tile : on_demand) {
         release(tile);
+    }
+}
+
+KERNELMILL_INLINE void emitter::hand_over(op::hand_over const& step) {
+    std::vector<int> const groups = state_of(step.source).groups;
+    for (int first = 0; first < std::ssize(groups); ++first) {
+        if (groups[first] == 0) {
+            continue;
+        }
+        value const from = registers_of(step.source, first, groups[first]).as(value_type::u32);
+        value const to = allocate_group(step.tile, {first, 1, groups[first]}).as(value_type::u32);
+        for (int at = 0; at < from.bytes; at += 4) {
+            machine_.move(to.part(at, 4), from.part(at, 4));
+        }
+    }
+    // Those that were loaded only once.
+    for (int index = 0; index < std::ssize(groups); ++index) {
+        if (!state_of(step.tile).elements[index]) {
+            std::vector<value> const& theirs = state_of(step.source).elements;
+            state_of(step.tile).elements[index] =
+                state_of(step.tile).elements[std::ranges::find(theirs, theirs[index]) - theirs.begin()];
+        }
     }
 }
 

@@ -9,6 +9,9 @@ struct fragment_product {
     value sums;
     value a;
     value b;
+    /// One byte for each block of the lane's; none for an operand that has no scales.
+    value a_scales;
+    value b_scales;
 };
 
 /// In an order in which no two neighbours share their sums, where there are several.

@@ -6,21 +6,30 @@ KERNELMILL_INLINE std::vector<fragment_product> fragment_products(emitter& out, 
                                                                   matrix_instruction const& unit) {
     auto const values_of = [&](coordinate_id tile) { return out.data.at<coord::tile>(tile).layout.values; };
     layout_digits const sums = values_of(product.sums);
-    int const operand_values = count_of(unit.a.values);
-    int const sum_values = count_of(unit.d.values);
+    int const sum_values = unit.sum_values();
+    std::array<std::vector<value>, 2> gathered;
     std::vector<fragment_product> all;
-    for (int depth = 0; depth < values_of(product.a)[0].size; depth += operand_values) {
+    for (int depth = 0; depth < out.data.at<coord::tile>(product.a).operand_group; depth += unit.operand_values()) {
         for (int first = 0; first < count_of(sums); first += sum_values) {
-            auto const position = [&](int axis) {
-                return axis == product.k ? depth : position_along(sums, axis, first);
+            auto const start_in = [&](coordinate_id tile, int along_k) {
+                return index_at(values_of(tile), [&](int axis) {
+                    return axis == product.k ? along_k : position_along(sums, axis, first);
+                });
             };
             auto const operand = [&](coordinate_id tile) {
-                int const start = index_at(values_of(tile), position);
-                return operand_values * bytes_of(unit.input) > widest_access_bytes
-                           ? out.gather_piece(tile, {start, 1, operand_values})
-                           : out.registers_of(tile, start, operand_values);
+                return out.registers_of(tile, start_in(tile, 0) + depth, unit.operand_values());
             };
-            all.push_back({out.registers_of(product.sums, first, sum_values), operand(product.a), operand(product.b)});
+            auto const scales = [&](coordinate_id tile, std::vector<value>& known) {
+                if (!tile || unit.family == matrix_family::mfma) {
+                    return tile ? out.element_of(tile, start_in(tile, product.first)) : value{};
+                }
+                known.resize(count_of(values_of(tile)));
+                value& held = known[start_in(tile, product.first)];
+                return held = held ? held
+                                   : out.gather_piece(tile, {start_in(tile, product.first), 1, unit.k / unit.block});
+            };
+            all.push_back({out.registers_of(product.sums, first, sum_values), operand(product.a), operand(product.b),
+                           scales(product.a_scales, gathered[0]), scales(product.b_scales, gathered[1])});
         }
     }
     return all;

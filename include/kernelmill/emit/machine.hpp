@@ -39,6 +39,8 @@ struct memory_region {
     /// The tensor, or the ring and its slot.
     std::uint32_t object = 0;
     int slot = any_slot;
+    /// Of LDS: a bit for each slot that it overlaps and that copies fill in the background.
+    std::uint32_t copies = 0;
 };
 
 /// 1, 2, 4, 8 or 16 bytes for each lane, aligned to their size, or three words, at window + offset + constant.
@@ -55,6 +57,8 @@ struct memory_access {
     value guard;
     /// The kernel does not store to this tensor.
     bool read_only = false;
+    /// If not 0, it is a transposing read of LDS, of elements of so many bits.
+    int transposed_bits = 0;
 };
 
 struct barrier_request {

@@ -37,6 +37,7 @@ void emit_body(emitter& out, machine& target, control_emitter& control, body_id 
                                      control(step);
                                  }
                              },
+                             [&](op::hand_over const& step) { out.hand_over(step); },
                              [&](op::release const& step) { out.release(step.tile); },
                              [&](op::open_window const& step) { out.open_window(step); },
                              [&](op::advance_window const& step) { out.advance_window(step); },

@@ -191,6 +191,9 @@ inline void check_options(code_options const& options) {
         !std::has_single_bit(static_cast<unsigned>(options.widest_access))) {
         fail("the option widest_access is {}; it must be 1, 2, 4, 8 or 16", options.widest_access);
     }
+    if (options.operands > data_path::mover || options.scales > scale_path::exchange) {
+        fail("the option operands or scales is none of its type's values");
+    }
     int const most = 1024;
     for (auto const& [name, given, least] : {std::tuple{"most_in_flight", options.most_in_flight, 0},
                                              {"band", options.band, 0},
@@ -204,7 +207,7 @@ inline void check_options(code_options const& options) {
 inline tiling legal_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
                            schedule const& wanted, extents_by_dimension const* extents) {
     check_options(wanted.options());
-    if (source.program && !check_ranges(outline, wanted)) {
+    if (source.program && !check_ranges(outline, wanted) && !check_support(outline, gpu, wanted.options())) {
         return choose_program_tiling(source, gpu, wanted, extents);
     }
     tiling_choice const choice = choose_tiling(outline, gpu, wanted, extents);

@@ -28,9 +28,9 @@ protected:
         return std::cmp_less_equal(std::popcount(dimensions_of(which)), most_axes);
     }
 
-    bounded_vector<term_id, 3> operands_of(term_id which) const {
+    bounded_vector<term_id, 4> operands_of(term_id which) const {
         term_node node = source_.terms[which];
-        bounded_vector<term_id, 3> operands;
+        bounded_vector<term_id, 4> operands;
         for (term_id const* place : operand_places(node)) {
             operands.push_back(*place);
         }

@@ -189,8 +189,10 @@ inline schedule schedule_for(step const& next, target gpu, schedule const& wante
 KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, schedule const& wanted,
                                        reduction_set shared) {
     kernel_outline const whole = outline_of(source);
-    if (refusal const refused = check_ranges(whole, wanted)) {
-        throw error(explain_refusal(whole, describe(gpu), {{}, refused}));
+    for (refusal const refused : {check_ranges(whole, wanted), check_support(whole, describe(gpu), wanted.options())}) {
+        if (refused) {
+            throw error(explain_refusal(whole, describe(gpu), {{}, refused}));
+        }
     }
     step_plan plan{shared == 0 ? steps_of(source, gpu, -1)
                                : steps_of(with_shared_reductions(source, shared), gpu,

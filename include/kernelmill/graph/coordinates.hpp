@@ -92,6 +92,13 @@ struct ring {
     /// What it holds is read in the body that wrote it, so no loop carries it.
     bool transient = false;
     memory_grain grain{8 * bytes_of(type)};
+    data_path path = data_path::registers;
+    /// With `row_bytes`: the place along `inner` that the swizzle exchanges an element's with; the bytes that are
+    /// skipped after each `row_bytes`, if whole rows follow each other in place of panels.
+    coordinate_id swizzled_place;
+    int padding = 0;
+    /// Where copies to LDS run in the background: the first of the bits, one for each slot, that stand for them.
+    int first_copy_bit = -1;
 };
 
 using all_kinds = kind_set<index, dimension, tensor, window, tile, ring>;

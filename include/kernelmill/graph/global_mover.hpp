@@ -29,10 +29,15 @@ public:
 
     std::vector<piece> pieces(index_run run) const { return in_tile_.pieces(run); }
 
-    /// Returns false if no lane can ever make the access.
-    bool place(piece& part) {
-        in_tile_.move_to(part.first_value);
-        in_tensor_.move_to(part.first_value);
+    /// Returns false if no lane can ever make the access. It lies `further` than the piece's first value along some
+    /// dimensions. The instruction holds offsets below `span`, if that is given, in place of the target's.
+    bool place(piece& part, std::initializer_list<std::pair<int, formula>> further = {}, std::uint32_t span = 0) {
+        for (tile_cursor* cursor : {&in_tile_, &in_tensor_}) {
+            cursor->move_to(part.first_value);
+            for (auto const& [number, places] : further) {
+                cursor->move_by(number, places);
+            }
+        }
         std::vector<formula> conditions = common_;
         for (int const number : stores_ ? memory_.dimensions : decltype(memory_.dimensions){}) {
             if (int const block = block_along(data_, memory_, number); block > 1) {
@@ -48,7 +53,7 @@ public:
             offset = offset + (bit / 8).as(offset.type());
         }
         // Three bytes, or three words, may be accessed one after another.
-        set_piece_offset(part, offset, data_.gpu->global_offset_span / (grain.bits == 6 ? 2 : 1));
+        set_piece_offset(part, offset, span != 0 ? span : data_.gpu->global_offset_span / (grain.bits == 6 ? 2 : 1));
         part.offset = masked(data_.of(part.offset), conditions);
         part.guard = memory_.lies.near ? expr{} : conjunction(conditions);
         return std::ranges::none_of(conditions, [&](formula holds) { return data_.pool.constant_of(holds) == 0U; });

@@ -22,7 +22,7 @@ struct piece {
     expr guard;
     /// Of an assignment whose elements differ in more than their inputs.
     expr value;
-    /// Of a mover's copy, where it starts along each axis; of a started multiply, the addresses of a and b; of one
+    /// Of a copy, see `copy_planner.hpp`; of a started multiply, the addresses of a and b; of one
     /// packed element, its first bit and the offset of its last byte.
     bounded_vector<expr, 5> places;
     /// Of a load, the first value of an earlier piece that reads the same bytes; else -1.
@@ -31,14 +31,18 @@ struct piece {
 
 /// An operation's indices.
 struct index_plan {
-    /// Uniform: the address of a global tile, the step of a window, or a mover's slot.
+    /// Uniform: the address of a global tile, or the step of a window.
     expr base;
+    /// Of a copy, the number of its tile in the ring.
+    expr sequence;
     /// Where it is a constant.
     std::optional<int> slot;
     /// The offsets are few enough to keep in registers around a loop.
     bool hoist = false;
     /// Every lane has the same addresses, and the scalar path is used.
     bool uniform = false;
+    /// Each piece is a transposing read of LDS.
+    bool transposes = false;
     std::vector<piece> pieces;
 };
 

@@ -14,8 +14,8 @@ public:
 
     /// The address of a tensor's current tile.
     KERNELMILL_INLINE formula tile_address(coordinate_id tensor, pick_list const& picks = {}) const;
-    /// The bytes from one tile to the next along a dimension.
-    KERNELMILL_INLINE formula tile_step(coordinate_id tensor, int dimension) const;
+    /// The bytes that so many places along a dimension take.
+    KERNELMILL_INLINE formula step_along(coordinate_id tensor, int dimension, int places) const;
 
     /// With `uniform`, every lane holds the same elements.
     KERNELMILL_INLINE index_plan global_move(coordinate_id tile, coordinate_id tensor, pick_list const& picks,
@@ -25,12 +25,14 @@ public:
 
     /// For an assignment that is masked, or that reads an index.
     KERNELMILL_INLINE index_plan placed_assignment(op::assign const& assignment, bool reads_index) const;
-    KERNELMILL_INLINE index_plan mover_copy(op::mover_copy const& copy) const;
-    KERNELMILL_INLINE index_plan lds_multiply(op::product const& product, matrix_instruction const& unit) const;
+
+    KERNELMILL_INLINE index_plan lds_multiply(op::product const& product) const;
 
 private:
     KERNELMILL_INLINE int widest_along(int inner, pick_list const& picks, int at_most) const;
     KERNELMILL_INLINE index_run run_of(coordinate_id memory, coordinate_id tile, int widest, bool stores) const;
+
+    KERNELMILL_INLINE index_plan transposing_read(op::lds_load const& move) const;
 
     kernel_graph& data_;
     coordinate_walk const& walk_;

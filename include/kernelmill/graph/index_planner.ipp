@@ -1,5 +1,6 @@
 #include <kernelmill/graph/global_mover.hpp>
 #include <kernelmill/graph/index_planner.hpp>
+#include <kernelmill/graph/matrix_layouts.hpp>
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
 
@@ -21,11 +22,11 @@ KERNELMILL_INLINE formula index_planner::tile_address(coordinate_id tensor, pick
     return data_.of(address) + walk.index(memory.offset, value_type::u64);
 }
 
-KERNELMILL_INLINE formula index_planner::tile_step(coordinate_id tensor, int dimension) const {
+KERNELMILL_INLINE formula index_planner::step_along(coordinate_id tensor, int dimension, int places) const {
     auto const memory = data_.at<coord::tensor>(tensor);
     coordinate_walk walk = walk_;
     for (int const number : memory.dimensions) {
-        walk.bind(data_.dimensions.at(number), data_.number(number == dimension ? data_.dimension(number).tile : 0));
+        walk.bind(data_.dimensions.at(number), data_.number(number == dimension ? places : 0));
     }
     return walk.index(memory.offset, value_type::u64);
 }
@@ -99,10 +100,29 @@ KERNELMILL_INLINE index_plan index_planner::global_move(coordinate_id tile, coor
             plan.pieces.push_back(part);
         }
     }
-    bool const in_blocks =
-        std::ranges::any_of(memory.dimensions, [&](int number) { return block_along(data_, memory, number) > 1; });
-    if (in_blocks && !stores && divergent_ == 0 && picks.empty() && !memory.grain.is_packed()) {
+    if (has_blocks(data_, memory) && !stores && divergent_ == 0 && picks.empty() && !memory.grain.is_packed()) {
         share_loads(plan.pieces);
+    }
+    return plan;
+}
+
+/// Sixteen lanes read a block of 16 columns, a part of a row each, and each gets one column of it.
+KERNELMILL_INLINE index_plan index_planner::transposing_read(op::lds_load const& move) const {
+    auto const memory = data_.at<coord::ring>(move.ring);
+    coordinate_walk first_of_16 = walk_;
+    first_of_16.bind(data_.work_item, data_.lane() / 16 * 16 + data_.wave() * data_.gpu->wave_size);
+    tile_cursor cursor(data_, first_of_16, move.tile);
+    int const elements = memory.grain.transposed_elements();
+    index_plan plan{.slot = constant_slot(cursor.walk, memory),
+                    .hoist = true,
+                    .transposes = true,
+                    .pieces = cursor.pieces({elements})};
+    for (piece& part : plan.pieces) {
+        cursor.move_to(part.first_value, move.dimension, move.first);
+        cursor.move_by(memory.outer, data_.lane() % 16 / (16 / elements));
+        cursor.move_by(memory.inner, data_.lane() % (16 / elements) * elements);
+        set_piece_offset(part, slot_address(cursor.walk, memory) + cursor.walk.index(memory.offset),
+                         data_.gpu->lds_offset_span);
     }
     return plan;
 }
@@ -110,17 +130,19 @@ KERNELMILL_INLINE index_plan index_planner::global_move(coordinate_id tile, coor
 KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, bool stores,
                                                      dimension_set masked) const {
     auto const memory = data_.at<coord::ring>(move.ring);
+    if (move.fragment && memory.inner != move.dimension) {
+        return transposing_read(move);
+    }
     tile_cursor cursor(data_, walk_, move.tile);
     bool const ends_anywhere = memory.inner != layout_digit::replicated && (masked & only(memory.inner)) != 0;
     int const widest = move.fragment   ? widest_access_bytes
                        : ends_anywhere ? 1
                                        : widest_along(memory.inner, move.picks, data_.cut.options.widest_access);
-    index_plan plan{.hoist = memory.row_bytes != 0 && move.picks.empty(),
+    index_plan plan{.slot = constant_slot(cursor.walk, memory),
+                    .hoist = (memory.row_bytes != 0 || memory.grain.block > 1) && move.picks.empty(),
                     .pieces =
                         cursor.pieces(run_of(move.ring, move.tile, std::min(widest, memory.widest_access), stores))};
-    if (auto const slot = data_.pool.constant_of(cursor.walk.resolve(memory.sequence) % memory.slots)) {
-        plan.slot = static_cast<int>(*slot);
-    }
+
     formula const slot = slot_address(cursor.walk, memory);
     for (piece& part : plan.pieces) {
         cursor.move_to(part.first_value, move.dimension, move.first);
@@ -160,43 +182,14 @@ KERNELMILL_INLINE index_plan index_planner::placed_assignment(op::assign const& 
     return plan;
 }
 
-KERNELMILL_INLINE index_plan index_planner::mover_copy(op::mover_copy const& copy) const {
-    auto const ring = data_.at<coord::ring>(copy.ring);
-    auto const axes = data_.at<coord::tensor>(copy.tensor).dimensions;
-    coord::dimension const outer = data_.dimension(ring.outer);
-    coord::dimension const inner = data_.dimension(ring.inner);
-    // A box has at most 256 rows, and starts where the swizzle does.
-    int rows = std::min(outer.tile, 256);
-    while (outer.tile % rows != 0) {
-        rows -= 8;
-    }
-    coordinate_walk walk = walk_;
-    for (int const number : axes) {
-        walk.bind(data_.dimension(number).within_tile, data_.number(0));
-    }
-    index_plan plan{.base = walk.resolve(ring.sequence)};
-    for (int column = 0; column < inner.tile; column += ring.row_bytes / bytes_of(ring.type)) {
-        for (int row = 0; row < outer.tile; row += rows) {
-            walk.bind(inner.within_tile, data_.number(column));
-            walk.bind(outer.within_tile, data_.number(row));
-            piece box{.count = rows, .offset = slot_address(walk, ring) + walk.index(ring.plain_offset)};
-            for (std::size_t axis = axes.size(); axis-- > 0;) {
-                box.places.push_back(walk.index(data_.dimensions.at(axes[axis])));
-            }
-            plan.pieces.push_back(box);
-        }
-    }
-    return plan;
-}
-
-KERNELMILL_INLINE index_plan index_planner::lds_multiply(op::product const& product,
-                                                         matrix_instruction const& unit) const {
+KERNELMILL_INLINE index_plan index_planner::lds_multiply(op::product const& product) const {
+    matrix_instruction const& unit = instruction_of(data_, product);
     coordinate_walk first_lane = walk_;
     first_lane.bind(data_.work_item, data_.wave() * data_.gpu->wave_size);
     tile_cursor cursor(data_, first_lane, product.sums);
     int const values = count_of(data_.at<coord::tile>(product.sums).layout.values);
     coord::dimension const along_n = data_.dimension(product.n);
-    int const block_values = count_of(unit.d.values);
+    int const block_values = unit.sum_values();
     int const row_values = along_n.tile / along_n.waves / unit.n * block_values;
     int const widest = unit.widest_n / unit.n * block_values;
 

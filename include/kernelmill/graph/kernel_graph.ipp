@@ -126,7 +126,9 @@ KERNELMILL_INLINE int kernel_graph::sum_registers() const {
     int sums = 0;
     for (coordinate_node const& node : coordinates) {
         auto const* tile = std::get_if<coord::tile>(&node.kind);
-        sums += tile != nullptr && tile->accumulator_group != 0 ? count_of(tile->layout.values) : 0;
+        sums += tile != nullptr && tile->accumulator_group != 0
+                    ? count_of(tile->layout.values) * bytes_of(tile->type) / 4
+                    : 0;
     }
     return sums;
 }

@@ -6,9 +6,25 @@
 
 namespace kernelmill::detail {
 
-/// One slot for an operand of matrix instructions. `inner_waves` share the inner dimension.
+/// How the lanes of a matrix instruction read its operand, which decides how chunks are spread over the banks.
+struct operand_reading {
+    /// The waves that share the inner dimension, where each must start on a panel.
+    int inner_waves = 1;
+    /// Along k, between lanes that share a row; 0 if the matrix instruction itself reads LDS.
+    int lanes_apart = 0;
+    /// k is the outer dimension, and reads turn the tile.
+    bool transposes = false;
+};
+
+/// One slot for an operand of matrix instructions.
 KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type, int outer, int inner,
-                                           int inner_waves = 1);
+                                           operand_reading reading = {});
+
+/// The same in whole rows with a gap after each, which is what AMD's tensor mover can write.
+KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_type type, int outer, int inner);
+
+/// One slot for a scale for each `block` places along `inner`.
+KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block);
 
 /// One slot for lanes to read and write along either of its last two dimensions. `padding` is in elements, or
 /// `swizzled_rows`. The places that `left_out` steps through are not held.

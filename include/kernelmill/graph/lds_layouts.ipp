@@ -5,36 +5,119 @@
 
 namespace kernelmill::detail {
 
-/// Rows of 128 bytes or less, whose 16-byte chunks are exchanged by the row's place in 1024 bytes. This is the layout
-/// that Hopper's mover writes and its matrix instructions read, and it spreads a fragment's rows over AMD's banks.
+/// The bits of a row's number, as weights, that flip the bits of a chunk's place in the row, from the lowest up. Lanes
+/// that LDS serves together then meet in no bank. With no reading given, it is what Hopper's hardware does.
+inline std::vector<int> swizzling_rows(coord::ring const& ring, operand_reading reading) {
+    int const chunk = ring.grain.chunk_elements();
+    std::vector<int> rows;
+    if (!reading.transposes) {
+        for (int row = 128 / ring.row_bytes; row < 8; row *= 2) {
+            rows.push_back(row);
+        }
+        if (rows.size() > 1 && reading.lanes_apart == 2 * chunk) {
+            std::swap(rows[0], rows[1]);
+        }
+        return rows;
+    }
+    // Sixteen lanes read so many rows, each as wide as 16 elements. The first of them differ in their banks as it is.
+    rows.resize(16 / chunk / 2);
+    for (int row = 256 / ring.row_bytes; row < ring.grain.transposed_elements(); row *= 2) {
+        rows.push_back(row);
+    }
+    rows.push_back(reading.lanes_apart);
+    rows.resize(std::countr_zero(static_cast<unsigned>(ring.row_bytes / widest_access_bytes)));
+    return rows;
+}
+
+/// A ring with rows of `row_bytes`, and the digits of a place along them: its first byte within a chunk, the chunk, and
+/// which `row_bytes` of the whole row those lie in.
+struct ring_columns {
+    coord::ring ring;
+    coordinate_id within_chunk;
+    coordinate_id byte;
+    coordinate_id chunk;
+    coordinate_id panel;
+};
+
+inline ring_columns columns_of(kernel_graph& data, element_type type, int outer, int inner, int row_bytes) {
+    memory_grain const grain{bits_of(type)};
+    auto const column = data.split(data.dimension(inner).within_tile,
+                                   {grain.chunk_elements(), row_bytes / widest_access_bytes, kernel_graph::rest});
+    coordinate_id const unit = data.split(column[0], {grain.unit(), kernel_graph::rest})[1];
+    return {{.type = held_type(type),
+             .outer = outer,
+             .inner = inner,
+             .row_bytes = row_bytes,
+             .sequence = data.number(0),
+             .filling_waves = data.cut.wave_count(),
+             .grain = grain},
+            column[0],
+            data.join("byte", {{unit, grain.bytes_of(grain.unit())}}),
+            column[1],
+            column[2]};
+}
+
+/// Rows of 128 bytes or less, whose 16-byte chunks are exchanged by the row's number.
 KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type, int outer_number, int inner_number,
-                                           int inner_waves) {
-    int const bytes = bytes_of(type);
+                                           operand_reading reading) {
     coord::dimension const outer = data.dimension(outer_number);
-    coord::dimension const inner = data.dimension(inner_number);
-    coord::ring ring{.type = type,
-                     .outer = outer_number,
-                     .inner = inner_number,
-                     .row_bytes = std::gcd(128, inner.tile / inner_waves * bytes),
-                     .slot_bytes =
-                         static_cast<int>(round_up(inner.tile * outer.tile * bytes, data.gpu->lds_slot_alignment)),
-                     .sequence = data.number(0),
-                     .filling_waves = data.cut.wave_count()};
-    int const chunks = ring.row_bytes / widest_access_bytes;
-    auto const column =
-        data.split(inner.within_tile, {widest_access_bytes / bytes, chunks, inner.tile * bytes / ring.row_bytes});
-    auto const row = data.split(outer.within_tile, {128 / ring.row_bytes, chunks});
+    int const whole_row = lds_bytes_of(type, data.dimension(inner_number).tile);
+    auto [ring, within_chunk, byte, chunk, panel] =
+        columns_of(data, type, outer_number, inner_number, std::gcd(128, whole_row / reading.inner_waves));
+    ring.slot_bytes = static_cast<int>(round_up(whole_row * outer.tile, data.gpu->lds_slot_alignment));
+    std::vector<std::pair<coordinate_id, int>> flips;
+    std::vector<int> const rows = swizzling_rows(ring, reading);
+    for (std::size_t first = 0, end = 1; first < rows.size(); first = end++) {
+        // Neighbouring bits are one digit, which takes fewer instructions.
+        while (end < rows.size() && rows[end] == 2 * rows[end - 1]) {
+            ++end;
+        }
+        if (rows[first] != 0) {
+            flips.emplace_back(data.split(outer.within_tile, {rows[first], 1 << (end - first)})[1], 1 << first);
+        }
+    }
     coordinate_id const swizzled = data.add_index("chunk");
-    data.add_transform(transform::swizzle{swizzled, column[1], row[1]});
-    auto const offset_with = [&](coordinate_id chunk) {
-        return data.join("offset", {{column[0], bytes},
-                                    {chunk, widest_access_bytes},
+    data.add_transform(transform::swizzle{swizzled, chunk, data.join("flips", flips)});
+    auto const offset_with = [&, &ring = ring, byte = byte, panel = panel](coordinate_id place) {
+        return data.join("offset", {{byte, 1},
+                                    {place, widest_access_bytes},
                                     {outer.within_tile, ring.row_bytes},
-                                    {column[2], outer.tile * ring.row_bytes}});
+                                    {panel, outer.tile * ring.row_bytes}});
     };
     ring.offset = offset_with(swizzled);
-    ring.plain_offset = offset_with(column[1]);
+    ring.plain_offset = offset_with(chunk);
+    int const elements = ring.grain.chunk_elements();
+    ring.swizzled_place = data.join(
+        "place", {{within_chunk, 1}, {swizzled, elements}, {panel, elements * ring.row_bytes / widest_access_bytes}});
     return ring;
+}
+
+KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_type type, int outer_number,
+                                                  int inner_number) {
+    coord::dimension const outer = data.dimension(outer_number);
+    int const whole_row = lds_bytes_of(type, data.dimension(inner_number).tile);
+    ring_columns columns = columns_of(data, type, outer_number, inner_number, padding_interval(whole_row));
+    coord::ring& ring = columns.ring;
+    ring.padding = widest_access_bytes;
+    ring.slot_bytes = padded_row_bytes(whole_row) * outer.tile;
+    ring.offset = ring.plain_offset = data.join("offset", {{columns.byte, 1},
+                                                           {columns.chunk, widest_access_bytes},
+                                                           {columns.panel, ring.row_bytes + ring.padding},
+                                                           {outer.within_tile, padded_row_bytes(whole_row)}});
+    return ring;
+}
+
+KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block) {
+    int const row = data.dimension(inner).tile / block;
+    coordinate_id const place = data.split(data.dimension(inner).within_tile, {block, kernel_graph::rest})[1];
+    return {.type = element_type::u8,
+            .outer = outer,
+            .inner = inner,
+            .slot_bytes = static_cast<int>(round_up(row * data.dimension(outer).tile, widest_access_bytes)),
+            .sequence = data.number(0),
+            .offset = data.join("offset", {{place, 1}, {data.dimension(outer).within_tile, row}}),
+            .widest_access = std::gcd(row, widest_access_bytes),
+            .grain = {8, block}};
 }
 
 struct lds_axis {

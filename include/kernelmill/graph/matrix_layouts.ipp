@@ -30,37 +30,81 @@ inline layout_digit blocks_along(kernel_graph const& data, int number, int block
 }
 
 KERNELMILL_INLINE matrix_instruction const& instruction_of(kernel_graph const& data, op::product const& product) {
-    element_type const input =
-        data.is<coord::ring>(product.a) ? data.at<coord::ring>(product.a).type : data.at<coord::tile>(product.a).type;
-    return instruction_for(*data.gpu, input, data.dimension(product.k).tile);
+    return instruction_for(*data.gpu, product.types, data.dimension(product.k).tile);
 }
 
 KERNELMILL_INLINE void lay_out_sums(kernel_graph& data, op::product const& product) {
     matrix_instruction const& unit = instruction_of(data, product);
-    lane_layout layout = spread_over_waves(data, product, unit.d, only(product.m) | only(product.n));
+    lane_layout layout = spread_over_waves(data, product, unit.sum_layout(), only(product.m) | only(product.n));
     layout_digit const along_m = blocks_along(data, product.m, unit.m);
     layout_digit const along_n = blocks_along(data, product.n, unit.n);
     bool const m_first = unit.vector_axis() == matrix_instruction::axis_m;
     layout.values.push_back(m_first ? along_m : along_n);
     layout.values.push_back(m_first ? along_n : along_m);
     data.lay_out(product.sums, layout);
-    data.at<coord::tile>(product.sums).accumulator_group = count_of(unit.d.values);
+    data.at<coord::tile>(product.sums).accumulator_group = unit.sum_values();
 }
 
-KERNELMILL_INLINE coordinate_id add_fragment(kernel_graph& data, op::product const& product, bool is_a, int repeats) {
+KERNELMILL_INLINE slice_order slices_of(kernel_graph const& data, op::product const& product) {
     matrix_instruction const& unit = instruction_of(data, product);
-    int const along = is_a ? product.m : product.n;
-    lane_layout layout = spread_over_waves(data, product, is_a ? unit.a : unit.b, only(along));
-    // An order of k that both operands share gives the same products, so each lane takes one run of it.
-    int const run = count_of(layout.values) * repeats;
-    for (layout_digit& digit : layout.lanes) {
-        digit.stride = digit.axis == product.k ? run : digit.stride;
+    int const instructions = data.dimension(product.k).tile / unit.k;
+    int const fed = memory_grain{bits_of(product.types.a)}.chunk_elements() / unit.operand_values();
+    return {unit.k * std::gcd(instructions, std::max(1, fed)), product.interleave, std::max(1, unit.block)};
+}
+
+/// Has each digit that steps through blocks leave room for those of other slices. No digit lies across a block's end
+/// where slices are interleaved.
+inline layout_digits interleaved(layout_digits const& digits, slice_order slices) {
+    layout_digits spread;
+    for (layout_digit digit : digits) {
+        digit.stride *=
+            digit.axis == matrix_instruction::axis_k && digit.stride >= slices.block ? slices.interleave : 1;
+        spread.push_back(digit);
     }
-    layout.values = {{run, product.k, 1}};
-    layout.values.push_back(blocks_along(data, along, is_a ? unit.m : unit.n));
-    coordinate_id const fragment = data.add_tile(unit.input, only(along) | only(product.k));
-    data.lay_out(fragment, layout);
+    return spread;
+}
+
+KERNELMILL_INLINE lane_layout fragment_order(kernel_graph const& data, op::product const& product, bool is_a) {
+    matrix_instruction const& unit = instruction_of(data, product);
+    element_type const input = is_a ? product.types.a : product.types.b;
+    slice_order const slices = slices_of(data, product);
+    // An order of k that both operands share gives the same products, so each lane takes the longest runs it can read.
+    bool const is_free = unit.block == 0 && bits_of(product.types.a) == bits_of(product.types.b);
+    int const run = is_free
+                        ? std::min(slices.depth / unit.lanes_along_k(), memory_grain{bits_of(input)}.chunk_elements())
+                        : unit.run_of(input);
+    lane_layout const order = unit.operand_layout(is_a ? unit.axis_m : unit.axis_n, run, slices.depth);
+    return {interleaved(order.lanes, slices), interleaved(order.values, slices)};
+}
+
+/// `order` spans `rows`.
+inline coordinate_id add_operand_tile(kernel_graph& data, op::product const& product, bool is_a, element_type type,
+                                      lane_layout const& order, int rows) {
+    int const along = is_a ? product.m : product.n;
+    lane_layout layout = spread_over_waves(data, product, order, only(along));
+    layout.values.push_back(blocks_along(data, along, rows));
+    coordinate_id const tile = data.add_tile(type, only(along) | only(product.k));
+    data.lay_out(tile, layout);
+    return tile;
+}
+
+KERNELMILL_INLINE coordinate_id add_fragment(kernel_graph& data, op::product const& product, bool is_a) {
+    matrix_instruction const& unit = instruction_of(data, product);
+    lane_layout const order = fragment_order(data, product, is_a);
+    coordinate_id const fragment =
+        add_operand_tile(data, product, is_a, is_a ? product.types.a : product.types.b, order, is_a ? unit.m : unit.n);
+    data.at<coord::tile>(fragment).operand_group = count_of(order.values);
     return fragment;
+}
+
+KERNELMILL_INLINE coordinate_id add_scales(kernel_graph& data, op::product const& product, bool is_a, lane_layout order,
+                                           int rows) {
+    for (layout_digits* digits : {&order.lanes, &order.values}) {
+        for (layout_digit& digit : *digits) {
+            digit.axis = digit.axis == matrix_instruction::axis_m && !is_a ? matrix_instruction::axis_n : digit.axis;
+        }
+    }
+    return add_operand_tile(data, product, is_a, element_type::e8m0, order, rows);
 }
 
 } // namespace kernelmill::detail

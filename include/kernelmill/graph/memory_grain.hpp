@@ -18,6 +18,9 @@ struct memory_grain {
     /// Of the widest access. Sixteen of 6 bits take 12 bytes, and in LDS the room of 16.
     constexpr int chunk_elements() const { return bits == 6 ? 16 : 8 * widest_access_bytes / bits; }
 
+    /// What one lane gets from a transposing read (CDNA4 ISA guide, 11.4).
+    constexpr int transposed_elements() const { return is_packed() ? 16 : 64 / bits; }
+
     constexpr bool operator==(memory_grain const&) const = default;
 };
 

@@ -50,14 +50,15 @@ struct assign {
     connections connect() const { return {{tile, use::write}}; }
 };
 
-/// The same elements in a layout whose first run of values is twice as long. Each lane trades half of its values with
-/// the lane that differs in `lane_bit`; in `source`, the two halves lie `distance` apart along the run's dimension.
+/// The same elements in another layout. Each lane trades half of its values with the lane that differs in `lane_bit`.
+/// What that bit stood for becomes the digit `gained` of the values, and their digit `given` takes its place.
 struct exchange {
     static constexpr std::string_view name = "exchange";
     coordinate_id tile;
     coordinate_id source;
     int lane_bit = 0;
-    int distance = 0;
+    layout_digit gained;
+    layout_digit given;
     connections connect() const { return {{source, use::read}, {tile, use::write}}; }
 };
 
@@ -73,6 +74,15 @@ struct relayout {
     plan_id loads;
 
     connections connect() const { return {{source, use::read}, {ring, use::read_write}, {tile, use::write}}; }
+};
+
+/// Copies the registers of a loaded tile as they are, so that they can be loaded again.
+struct hand_over {
+    static constexpr std::string_view name = "hand_over";
+    coordinate_id tile;
+    coordinate_id source;
+
+    connections connect() const { return {{source, use::read}, {tile, use::write}}; }
 };
 
 /// Its operations run piece by piece together. A tile that it writes and later reads never exists as a whole.
@@ -189,24 +199,39 @@ struct wave_region {
 
 // Products.
 
-struct contraction {
+/// Tiles of small floats hold codes, so only `types` says what they are.
+struct factors {
+    coordinate_id a;
+    coordinate_id b;
+    product_types types;
+    /// None, or a tensor; later a ring, and last a tile.
+    coordinate_id a_scales;
+    coordinate_id b_scales;
+
+    factors swapped() const { return {b, a, {types.b, types.a, types.block}, b_scales, a_scales}; }
+    connections and_then(connection last) const {
+        return {{a, use::read}, {b, use::read}, {a_scales, use::read}, {b_scales, use::read}, last};
+    }
+};
+
+struct contraction : factors {
     static constexpr std::string_view name = "contraction";
     coordinate_id result;
-    coordinate_id left;
-    coordinate_id right;
     int dimension = 0;
-    connections connect() const { return {{left, use::read}, {right, use::read}, {result, use::write}}; }
+
+    connections connect() const { return and_then({result, use::write}); }
 };
 
 /// sums[m][n] += a[m][k] b[n][k], where m, n and k are the numbers of dimensions.
-struct product {
+struct product : factors {
     coordinate_id sums;
-    coordinate_id a;
-    coordinate_id b;
     int m = 0;
     int n = 0;
     int k = 0;
-    connections connect() const { return {{a, use::read}, {b, use::read}, {sums, use::read_write}}; }
+    /// As in `slice_order`.
+    int interleave = 1;
+
+    connections connect() const { return and_then({sums, use::read_write}); }
 };
 
 /// Of whole tiles; after staging, of the current tiles of two rings.
@@ -217,6 +242,8 @@ struct multiply : product {
 /// Of tiles in the instruction's own layouts.
 struct multiply_fragments : product {
     static constexpr std::string_view name = "multiply_fragments";
+    /// Where along k they start. The tiles of scales span all of it.
+    int first = 0;
 };
 
 /// Starts to multiply the current tiles of two rings.
@@ -262,7 +289,7 @@ struct fold : combination {
 
 // Staging.
 
-/// All that puts one tile into a ring.
+/// All that puts one tile into a ring or, without one, loads scales for the lanes that will use them.
 struct fill {
     static constexpr std::string_view name = "fill";
     coordinate_id ring;
@@ -298,13 +325,23 @@ struct lds_load {
     connections connect() const { return after_picks(picks, {{ring, use::read}, {tile, use::write}}); }
 };
 
-/// Starts the tensor mover, which commits the slot when the tile has arrived.
-struct mover_copy {
-    static constexpr std::string_view name = "mover_copy";
+/// Starts to copy a tensor's tile to a ring. The slot is committed when it has arrived.
+struct copy {
     coordinate_id tensor;
     coordinate_id ring;
+    coordinate_id window;
     plan_id plan;
-    connections connect() const { return {{tensor, use::read}, {ring, use::write}}; }
+
+    connections connect() const { return {{tensor, use::read}, {window, use::read}, {ring, use::write}}; }
+};
+
+struct mover_copy : copy {
+    static constexpr std::string_view name = "mover_copy";
+};
+
+/// By loads that go straight to LDS.
+struct direct_copy : copy {
+    static constexpr std::string_view name = "direct_copy";
 };
 
 /// A step in the life of the slot that holds tile number `sequence`. It is skipped unless `when`, if given, is true.
@@ -363,11 +400,11 @@ using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, relayout,
 template <class Kind>
 concept piecewise = element_wise::has<Kind>;
 
-using all_kinds =
-    kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region, reduction,
-             reduce_tile, fold, contraction, multiply, multiply_fragments, start_multiply, finish_multiplies, fill,
-             lds_store, lds_load, mover_copy, acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier,
-             open_window, advance_window, relayout, let, conditional, repeat, repeat_if, check, block, no_op, wait_all>;
+using all_kinds = kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region,
+                           reduction, reduce_tile, fold, contraction, multiply, multiply_fragments, start_multiply,
+                           finish_multiplies, fill, lds_store, lds_load, mover_copy, acquire_slot, commit_slot,
+                           await_slot, release_slot, open_rings, barrier, open_window, advance_window, relayout, let,
+                           conditional, repeat, repeat_if, check, block, no_op, wait_all, direct_copy, hand_over>;
 
 } // namespace op
 

@@ -3,6 +3,8 @@
 
 #include <kernelmill/graph/kernel_graph.hpp>
 
+#include <algorithm>
+
 namespace kernelmill::detail {
 
 /// Throws if a tile would start inside one block of the tensor and end inside another.
@@ -14,6 +16,11 @@ KERNELMILL_INLINE int period_along(kernel_graph const& graph, coord::tensor cons
 /// How many places along a dimension share one element.
 inline int block_along(kernel_graph const& graph, coord::tensor const& tensor, int dimension) {
     return graph.source->tensors.at(tensor.argument).block_along(dimension);
+}
+
+inline bool has_blocks(kernel_graph const& graph, coord::tensor const& tensor) {
+    auto const& blocks = graph.source->tensors.at(tensor.argument).blocks;
+    return std::ranges::any_of(blocks, [](int size) { return size > 1; });
 }
 
 } // namespace kernelmill::detail

@@ -29,6 +29,9 @@ public:
     /// A tile of its own, even if another holds the same.
     KERNELMILL_INLINE coordinate_id assigned(formula held, dimension_set spanned);
 
+    /// Of a contraction whose operands are there.
+    KERNELMILL_INLINE op::factors factors_of(term::contraction const& sum, coordinate_id left,
+                                             coordinate_id right) const;
     /// From places that were read.
     KERNELMILL_INLINE pick_list picks_of(indexed_axes const& axes);
 

@@ -39,6 +39,14 @@ KERNELMILL_INLINE formula term_reader::as_place(formula integer) {
     return select(wide < most_extent, low, low.like(~0U));
 }
 
+KERNELMILL_INLINE op::factors term_reader::factors_of(term::contraction const& sum, coordinate_id left,
+                                                      coordinate_id right) const {
+    auto const tensor_of = [&](term_id scales) {
+        return scales ? data_.tensors.at(std::get<term::tensor>(source_.terms[scales].kind).index) : coordinate_id{};
+    };
+    return {left, right, types_of(source_, sum), tensor_of(sum.left_scales), tensor_of(sum.right_scales)};
+}
+
 KERNELMILL_INLINE pick_list term_reader::picks_of(indexed_axes const& axes) {
     pick_list picks;
     for (auto const [dimension, place] : axes) {

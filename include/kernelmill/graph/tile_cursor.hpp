@@ -28,6 +28,11 @@ public:
         }
     }
 
+    void move_by(int number, formula places) {
+        coordinate_id const place = data_.dimension(number).within_tile;
+        walk.bind(place, walk.index(place) + places);
+    }
+
     /// One condition for each of `checked` that the value may lie beyond; those that a loop changes come last.
     /// Of a tensor in blocks, it is the block that counts.
     std::vector<formula> bounds(dimension_set checked, coord::tensor const* blocked = nullptr) {
@@ -84,6 +89,12 @@ inline void set_piece_offset(piece& part, formula offset, std::uint32_t span) {
     auto const [rest, constant] = split_constant(*offset.pool, offset);
     part.constant = static_cast<std::uint32_t>(constant % span);
     part.offset = formula{offset.pool, rest} + (constant - part.constant);
+}
+
+inline std::optional<int> constant_slot(coordinate_walk& walk, coord::ring const& ring) {
+    formula const slot = walk.resolve(ring.sequence) % ring.slots;
+    auto const known = slot.pool->constant_of(slot);
+    return known ? std::optional{static_cast<int>(*known)} : std::nullopt;
 }
 
 inline formula slot_address(coordinate_walk& walk, coord::ring const& ring) {

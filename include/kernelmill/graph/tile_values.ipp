@@ -34,7 +34,7 @@ KERNELMILL_INLINE coordinate_id tile_values::add_lds_variable(int index) {
         for (term_id const input : {sum.left, sum.right}) {
             auto const* held = std::get_if<term::variable>(&whole_.terms[input].kind);
             if (held != nullptr && held->index == index && declared.padding == swizzled_rows &&
-                lives[index].zeroed_before == nullptr && declared.dimensions.size() == 2 &&
+                !is_packed(declared.type) && lives[index].zeroed_before == nullptr && declared.dimensions.size() == 2 &&
                 declared.dimensions[1] == product.summed) {
                 return graph_.coordinates.add(
                     {operand_ring(graph_, declared.type, declared.dimensions[0], product.summed)});
@@ -92,7 +92,8 @@ KERNELMILL_INLINE op::multiply tile_values::read_product(tile_product const& pro
     bool const left_is_a = (whole_.terms[sum.left].dimensions & only(m)) != 0;
     coordinate_id const left = operand(sum.left, product);
     coordinate_id const right = operand(sum.right, product);
-    return {{{}, left_is_a ? left : right, left_is_a ? right : left, m, n, product.summed}};
+    op::factors const both = factors_of(sum, left, right);
+    return {{left_is_a ? both : both.swapped(), {}, m, n, product.summed}};
 }
 
 KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roots) {
@@ -101,11 +102,16 @@ KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roo
         coordinate_id result;
         if (tile_product const* product = product_of(which)) {
             op::multiply multiply = read_product(*product);
-            result = multiply.sums = assigned(graph_.of(graph_.pool.constant(value_type::f32, 0)), node.dimensions);
+            result = multiply.sums =
+                assigned(graph_.of(graph_.pool.constant(multiply.types.sum(), 0)), node.dimensions);
             add(multiply);
         } else if (auto const* sum = std::get_if<term::contraction>(&node.kind)) {
-            read({sum->left, sum->right});
-            result = reduce(value(sum->left).as(value_type::f32) * value(sum->right).as(value_type::f32),
+            read({sum->left, sum->right, sum->left_scales, sum->right_scales});
+            element_type const type = types_of(whole_, *sum).sum();
+            auto const factor = [&](term_id values, term_id scales) {
+                return scales ? value_as(values, type) * value_as(scales, type) : value_as(values, type);
+            };
+            result = reduce(factor(sum->left, sum->left_scales) * factor(sum->right, sum->right_scales),
                             node.dimensions | only(sum->dimension), sum->dimension, ex::add{});
         } else if (auto const* folded = std::get_if<term::reduction>(&node.kind)) {
             read({folded->operand});
@@ -130,20 +136,21 @@ KERNELMILL_INLINE bool tile_values::accumulate(coordinate_id variable, term_id a
         start = sum->operands[comes_last ? 0 : 1];
     }
     tile_product const* product = product_of(summed);
-    if (product == nullptr || whole_.terms[summed].type != element_type::f32 ||
-        whole_.terms[summed].dimensions != graph_.at<coord::tile>(variable).dimensions) {
+    if (product == nullptr || whole_.terms[summed].dimensions != graph_.at<coord::tile>(variable).dimensions) {
         return false;
     }
     auto const& factors = std::get<term::contraction>(whole_.terms[summed].kind);
-    // An f32 operand might be the variable itself, and on some targets its sums lie differently.
+    element_type const type = types_of(whole_, factors).sum();
+    // An operand of the sum's type might be the variable itself, and on some targets its sums lie differently.
     tile_product const* first = summed_in_[variable] ? product_of(summed_in_[variable]) : product;
-    bool const is_wide = whole_.terms[factors.left].type == element_type::f32;
+    bool const is_wide = whole_.terms[factors.left].type == type;
     auto const is_variable = [&](term_id input) {
         return std::holds_alternative<term::variable>(whole_.terms[input].kind);
     };
-    if ((is_wide && (is_variable(factors.left) || is_variable(factors.right))) ||
+    if (whole_.terms[summed].type != type || (is_wide && (is_variable(factors.left) || is_variable(factors.right))) ||
         matrix_dimensions(whole_, *graph_.gpu, *first) != matrix_dimensions(whole_, *graph_.gpu, *product) ||
-        product_instruction(whole_, *graph_.gpu, *first).d != product_instruction(whole_, *graph_.gpu, *product).d) {
+        product_instruction(whole_, *graph_.gpu, *first).sum_layout() !=
+            product_instruction(whole_, *graph_.gpu, *product).sum_layout()) {
         return false;
     }
     summed_in_[variable] = first->term;
@@ -151,7 +158,7 @@ KERNELMILL_INLINE bool tile_values::accumulate(coordinate_id variable, term_id a
     op::multiply multiply = read_product(*product);
     multiply.sums = variable;
     read({start});
-    expr const before = start ? value(start).root : graph_.pool.constant(value_type::f32, 0);
+    expr const before = start ? value(start).root : graph_.pool.constant(type, 0);
     if (before != graph_.value_of(variable).root) {
         add(op::assign{variable, before});
     }

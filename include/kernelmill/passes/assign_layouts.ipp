@@ -2,6 +2,7 @@
 #include <kernelmill/graph/layout_solver.hpp>
 #include <kernelmill/graph/lds_layouts.hpp>
 #include <kernelmill/graph/moves.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/assign_layouts.hpp>
 
 #include <algorithm>
@@ -122,7 +123,7 @@ private:
         auto const memory = data_.at<coord::tensor>(load.tensor);
         int const lanes_along = tile.layout.lanes[0].axis;
         int const shortest = 8;
-        if (!memory.lies.contiguous || !load.picks.empty() || memory.grain.block > 1 ||
+        if (!memory.lies.contiguous || !load.picks.empty() || has_blocks(data_, memory) ||
             lanes_along == layout_digit::replicated || lanes_along == memory.inner() ||
             data_.dimension(lanes_along).tile < shortest || data_.dimension(memory.inner()).tile < shortest) {
             return;

@@ -2,9 +2,9 @@
 // These run as far ahead as the rings allow.
 #pragma once
 
+#include <kernelmill/passes/copy_operands.hpp>
 #include <kernelmill/passes/fold_tiles.hpp>
 #include <kernelmill/passes/multiply_in_lds.hpp>
-#include <kernelmill/passes/use_mover.hpp>
 
 namespace kernelmill::detail {
 
@@ -12,7 +12,7 @@ struct assign_producers : pass {
     static constexpr std::string_view name = "assign_producers";
     using acts_on = kind_set<op::fill>;
     using adds = kind_set<op::wave_region, op::open_rings>;
-    using after = kind_set<use_mover, multiply_in_lds, fold_tiles>;
+    using after = kind_set<copy_operands, multiply_in_lds, fold_tiles>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);
 };

@@ -19,9 +19,13 @@ KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
         for (op_id const inner : op_list(data.bodies[data.body_of(which)])) {
             for (op_id const step : data.get_if<op::fill>(inner) != nullptr ? data.flatten({inner}) : op_list{}) {
                 auto* load = std::get_if<op::load>(&data.operations[step]);
-                if (load != nullptr && load->picks.empty() && moves_evenly(data, load->tensor, *along)) {
-                    coordinate_id const window = data.coordinates.add({coord::window{load->tensor}});
-                    load->window = window;
+                auto* copy = std::get_if<op::direct_copy>(&data.operations[step]);
+                coordinate_id const tensor = copy != nullptr                          ? copy->tensor
+                                             : load != nullptr && load->picks.empty() ? load->tensor
+                                                                                      : coordinate_id{};
+                if (tensor && moves_evenly(data, tensor, *along)) {
+                    coordinate_id const window = data.coordinates.add({coord::window{tensor}});
+                    (copy != nullptr ? copy->window : load->window) = window;
                     openings.push_back(data.add(op::open_window{window}));
                     data.bodies[data.body_of(inner)].push_back(data.add(op::advance_window{window, *along}));
                 }

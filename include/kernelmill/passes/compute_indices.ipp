@@ -1,4 +1,5 @@
 #include <kernelmill/define/tile_program.hpp>
+#include <kernelmill/graph/copy_planner.hpp>
 #include <kernelmill/graph/index_planner.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/compute_indices.hpp>
@@ -9,8 +10,8 @@
 namespace kernelmill::detail {
 
 using indexed_kinds = kinds_plus<kinds_plus<op::tile_moves, op::slot_steps>,
-                                 kind_set<op::assign, op::relayout, op::mover_copy, op::start_multiply, op::open_window,
-                                          op::advance_window, op::for_loop>>;
+                                 kind_set<op::assign, op::relayout, op::mover_copy, op::direct_copy, op::start_multiply,
+                                          op::open_window, op::advance_window, op::for_loop>>;
 
 /// Where an operation stands.
 struct index_context {
@@ -75,14 +76,13 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
                               ? data.plans.add(planner.placed_assignment(assign, reads_index))
                               : plan_id{};
         },
-        [&](op::mover_copy& copy) { copy.plan = data.plans.add(planner.mover_copy(copy)); },
-        [&](op::start_multiply& product) {
-            matrix_instruction const& unit = instruction_for(*data.gpu, data.at<coord::ring>(product.a).type, 0);
-            product.plan = data.plans.add(planner.lds_multiply(product, unit));
-        },
+        [&](op::mover_copy& copy) { copy.plan = data.plans.add(plan_mover_copy(data, walk, copy)); },
+        [&](op::direct_copy& copy) { copy.plan = data.plans.add(plan_direct_copy(data, walk, copy)); },
+        [&](op::start_multiply& product) { product.plan = data.plans.add(planner.lds_multiply(product)); },
         [&](op::open_window& open) { open.plan = data.plans.add({planner.tile_address(tensor_of(open.window))}); },
         [&](op::advance_window& advance) {
-            advance.plan = data.plans.add({planner.tile_step(tensor_of(advance.window), advance.dimension)});
+            advance.plan = data.plans.add({planner.step_along(tensor_of(advance.window), advance.dimension,
+                                                              data.dimension(advance.dimension).tile)});
         },
         [&](op::for_loop& loop) {
             resolve(loop.first);

@@ -15,14 +15,13 @@ KERNELMILL_INLINE void lower_contractions::run(kernel_graph& data) {
     for (op_id const which : rest) {
         if (auto const* found = data.get_if<op::contraction>(which)) {
             op::contraction const sum = *found;
-            bool const left_is_a = (data.at<coord::tile>(sum.left).dimensions & only(data.cut.along_m)) != 0;
+            bool const left_is_a = (data.at<coord::tile>(sum.a).dimensions & only(data.cut.along_m)) != 0;
             loop_parts& loop = loops.at(sum.dimension);
-            loop.setup.push_back(data.add(op::assign{sum.result, data.pool.constant(value_type::f32, 0)}));
-            loop.operands.insert(trace.dependencies(sum.left));
-            loop.operands.insert(trace.dependencies(sum.right));
-            loop.multiplies.push_back(
-                data.add(op::multiply{{sum.result, left_is_a ? sum.left : sum.right, left_is_a ? sum.right : sum.left,
-                                       data.cut.along_m, data.cut.along_n, sum.dimension}}));
+            loop.setup.push_back(data.add(op::assign{sum.result, data.pool.constant(sum.types.sum(), 0)}));
+            loop.operands.insert(trace.dependencies(sum.a));
+            loop.operands.insert(trace.dependencies(sum.b));
+            loop.multiplies.push_back(data.add(op::multiply{{left_is_a ? op::factors{sum} : sum.swapped(), sum.result,
+                                                             data.cut.along_m, data.cut.along_n, sum.dimension}}));
         }
     }
 

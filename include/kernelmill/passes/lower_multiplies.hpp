@@ -9,7 +9,7 @@ namespace kernelmill::detail {
 struct lower_multiplies : pass {
     static constexpr std::string_view name = "lower_multiplies";
     using acts_on = kind_set<op::multiply>;
-    using adds = kind_set<op::lds_load, op::multiply_fragments>;
+    using adds = kind_set<op::lds_load, op::multiply_fragments, op::exchange>;
     using removes = kind_set<op::multiply>;
     using after = kind_set<stage_operands>;
 

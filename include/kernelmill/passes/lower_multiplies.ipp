@@ -1,8 +1,6 @@
 #include <kernelmill/graph/matrix_layouts.hpp>
+#include <kernelmill/graph/scale_fragments.hpp>
 #include <kernelmill/passes/lower_multiplies.hpp>
-
-#include <algorithm>
-#include <numeric>
 
 namespace kernelmill::detail {
 
@@ -12,21 +10,19 @@ KERNELMILL_INLINE void lower_multiplies::run(kernel_graph& data) {
             return {which};
         }
         op::product const whole = *data.get_if<op::multiply>(which);
-        matrix_instruction const& unit = instruction_of(data, whole);
-        int const depth = data.dimension(whole.k).tile;
-        // As many instructions as one of the widest reads can feed.
-        int const operand_bytes = count_of(unit.a.values) * bytes_of(unit.input);
-        int const repeats = std::gcd(depth / unit.k, std::max(1, widest_access_bytes / operand_bytes));
         lay_out_sums(data, whole);
-        op::product slice = whole;
-        slice.a = add_fragment(data, whole, true, repeats);
-        slice.b = add_fragment(data, whole, false, repeats);
-
         op_list slices;
-        for (int first = 0; first < depth; first += unit.k * repeats) {
-            slices.push_back(data.add(op::lds_load{slice.a, whole.a, {}, true, whole.k, first}));
-            slices.push_back(data.add(op::lds_load{slice.b, whole.b, {}, true, whole.k, first}));
-            slices.push_back(data.add(op::multiply_fragments{slice}));
+        op::multiply_fragments slice{whole};
+        slice.a = add_fragment(data, whole, true);
+        slice.b = add_fragment(data, whole, false);
+        slice.a_scales = read_scales(data, whole, true, slices);
+        slice.b_scales = read_scales(data, whole, false, slices);
+        slice_order const order = slices_of(data, whole);
+        for (int number = 0; number < data.dimension(whole.k).tile / order.depth; ++number) {
+            slice.first = order.first_of(number);
+            slices.push_back(data.add(op::lds_load{slice.a, whole.a, {}, true, whole.k, slice.first}));
+            slices.push_back(data.add(op::lds_load{slice.b, whole.b, {}, true, whole.k, slice.first}));
+            slices.push_back(data.add(slice));
         }
         return slices;
     });

@@ -11,8 +11,10 @@ inline bool can_overlap(kernel_graph const& data, op_list const& body) {
         if (auto const* fill = data.get_if<op::fill>(which)) {
             return fill->independent && data.at<coord::ring>(fill->ring).slots > 1;
         }
-        return is_among(kind_set<op::start_multiply, op::finish_multiplies, op::await_slot, op::release_slot>{},
-                        data.operations[which]);
+        if (auto const* product = data.get_if<op::start_multiply>(which)) {
+            return instruction_of(data, *product).trusted_depth == 0;
+        }
+        return is_among(kind_set<op::finish_multiplies, op::await_slot, op::release_slot>{}, data.operations[which]);
     };
     return std::ranges::all_of(body, allows_it) &&
            std::ranges::any_of(body, [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; });
@@ -55,7 +57,7 @@ KERNELMILL_INLINE void multiply_in_lds::run(kernel_graph& data) {
                                                                                  : op_list{which};
         }
         auto const* multiply = data.get_if<op::multiply>(which);
-        if (multiply == nullptr || !instruction_of(data, *multiply).reads_lds) {
+        if (multiply == nullptr || !instruction_of(data, *multiply).reads_lds()) {
             return {which};
         }
         op::product const product = *multiply;

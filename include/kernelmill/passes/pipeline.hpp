@@ -60,6 +60,7 @@ auto stage_in_lockstep(graph<Kinds, Properties> tiled) {
     // clang-format off
     return std::move(tiled)
         | stage_operands{}
+        | copy_operands{}
         | lower_multiplies{}
         | store_through_lds{}
         | assign_layouts{}
@@ -84,7 +85,7 @@ auto stage_with_producers(graph<Kinds, Properties> tiled) {
     // clang-format off
     return std::move(tiled)
         | stage_operands{}
-        | use_mover{}
+        | copy_operands{}
         | multiply_in_lds{}
         | lower_multiplies{}
         | store_through_lds{}

@@ -9,7 +9,7 @@ namespace kernelmill::detail {
 struct prefetch : pass {
     static constexpr std::string_view name = "prefetch";
     using acts_on = kind_set<op::fill>;
-    using adds = kind_set<op::set_coordinate>;
+    using adds = kind_set<op::set_coordinate, op::hand_over, op::barrier>;
     using after = kind_set<carry_windows>;
 
     KERNELMILL_INLINE static void run(kernel_graph& data);

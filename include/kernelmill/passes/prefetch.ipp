@@ -17,28 +17,36 @@ public:
           budget_(prefetch_budget(data)) {
         for (op_id const which : op_list(data.bodies[loop_.body])) {
             auto const* fill = data.get_if<op::fill>(which);
-            if (fill != nullptr && fill->independent) {
-                slots_ = data.at<coord::ring>(fill->ring).slots;
+            if (fill == nullptr || !fill->independent) {
+                rest_.push_back(which);
+            } else if (!fill->ring) {
+                fetch_ahead(which);
+            } else if (slots_ = data.at<coord::ring>(fill->ring).slots;
+                       data.at<coord::ring>(fill->ring).path == data_path::registers) {
                 take_early_loads(fill->body);
                 fills_.push_back(which);
             } else {
-                rest_.push_back(which);
+                copies_.push_back(which);
             }
         }
     }
 
-    bool has_fills() const { return !fills_.empty(); }
+    bool has_fills() const { return !fills_.empty() || !copies_.empty() || !fetches_.empty(); }
 
     op_list pipeline() {
-        op_list list;
+        op_list list{at(data_.number(0), fetches_, false), at(data_.number(0), loads_, false)};
         for (int tile = 0; tile < slots_; ++tile) {
-            list.push_back(at(data_.number(tile), loads_, false));
+            list.push_back(at(data_.number(tile), copies_, false));
+        }
+        for (int tile = 0; tile < slots_; ++tile) {
+            list.push_back(at(data_.number(tile), tile > 0 ? loads_ : op_list{}, false));
             if (tile + 1 < slots_) {
                 list.push_back(at(data_.number(tile), fills_, false));
             }
         }
         formula const whole_tiles = (data_.of(along_.extent) / along_.tile).apply(ex::minimum{}, data_.of(loop_.end));
-        formula const ahead = whole_tiles.apply(ex::minimum{}, loads_.empty() ? slots_ - 1 : slots_);
+        formula const ahead = whole_tiles.apply(
+            ex::minimum{}, loads_.empty() && copies_.empty() && fetches_.empty() ? slots_ - 1 : slots_);
         formula const steady_end = (whole_tiles - ahead) / slots_ * slots_;
         list.push_back(add_loop(data_.number(0), steady_end, true));
         list.push_back(add_loop(steady_end, loop_.end, false));
@@ -46,6 +54,21 @@ public:
     }
 
 private:
+    /// What goes straight to the registers of a multiply is loaded one trip early, into others.
+    void fetch_ahead(op_id fill) {
+        op_id const first = data_.bodies[data_.body_of(fill)].front();
+        op::load load = *data_.get_if<op::load>(first);
+        if (!data_.at<coord::tensor>(load.tensor).lies.wide) {
+            rest_.push_back(fill);
+            return;
+        }
+        coordinate_id const wanted =
+            std::exchange(load.tile, data_.coordinates.add({data_.at<coord::tile>(load.tile)}));
+        data_.operations[first] = load;
+        handovers_.push_back(data_.add(op::hand_over{wanted, load.tile}));
+        fetches_.push_back(fill);
+    }
+
     /// Only wide loads go ahead: a narrow one needs a register for each element.
     void take_early_loads(body_id fill) {
         for (op_id const which : data_.flatten(data_.bodies[fill])) {
@@ -90,8 +113,17 @@ private:
     op_id add_loop(expr first, expr end, bool steady) {
         coordinate_id const counter = data_.add_counter(most_extent / along_.tile);
         formula const tile = data_.value_of(counter);
-        op_list const body{at(tile + (slots_ - 1), fills_, steady), at(tile + slots_, loads_, steady),
-                           at(tile, rest_, steady)};
+        op_list body{at(tile + (slots_ - 1), fills_, steady),
+                     at(tile + slots_, loads_, steady),
+                     at(tile, handovers_, steady),
+                     at(tile + 1, fetches_, steady),
+                     at(tile, rest_, steady),
+                     at(tile + slots_, copies_, steady)};
+        // Copies are awaited at the last barrier before their tile is read. Without this one, that would be the barrier
+        // that frees the slot before, and they would have less than a trip to arrive.
+        if (!copies_.empty()) {
+            body.insert(body.begin(), data_.add(op::barrier{}));
+        }
         return data_.add(op::for_loop{counter, first, end, 1, data_.add_body(body), steady ? slots_ : 1, true});
     }
 
@@ -103,6 +135,9 @@ private:
     op_list loads_;
     std::vector<coordinate_id> early_windows_;
     op_list fills_;
+    op_list copies_;
+    op_list fetches_;
+    op_list handovers_;
     op_list rest_;
 };
 

@@ -63,8 +63,9 @@ private:
         coordinate_id const left = read_operand(sum.left, product.left, along_left);
         coordinate_id const right = read_operand(sum.right, product.right, along_right);
         dimension_set const both = data_.at<coord::tile>(left).dimensions | data_.at<coord::tile>(right).dimensions;
-        coordinate_id const result = data_.add_tile(element_type::f32, both & ~only(sum.dimension));
-        terms_.add(op::contraction{result, left, right, sum.dimension});
+        op::factors const factors = terms_.factors_of(sum, left, right);
+        coordinate_id const result = data_.add_tile(factors.types.sum(), both & ~only(sum.dimension));
+        terms_.add(op::contraction{factors, result, sum.dimension});
         return result;
     }
 

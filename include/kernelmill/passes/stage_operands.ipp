@@ -1,4 +1,6 @@
 #include <kernelmill/graph/lds_layouts.hpp>
+#include <kernelmill/graph/operand_paths.hpp>
+#include <kernelmill/graph/scale_fragments.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/stage_operands.hpp>
@@ -34,6 +36,7 @@ private:
             coordinate_id tile;
             int along = 0;
             int k = 0;
+            element_type type{};
             op_id only_for;
 
             bool operator==(purpose const&) const = default;
@@ -64,25 +67,68 @@ private:
     /// `user` is the operation of `body` that is or holds the multiply.
     void stage_multiply(body_id body, expr sequence, op_id multiply, op_id user) {
         op::multiply product = *data_.get_if<op::multiply>(multiply);
-        for (auto const& [operand, along] : {std::pair{&product.a, product.m}, std::pair{&product.b, product.n}}) {
+        product.interleave = interleave_for(data_, product);
+        for (bool const is_a : {true, false}) {
+            coordinate_id* const operand = is_a ? &product.a : &product.b;
             if (!data_.is<coord::tile>(*operand)) {
                 continue;
             }
             op_list const writers = trace_.writers(*operand);
-            staged::purpose const wanted{body, *operand, along, product.k, writers.size() == 1 ? op_id{} : multiply};
+            staged::purpose const wanted{body,
+                                         *operand,
+                                         is_a ? product.m : product.n,
+                                         product.k,
+                                         is_a ? product.types.a : product.types.b,
+                                         writers.size() == 1 ? op_id{} : multiply};
             bool const computed_here = writers.size() == 1 && std::ranges::count(data_.bodies[body], writers[0]) != 0;
             auto known = std::ranges::find(rings_, wanted, &staged::wanted);
             if (known != rings_.end()) {
                 std::erase(data_.bodies[body], known->release);
             } else if (computed_here || user == multiply) {
-                known = rings_.insert(known, add_ring(wanted, sequence, user));
+                known = rings_.insert(known, stage_operand(wanted, product, is_a, sequence, user));
             } else {
                 continue;
             }
             *operand = known->ring;
             insert(body, user, true, known->release);
         }
+        if (user == multiply && in_regular_loop(body)) {
+            stage_scales(body, sequence, user, product.a_scales, product.m, product);
+            stage_scales(body, sequence, user, product.b_scales, product.n, product);
+        }
         data_.operations[multiply] = product;
+    }
+
+    /// Whether `body` is that of a loop over tiles, with no other control flow around it.
+    bool in_regular_loop(body_id body) const {
+        for (body_id outer = data_.root; outer != body;) {
+            op_list const& list = data_.bodies[outer];
+            auto const around = std::ranges::find_if(list, [&](op_id which) {
+                return data_.looped_dimension(which) && std::ranges::any_of(data_.flatten({which}), [&](op_id inner) {
+                           return data_.body_of(inner) == body;
+                       });
+            });
+            if (around == list.end()) {
+                return false;
+            }
+            outer = data_.body_of(*around);
+        }
+        return body != data_.root;
+    }
+
+    /// Scales that stay in their tensor are loaded by the lanes that need them.
+    void stage_scales(body_id body, expr sequence, op_id multiply, coordinate_id& scales, int along,
+                      op::product const& product) {
+        if (!scales || path_of_scales(data_, scales) != scale_path::lds || data_.is_stored(scales)) {
+            return;
+        }
+        coord::ring const ring = scale_ring(data_, along, product.k, product.types.block);
+        coordinate_id const tile = add_scales_to_stage(data_, ring, scales);
+        op::slot_step const step = add_ring(ring, sequence, true);
+        add_fill(body, multiply, step, {data_.add(op::load{tile, scales}), data_.add(op::lds_store{tile, step.ring})},
+                 true);
+        insert(body, multiply, true, data_.add(op::release_slot{step}));
+        scales = step.ring;
     }
 
     /// The operations that compute `tile`, in order, if they can run anywhere; else none.
@@ -102,50 +148,53 @@ private:
             };
             return trace_.writers(event.of).size() == 1 && std::ranges::all_of(readers, inside);
         };
-        auto const can_move = [&](op_id which) { return std::ranges::all_of(trace_.events_by(which), is_private); };
+        auto const can_move = [&](op_id which) { // A reduction may need a barrier.
+            return data_.get_if<op::reduce_tile>(which) == nullptr &&
+                   std::ranges::all_of(trace_.events_by(which), is_private);
+        };
         return slice.size() == needed.size() && std::ranges::all_of(slice, can_move) ? slice : op_list{};
     }
 
-    coord::ring shape_ring(element_type type, int along, int k, op_list const& slice) {
-        // An instruction that reads LDS itself takes either order, so the tile can keep that of its tensor.
-        auto const* load = slice.empty() ? nullptr : data_.get_if<op::load>(slice.front());
-        bool const keeps_order = load != nullptr && data_.at<coord::tensor>(load->tensor).inner() == along &&
-                                 instruction_for(*data_.gpu, type, 0).reads_lds;
-        return keeps_order ? operand_ring(data_, type, k, along, data_.dimension(along).waves)
-                           : operand_ring(data_, type, along, k);
-    }
-
-    staged add_ring(staged::purpose const& wanted, expr sequence, op_id user) {
-        body_id const body = wanted.body;
-        coordinate_id const tile = wanted.tile;
-        int const along = wanted.along;
-        int const k = wanted.k;
-        op_list const slice = staged_one_way(tile, along, k) ? independent_slice(body, tile) : op_list{};
-        bool const independent = !slice.empty();
-        coord::ring ring = shape_ring(data_.at<coord::tile>(tile).type, along, k, slice);
+    op::slot_step add_ring(coord::ring ring, expr sequence, bool independent) {
         ring.slots = independent && sequence ? data_.cut.stages : 1;
         ring.sequence = sequence ? sequence : data_.number(0).root;
         ring.filling_waves =
             independent && data_.gpu->producer_waves > 0 ? data_.gpu->producer_waves : data_.cut.wave_count();
-        op::slot_step const step{data_.coordinates.add({ring}), ring.sequence};
-        data_.rings.push_back(step.ring);
+        data_.rings.push_back(data_.coordinates.add({ring}));
+        return {data_.rings.back(), ring.sequence};
+    }
 
-        op_list filling{data_.add(op::acquire_slot{step})};
-        append(filling, slice);
-        filling.push_back(data_.add(op::lds_store{zeroed_beyond(k, tile, filling), step.ring}));
-        filling.push_back(data_.add(op::commit_slot{step}));
-        std::erase_if(data_.bodies[body], [&](op_id which) { return std::ranges::count(slice, which) != 0; });
-        insert(body, user, false, data_.add(op::fill{step.ring, data_.add_body(filling), independent}));
+    void add_fill(body_id body, op_id user, op::slot_step const& step, op_list work, bool independent) {
+        work.insert(work.begin(), data_.add(op::acquire_slot{step}));
+        work.push_back(data_.add(op::commit_slot{step}));
+        insert(body, user, false, data_.add(op::fill{step.ring, data_.add_body(std::move(work)), independent}));
         insert(body, user, false, data_.add(op::await_slot{step}));
+    }
+
+    staged stage_operand(staged::purpose const& wanted, op::product const& product, bool is_a, expr sequence,
+                         op_id user) {
+        op_list const slice = staged_one_way(wanted) ? independent_slice(wanted.body, wanted.tile) : op_list{};
+        op_list work = slice;
+        coordinate_id const stored = zeroed_beyond(wanted.k, wanted.tile, work);
+        auto const* first = slice.empty() ? nullptr : data_.get_if<op::load>(slice.front());
+        bool const is_copy = first != nullptr && work.size() == 1 && first->picks.empty();
+        op::slot_step const step =
+            add_ring(ring_for_operand(data_, product, is_a, first, is_copy), sequence, !slice.empty());
+        work.push_back(data_.add(op::lds_store{stored, step.ring}));
+        std::erase_if(data_.bodies[wanted.body], [&](op_id which) { return std::ranges::count(slice, which) != 0; });
+        add_fill(wanted.body, user, step, work, !slice.empty());
         return {wanted, step.ring, data_.add(op::release_slot{step})};
     }
 
-    /// Whether every multiply that reads `tile` wants the same ring.
-    bool staged_one_way(coordinate_id tile, int along, int k) const {
-        return std::ranges::all_of(trace_.readers(tile), [&](op_id reader) {
+    /// Whether every multiply that reads the tile wants the same ring.
+    bool staged_one_way(staged::purpose const& wanted) const {
+        return std::ranges::all_of(trace_.readers(wanted.tile), [&](op_id reader) {
             auto const* product = data_.get_if<op::multiply>(reader);
-            return product == nullptr || (product->k == k && (product->a != tile || product->m == along) &&
-                                          (product->b != tile || product->n == along));
+            auto const agrees = [&](coordinate_id operand, int along, element_type type) {
+                return operand != wanted.tile || (along == wanted.along && type == wanted.type);
+            };
+            return product == nullptr || (product->k == wanted.k && agrees(product->a, product->m, product->types.a) &&
+                                          agrees(product->b, product->n, product->types.b));
         });
     }
 
@@ -162,7 +211,8 @@ private:
         if (std::ranges::all_of(writers, ends_in_zeros)) {
             return tile;
         }
-        if (auto* last = std::get_if<op::assign>(&data_.operations[filling.back()]); last && last->tile == tile) {
+        if (auto* last = filling.empty() ? nullptr : std::get_if<op::assign>(&data_.operations[filling.back()]);
+            last && last->tile == tile) {
             last->masked |= only(k);
             return tile;
         }

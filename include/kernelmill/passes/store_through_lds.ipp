@@ -19,7 +19,7 @@ inline op_list relay_sums(kernel_graph& data, op::product const& product) {
     lane_layout layout = layout_for_memory(
         {{{inner.number, columns}, {outer.number, rows}}, data.gpu->wave_size, run_for_stores(data, inner.number)});
     layout_digits const lanes = data.at<coord::tile>(product.sums).layout.lanes;
-    for (std::size_t wave_digit = unit.d.lanes.size(); wave_digit < lanes.size(); ++wave_digit) {
+    for (std::size_t wave_digit = unit.sum_layout().lanes.size(); wave_digit < lanes.size(); ++wave_digit) {
         layout.lanes.push_back(lanes[wave_digit]);
     }
     bounded_vector<layout_digit, 2> const slices{{inner.tile / inner.waves / columns, inner.number, columns},

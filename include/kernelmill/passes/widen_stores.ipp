@@ -16,7 +16,8 @@ inline layout_digit take_lowest_bit(layout_digits& digits, std::size_t place) {
 struct wider_layout {
     lane_layout layout;
     int lane_bit = 0;
-    int distance = 0;
+    layout_digit gained;
+    layout_digit given;
 };
 
 /// Doubles the first run of values: the lane bit that continues it trades places with the nearest bit of the values.
@@ -36,9 +37,9 @@ inline std::optional<wider_layout> with_longer_runs(lane_layout from, int exchan
         if (layout_digit const digit = from.lanes[place];
             can_give(digit) && digit.stride == run.size && weight < exchange_width) {
             wider.lane_bit = weight;
-            wider.distance = in_values->stride;
-            take_lowest_bit(from.lanes, place);
-            wider.layout.lanes.push_back(take_lowest_bit(from.values, in_values - from.values.begin()));
+            wider.gained = take_lowest_bit(from.lanes, place);
+            wider.given = take_lowest_bit(from.values, in_values - from.values.begin());
+            wider.layout.lanes.push_back(wider.given);
             weight *= 2;
         }
         if (from.lanes[place].size > 1) {
@@ -69,7 +70,7 @@ inline op_list exchange_sums(kernel_graph& data, coordinate_id sums) {
     for (wider_layout const& step : steps) {
         coordinate_id const result = &step == &steps.back() ? sums : data.add_tile(original.type, original.dimensions);
         data.lay_out(result, step.layout);
-        exchanges.push_back(data.add(op::exchange{result, source, step.lane_bit, step.distance}));
+        exchanges.push_back(data.add(op::exchange{result, source, step.lane_bit, step.gained, step.given}));
         source = result;
     }
     return exchanges;

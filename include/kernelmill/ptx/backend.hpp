@@ -74,6 +74,7 @@ public:
     KERNELMILL_INLINE std::string add_label();
     /// The address of a byte of the workgroup's LDS.
     KERNELMILL_INLINE std::string lds_address(value offset);
+    KERNELMILL_INLINE std::string address_of(memory_access const& access);
     static std::string parameter(int index) { return fmt::format("argument{}", index); }
 
 private:
@@ -100,7 +101,6 @@ private:
     int depth() const { return static_cast<int>(blocks_.size()) - 1; }
     KERNELMILL_INLINE void close_block();
     KERNELMILL_INLINE std::string registers_of(value group) const;
-    KERNELMILL_INLINE std::string address_of(memory_access const& access);
 
     target_info const& gpu_;
     code_options options_;

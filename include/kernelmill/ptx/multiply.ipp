@@ -2,6 +2,7 @@
 #include <kernelmill/graph/matrix_layouts.hpp>
 #include <kernelmill/ptx/multiply.hpp>
 
+#include <algorithm>
 #include <bit>
 
 namespace kernelmill::detail::ptx {
@@ -21,30 +22,77 @@ inline std::string matrix_descriptor(emitter& out, backend& target, coord::ring 
     return descriptor;
 }
 
-KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multiply const& product) {
+/// One instruction, on `sums`. Unless it `adds`, it overwrites them.
+inline void write_wgmma(emitter& out, backend& target, op::start_multiply const& product, piece const& block,
+                        std::span<value const> sums, bool adds) {
     matrix_instruction const& unit = instruction_of(out.data, product);
     auto const& a = out.data.at<coord::ring>(product.a);
     auto const& b = out.data.at<coord::ring>(product.b);
+    std::string list;
+    for (value const next : sums) {
+        list += (list.empty() ? "" : ", ") + target.text(next);
+    }
+    std::string const from_a = matrix_descriptor(out, target, a, block.places[0]);
+    std::string const from_b = matrix_descriptor(out, target, b, block.places[1]);
+    bool const is_whole = is_integer(product.types.a);
+    std::string const types =
+        is_whole ? "s32.s8.s8" : fmt::format("f32.{}.{}", name_of(product.types.a), name_of(product.types.b));
+    // The ones keep the operands' signs; the last two say that k is not contiguous.
+    std::string const rest = is_whole ? ""
+                             : bits_of(product.types.a) == 8
+                                 ? ", 1, 1"
+                                 : fmt::format(", 1, 1, {:d}, {:d}", a.inner != product.k, b.inner != product.k);
+    target.line("{}.m{}n{}k{}.{} {{{}}}, {}, {}, {:d}{};", unit.name, unit.m, block.count / unit.sum_values() * unit.n,
+                unit.k, types, list, from_a, from_b, adds, rest);
+}
+
+inline std::vector<value> sums_of(emitter& out, op::start_multiply const& product, piece const& block) {
+    std::vector<value> sums(block.count);
+    for (int at = 0; at < block.count; ++at) {
+        sums[at] = out.element_of(product.sums, block.first_value + at);
+    }
+    return sums;
+}
+
+/// Each block of sums starts afresh in other registers, which are awaited and added to it. Meanwhile the matrix unit
+/// works for another warpgroup.
+inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multiply const& product, int trusted_steps) {
+    std::vector<piece> pieces = out.data.plans[product.plan].pieces;
+    std::ranges::stable_sort(pieces, {}, &piece::first_value);
+    for (auto next = pieces.begin(); next != pieces.end();) {
+        std::vector<value> const sums = sums_of(out, product, *next);
+        std::vector<value> partial(sums.size());
+        std::ranges::generate(partial, [&] { return target.fresh(value_type::f32); });
+        target.line("wgmma.fence.sync.aligned;");
+        for (auto const first = next;
+             next != pieces.end() && next->first_value == first->first_value && next - first < trusted_steps; ++next) {
+            write_wgmma(out, target, product, *next, partial, next != first);
+        }
+        target.line("wgmma.commit_group.sync.aligned;");
+        target.line("wgmma.wait_group.sync.aligned 0;");
+        for (std::size_t at = 0; at < sums.size(); ++at) {
+            target.line("add.rn.f32 {0}, {0}, {1};", target.text(sums[at]), target.text(partial[at]));
+        }
+    }
+}
+
+KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multiply const& product) {
+    if (matrix_instruction const& unit = instruction_of(out.data, product); unit.trusted_depth != 0) {
+        emit_promoted_wgmma(out, target, product, unit.trusted_depth / unit.k);
+        return;
+    }
     target.line("wgmma.fence.sync.aligned;");
     for (piece const& block : out.data.plans[product.plan].pieces) {
-        std::string sums;
-        for (int at = 0; at < block.count; ++at) {
-            sums += (at == 0 ? "" : ", ") + target.text(out.element_of(product.sums, block.first_value + at));
-        }
-        std::string const from_a = matrix_descriptor(out, target, a, block.places[0]);
-        std::string const from_b = matrix_descriptor(out, target, b, block.places[1]);
-        // The ones add to the sums and keep the operands' signs; the last two say that k is not contiguous.
-        target.line("{0}.m{1}n{2}k{3}.f32.{4}.{4} {{{5}}}, {6}, {7}, 1, 1, 1, {8:d}, {9:d};", unit.name, unit.m,
-                    block.count / count_of(unit.d.values) * unit.n, unit.k, name_of(unit.input), sums, from_a, from_b,
-                    a.inner != product.k, b.inner != product.k);
+        write_wgmma(out, target, product, block, sums_of(out, product, block), true);
     }
     target.line("wgmma.commit_group.sync.aligned;");
 }
 
 KERNELMILL_INLINE void emit_multiply_adds(emitter& out, backend& target, op::multiply_fragments const& product) {
     matrix_instruction const& unit = instruction_of(out.data, product);
-    for (auto const [sums, a, b] : fragment_products(out, product, unit)) {
-        target.line("{0} {1}, {2}, {3}, {1};", unit.name, target.text(sums), target.text(a), target.text(b));
+    for (fragment_product const& next : fragment_products(out, product, unit)) {
+        target.line("{0} {1}, {2}, {3}, {1};", unit.name, target.text(next.sums), target.text(next.a),
+                    target.text(next.b));
     }
 }
 

@@ -1,4 +1,5 @@
-// Rings on Hopper: mbarriers for their steps, the tensor mover (TMA) to fill them, and the waves that take each role.
+// Rings on Hopper: mbarriers for their steps, the tensor mover (TMA) or cp.async to fill them, and the waves that take
+// each role.
 #pragma once
 
 #include <kernelmill/emit/emitter.hpp>
@@ -17,6 +18,7 @@ struct ring_operations {
     KERNELMILL_INLINE void operator()(op::await_slot const& step) const;
     KERNELMILL_INLINE void operator()(op::release_slot const& step) const;
     KERNELMILL_INLINE void operator()(op::mover_copy const& copy) const;
+    KERNELMILL_INLINE void operator()(op::direct_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::wave_region const& region,
                                       std::function<void(body_id)> const& emit_body) const;
 

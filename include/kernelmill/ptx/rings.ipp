@@ -1,12 +1,13 @@
+#include <kernelmill/graph/operand_paths.hpp>
 #include <kernelmill/ptx/rings.hpp>
 
 namespace kernelmill::detail::ptx {
 
 /// A thread that loads or stores a slot arrives for itself. Where only the mover and wgmma touch it, one arrives for
 /// its warp.
-inline int threads_for_an_arrival(kernel_graph const& data, coord::ring const& ring) {
+inline int threads_for_an_arrival(coord::ring const& ring) {
     int const warp_size = 32;
-    return ring.filling_waves == 0 && instruction_for(*data.gpu, ring.type, 0).reads_lds ? warp_size : 1;
+    return ring.filling_waves == 0 && ring.grain.bits <= 16 ? warp_size : 1;
 }
 
 KERNELMILL_INLINE void ring_operations::only_if(expr condition, std::function<void()> const& emit) const {
@@ -37,7 +38,7 @@ KERNELMILL_INLINE void ring_operations::wait(op::slot_step const& step, signal w
 }
 
 KERNELMILL_INLINE void ring_operations::arrive(op::slot_step const& step, signal which) const {
-    formula const leads = out.data.lane() % threads_for_an_arrival(out.data, out.data.at<coord::ring>(step.ring)) < 1;
+    formula const leads = out.data.lane() % threads_for_an_arrival(out.data.at<coord::ring>(step.ring)) < 1;
     std::string const arrives =
         target.text(out.expressions.compute(step.when ? leads & out.data.of(step.when) : leads));
     std::string const barrier = barrier_of(step.ring, step.sequence, which);
@@ -49,7 +50,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*
     only_if(data.lane() + data.wave() < 1, [&] {
         for (coordinate_id const ring : data.rings) {
             auto const& memory = data.at<coord::ring>(ring);
-            int const arrivals = data.gpu->wave_size / threads_for_an_arrival(data, memory);
+            int const arrivals = data.gpu->wave_size / threads_for_an_arrival(memory);
             for (int slot = 0; slot < memory.slots; ++slot) {
                 target.line("mbarrier.init.shared::cta.b64 [{}], {};",
                             barrier_of(ring, data.number(slot), signal::full),
@@ -78,7 +79,13 @@ KERNELMILL_INLINE void ring_operations::operator()(op::commit_slot const& step) 
     arrive(step, signal::full);
 }
 
-KERNELMILL_INLINE void ring_operations::operator()(op::await_slot const& step) const { wait(step, signal::full); }
+KERNELMILL_INLINE void ring_operations::operator()(op::await_slot const& step) const {
+    wait(step, signal::full);
+    // cp.async's writes are over only now, so its threads could not fence them.
+    if (out.data.at<coord::ring>(step.ring).path == data_path::direct) {
+        target.line("fence.proxy.async.shared::cta;");
+    }
+}
 
 KERNELMILL_INLINE void ring_operations::operator()(op::release_slot const& step) const { arrive(step, signal::empty); }
 
@@ -98,7 +105,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::mover_copy const& copy) c
         std::string const descriptor = target.text(target.fresh(value_type::u64));
         target.line("mov.u64 {}, {};", descriptor, backend::parameter(out.arguments.add_tensor_map(map)));
         target.line("cvta.param.u64 {0}, {0};", descriptor);
-        std::string const barrier = barrier_of(copy.ring, plan.base, signal::full);
+        std::string const barrier = barrier_of(copy.ring, plan.sequence, signal::full);
         // The mover writes whole boxes, with zeros for what lies outside the tensor.
         target.line("mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};", barrier,
                     plan.pieces.size() * rows * ring.row_bytes);
@@ -115,6 +122,24 @@ KERNELMILL_INLINE void ring_operations::operator()(op::mover_copy const& copy) c
     });
 }
 
+/// The PTX ISA, "cp.async": with a source size of 0 nothing is read, and zeros are written. Only copies of 16 bytes can
+/// go past the first cache.
+KERNELMILL_INLINE void ring_operations::operator()(op::direct_copy const& copy) const {
+    int const bytes = direct_bytes_of(out.data);
+    for (piece const& part : out.data.plans[copy.plan].pieces) {
+        memory_access const from = out.access_for({{}, copy.tensor, {}, {}, copy.plan}, part);
+        std::string const to =
+            target.lds_address(out.expressions.compute(out.data.of(part.places[0]) + out.data.lane() * bytes));
+        std::string const size = target.text(target.fresh(value_type::u32));
+        from.guard ? target.line("selp.u32 {}, {}, 0, {};", size, bytes, target.text(from.guard))
+                   : target.line("mov.u32 {}, {};", size, bytes);
+        target.line("cp.async.{}.shared.global [{}], {}, {}, {};", bytes == 16 ? "cg" : "ca", to,
+                    target.address_of(from), bytes, size);
+    }
+    target.line("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [{}];",
+                barrier_of(copy.ring, out.data.plans[copy.plan].sequence, signal::full));
+}
+
 KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region,
                                                    std::function<void(body_id)> const& emit_body) const {
     only_if(out.data.wave() - region.first_wave < region.waves, [&] {
@@ -123,6 +148,12 @@ KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region
             target.line("setmaxnreg.{}.sync.aligned.u32 {};", gains ? "inc" : "dec", region.registers);
         }
         emit_body(region.body);
+        // A thread must not end before its copies have.
+        if (region.first_wave != 0 && std::ranges::any_of(out.data.rings, [&](coordinate_id ring) {
+                return out.data.at<coord::ring>(ring).path == data_path::direct;
+            })) {
+            target.line("cp.async.wait_all;");
+        }
     });
 }
 

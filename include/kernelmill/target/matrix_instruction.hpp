@@ -1,4 +1,4 @@
-// Matrix instructions as data: D[m][n] += A[m][k] B[k][n], with f32 sums.
+// Matrix instructions as data: D[m][n] += A[m][k] B[k][n].
 #pragma once
 
 #include <kernelmill/numeric/element_type.hpp>
@@ -9,107 +9,176 @@
 
 namespace kernelmill::detail {
 
+/// What is multiplied.
+struct product_types {
+    element_type a = element_type::f32;
+    element_type b = a;
+    /// How many places along k share a scale; 0 without scales.
+    int block = 0;
+
+    constexpr element_type sum() const {
+        return a == element_type::f64 ? a : a == element_type::i8 ? element_type::i32 : element_type::f32;
+    }
+    constexpr bool operator==(product_types const&) const = default;
+};
+
+/// One multiply-add in each of m times n lanes is a matrix instruction too.
+enum class matrix_family : std::uint8_t { mfma, wmma, wgmma, multiply_adds };
+
+/// Layouts: AMD's matrix instruction calculator; section 7.1 of the CDNA4 ISA guide and 7.12 of the CDNA5 one; and the
+/// PTX ISA, "Register Fragments" of wgmma.mma_async.
 struct matrix_instruction {
     /// The axes of the layouts.
     static constexpr int axis_m = 0;
     static constexpr int axis_n = 1;
     static constexpr int axis_k = 2;
 
-    /// The mnemonic, or its stem where the back end adds the shape.
+    /// The mnemonic, or its stem where the back end adds the shape or the types.
     std::string_view name;
-    element_type input = element_type::f32;
-    int m = 1;
-    int n = 1;
+    matrix_family family{};
+    /// A and B are any two of these.
+    type_set inputs = 0;
     int k = 1;
+    /// The lanes that share a row take turns along k, in runs of so many. Those of a packed operand are 32 long.
+    int run = 1;
+    /// It takes a scale for so many places along k; 0 if it takes none.
+    int block = 0;
+    int m = 16;
+    int n = 16;
     /// One instruction can do several blocks along n, up to this extent.
-    int widest_n = 1;
-    /// Then it runs asynchronously, reads either order of axes, and `a` and `b` are empty.
-    bool reads_lds = false;
-    lane_layout a;
-    lane_layout b;
-    lane_layout d;
+    int widest_n = n;
+    /// If not 0, it keeps fewer bits of a sum than f32 has, and is trusted with only so long a one.
+    int trusted_depth = 0;
 
+    /// Then it runs asynchronously, and has no layout for its operands.
+    constexpr bool reads_lds() const { return family == matrix_family::wgmma; }
     /// The axis along which a lane holds neighbouring results.
-    constexpr int vector_axis() const { return d.values.empty() ? axis_n : d.values[0].axis; }
+    constexpr int vector_axis() const { return family <= matrix_family::wmma ? axis_m : axis_n; }
+    /// How many lanes share a row of an operand.
+    constexpr int lanes_along_k() const {
+        return family == matrix_family::mfma ? 4 : family == matrix_family::wmma ? 2 : 1;
+    }
+    /// Of A or B, in one lane.
+    constexpr int operand_values() const { return k / lanes_along_k(); }
+    constexpr int run_of(element_type input) const { return is_packed(input) ? 32 : run; }
+
+    /// Of A along `axis_m`, or of B along `axis_n`, for `depth` places along k in runs of `length`.
+    constexpr lane_layout operand_layout(int axis, int length, int depth) const {
+        layout_digits values{{length, axis_k, 1}};
+        if (int const turn = length * lanes_along_k(); depth > turn) {
+            values.push_back({depth / turn, axis_k, turn});
+        }
+        if (family == matrix_family::multiply_adds) {
+            return {{axis == axis_n ? layout_digit{n, axis, 1} : layout_digit{n},
+                     axis == axis_m ? layout_digit{m, axis, 1} : layout_digit{m}},
+                    values};
+        }
+        return {{{16, axis, 1}, {lanes_along_k(), axis_k, length}}, values};
+    }
+
+    constexpr lane_layout sum_layout() const {
+        switch (family) {
+        case matrix_family::mfma: {
+            int const rows = inputs == just(element_type::f64) ? 1 : 4;
+            return {{{16, axis_n, 1}, {4, axis_m, rows}}, {{4, axis_m, 4 / rows}}};
+        }
+        case matrix_family::wmma: return {{{16, axis_n, 1}, {2, axis_m, 8}}, {{8, axis_m, 1}}};
+        case matrix_family::wgmma:
+            return {{{4, axis_n, 2}, {8, axis_m, 1}, {4, axis_m, 16}},
+                    {{2, axis_n, 1}, {2, axis_m, 8}, {2, axis_n, 8}}};
+        default: return {{{n, axis_n, 1}, {m, axis_m, 1}}, {}};
+        }
+    }
+    constexpr int sum_values() const { return count_of(sum_layout().values); }
 };
 
-/// A 16x16 MFMA. Layouts: AMD's matrix instruction calculator, and section 7.1 of the CDNA4 ISA guide.
-constexpr matrix_instruction mfma_16x16(std::string_view name, element_type input, int k) {
-    using axes = matrix_instruction;
-    auto const operand = [k](int axis) {
-        return lane_layout{{{16, axis, 1}, {4, axes::axis_k, k / 4}}, {{k / 4, axes::axis_k, 1}}};
-    };
-    lane_layout const d{{{16, axes::axis_n, 1}, {4, axes::axis_m, 4}}, {{4, axes::axis_m, 1}}};
-    return {name, input, 16, 16, k, 16, false, operand(axes::axis_m), operand(axes::axis_n), d};
+namespace matrix_rows {
+
+using enum element_type;
+using enum matrix_family;
+
+inline constexpr type_set fnuz = just(e4m3fnuz) | just(e5m2fnuz);
+inline constexpr type_set fp8 = just(e4m3) | just(e5m2);
+inline constexpr type_set narrow = fp8 | just(e2m3) | just(e3m2) | just(e2m1);
+
+/// Each lane has one run.
+constexpr matrix_instruction plain_mfma(std::string_view name, type_set inputs, int k) {
+    return {name, mfma, inputs, k, k / 4};
 }
 
-/// A 16x16 WMMA on 32 lanes, whose halves take turns along k in runs of `run`. Layouts: AMD's matrix instruction
-/// calculator, and section 7.12 of the CDNA5 ISA guide.
-constexpr matrix_instruction wmma_16x16(std::string_view name, element_type input, int k, int run) {
-    using axes = matrix_instruction;
-    auto const operand = [=](int axis) {
-        return lane_layout{{{16, axis, 1}, {2, axes::axis_k, run}},
-                           {{run, axes::axis_k, 1}, {k / (2 * run), axes::axis_k, 2 * run}}};
-    };
-    lane_layout const d{{{16, axes::axis_n, 1}, {2, axes::axis_m, 8}}, {{8, axes::axis_m, 1}}};
-    return {name, input, 16, 16, k, 16, false, operand(axes::axis_m), operand(axes::axis_n), d};
-}
-
-/// Layout: the PTX ISA, "Register Fragments" of wgmma.mma_async.m64nNk16.
-constexpr matrix_instruction wgmma(element_type input) {
-    using axes = matrix_instruction;
-    lane_layout const d{{{4, axes::axis_n, 2}, {8, axes::axis_m, 1}, {4, axes::axis_m, 16}},
-                        {{2, axes::axis_n, 1}, {2, axes::axis_m, 8}, {2, axes::axis_n, 8}}};
-    return {"wgmma.mma_async.sync.aligned", input, 64, 16, 16, 256, true, {}, {}, d};
-}
-
-/// One multiply-add in each of m times n lanes is a matrix instruction too.
-constexpr matrix_instruction multiply_adds(std::string_view name, element_type input, int m, int n) {
-    using axes = matrix_instruction;
-    layout_digit const along_n{n, axes::axis_n, 1};
-    layout_digit const along_m{m, axes::axis_m, 1};
-    layout_digits const one{{1, axes::axis_k, 1}};
-    return {name, input, m, n, 1, n, false, {{{n}, along_m}, one}, {{along_n, {m}}, one}, {{along_n, along_m}, {}}};
+constexpr matrix_instruction hopper(type_set inputs, int k, int widest_n = 256, int trusted_depth = 0) {
+    return {"wgmma.mma_async.sync.aligned", wgmma, inputs, k, k, 0, 64, 16, widest_n, trusted_depth};
 }
 
 // Each list has its fastest instructions first.
 
-inline constexpr std::array gfx90a_matrix_instructions{
-    mfma_16x16("v_mfma_f32_16x16x16f16", element_type::f16, 16),
-    mfma_16x16("v_mfma_f32_16x16x16bf16_1k", element_type::bf16, 16),
-    mfma_16x16("v_mfma_f32_16x16x4f32", element_type::f32, 4),
+inline constexpr std::array gfx90a{
+    plain_mfma("v_mfma_f64_16x16x4f64", just(f64), 4),   plain_mfma("v_mfma_f32_16x16x4f32", just(f32), 4),
+    plain_mfma("v_mfma_f32_16x16x16f16", just(f16), 16), plain_mfma("v_mfma_f32_16x16x16bf16_1k", just(bf16), 16),
+    plain_mfma("v_mfma_i32_16x16x16i8", just(i8), 16),
 };
 
-inline constexpr std::array gfx942_matrix_instructions{
-    mfma_16x16("v_mfma_f32_16x16x16_f16", element_type::f16, 16),
-    mfma_16x16("v_mfma_f32_16x16x16_bf16", element_type::bf16, 16),
-    mfma_16x16("v_mfma_f32_16x16x4_f32", element_type::f32, 4),
+inline constexpr std::array gfx942{
+    plain_mfma("v_mfma_f64_16x16x4_f64", just(f64), 4),   plain_mfma("v_mfma_f32_16x16x4_f32", just(f32), 4),
+    plain_mfma("v_mfma_f32_16x16x16_f16", just(f16), 16), plain_mfma("v_mfma_f32_16x16x16_bf16", just(bf16), 16),
+    plain_mfma("v_mfma_i32_16x16x32_i8", just(i8), 32),   plain_mfma("v_mfma_f32_16x16x32", fnuz, 32),
 };
 
-inline constexpr std::array gfx950_matrix_instructions{
-    mfma_16x16("v_mfma_f32_16x16x32_f16", element_type::f16, 32),
-    mfma_16x16("v_mfma_f32_16x16x32_bf16", element_type::bf16, 32),
-    gfx942_matrix_instructions[0],
-    gfx942_matrix_instructions[1],
-    gfx942_matrix_instructions[2],
+inline constexpr std::array gfx950{
+    plain_mfma("v_mfma_f32_16x16x32_f16", just(f16), 32),
+    plain_mfma("v_mfma_f32_16x16x32_bf16", just(bf16), 32),
+    plain_mfma("v_mfma_i32_16x16x64_i8", just(i8), 64),
+    matrix_instruction{"v_mfma_f32_16x16x128_f8f6f4", mfma, narrow, 128, 16},
+    matrix_instruction{"v_mfma_scale_f32_16x16x128_f8f6f4", mfma, narrow, 128, 16, 32},
+    gfx942[0],
+    gfx942[1],
+    gfx942[2],
+    gfx942[3],
+    gfx942[4],
+    plain_mfma("v_mfma_f32_16x16x32", fp8, 32),
 };
 
-inline constexpr std::array gfx120x_matrix_instructions{
-    wmma_16x16("v_wmma_f32_16x16x16_f16", element_type::f16, 16, 4),
-    wmma_16x16("v_wmma_f32_16x16x16_bf16", element_type::bf16, 16, 4),
-    multiply_adds("v_fma_f32", element_type::f32, 4, 8),
+inline constexpr std::array gfx120x{
+    matrix_instruction{"v_fma_f64", multiply_adds, just(f64), 1, 1, 0, 4, 8},
+    matrix_instruction{"v_fma_f32", multiply_adds, just(f32), 1, 1, 0, 4, 8},
+    matrix_instruction{"v_wmma_f32_16x16x16_f16", wmma, just(f16), 16, 4},
+    matrix_instruction{"v_wmma_f32_16x16x16_bf16", wmma, just(bf16), 16, 4},
+    matrix_instruction{"v_wmma_i32_16x16x16_iu8", wmma, just(i8), 16, 8},
+    matrix_instruction{"v_wmma_f32_16x16x16", wmma, fp8, 16, 8},
 };
 
-inline constexpr std::array gfx1250_matrix_instructions{
-    wmma_16x16("v_wmma_f32_16x16x32_f16", element_type::f16, 32, 8),
-    wmma_16x16("v_wmma_f32_16x16x32_bf16", element_type::bf16, 32, 8),
-    wmma_16x16("v_wmma_f32_16x16x4_f32", element_type::f32, 4, 2),
+/// Sources differ on how 6- and 4-bit operands lie without scales, so those take scales of 1.
+inline constexpr std::array gfx1250{
+    gfx120x[0],
+    matrix_instruction{"v_wmma_f32_16x16x4_f32", wmma, just(f32), 4, 2},
+    matrix_instruction{"v_wmma_f32_16x16x32_f16", wmma, just(f16), 32, 8},
+    matrix_instruction{"v_wmma_f32_16x16x32_bf16", wmma, just(bf16), 32, 8},
+    matrix_instruction{"v_wmma_i32_16x16x64_iu8", wmma, just(i8), 64, 8},
+    matrix_instruction{"v_wmma_f32_16x16x64", wmma, fp8, 64, 8},
+    matrix_instruction{"v_wmma_scale_f32_16x16x128_f8f6f4", wmma, narrow, 128, 16, 32},
+    matrix_instruction{"v_wmma_scale16_f32_16x16x128_f8f6f4", wmma, narrow, 128, 16, 16},
 };
 
-inline constexpr std::array sm_90_matrix_instructions{
-    wgmma(element_type::f16),
-    wgmma(element_type::bf16),
-    multiply_adds("fma.rn.f32", element_type::f32, 8, 16),
+/// The DeepSeek-V3 report (3.3.2) finds about 14 bits in Hopper's sums of 8-bit floats, and adds them up in f32 after
+/// each 128 products.
+inline constexpr std::array sm_90{
+    matrix_instruction{"fma.rn.f64", multiply_adds, just(f64), 1, 1, 0, 8, 16},
+    matrix_instruction{"fma.rn.f32", multiply_adds, just(f32), 1, 1, 0, 8, 16},
+    hopper(just(f16), 16),
+    hopper(just(bf16), 16),
+    hopper(just(i8), 32),
+    hopper(fp8, 32, 128, 128),
 };
+
+} // namespace matrix_rows
+
+/// What AMD's mnemonics for 8-bit floats end with; empty for any other instruction.
+constexpr std::string_view input_suffix(matrix_instruction const& unit, product_types types) {
+    auto const is_bf8 = [](element_type type) { return type == element_type::e5m2 || type == element_type::e5m2fnuz; };
+    if (unit.inputs != matrix_rows::fp8 && unit.inputs != matrix_rows::fnuz) {
+        return {};
+    }
+    return is_bf8(types.a) ? (is_bf8(types.b) ? "_bf8_bf8" : "_bf8_fp8") : is_bf8(types.b) ? "_fp8_bf8" : "_fp8_fp8";
+}
 
 } // namespace kernelmill::detail

@@ -50,8 +50,13 @@ struct target_info {
     /// Powers of two: an instruction holds offsets below these.
     std::uint32_t global_offset_span = 0;
     std::uint32_t lds_offset_span = 0;
-    /// The most dimensions of a tensor that the tensor mover copies from; 0 without one.
+    /// The most dimensions of a tensor that the tensor mover copies from; 0 without one. AMD's is given one
+    /// tile's address, so any number will do.
     int mover_rank = 0;
+    /// The most bytes of each lane that one load puts straight into LDS; 0 without such loads.
+    int direct_bytes = 0;
+    /// It can turn an operand of matrix instructions as it reads it from LDS.
+    bool transposing_reads = false;
     std::span<matrix_instruction const> matrix_instructions;
 };
 
@@ -81,6 +86,11 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
             .masks_by_offset = true,
             .global_offset_span = 1U << 12U,
             .lds_offset_span = 1U << 16U,
+            .mover_rank = of == generation::cdna5 ? 8 : 0,
+            .direct_bytes = of == generation::cdna4   ? 16
+                            : of <= generation::cdna3 ? 4
+                                                      : 0,
+            .transposing_reads = of == generation::cdna4,
             .matrix_instructions = matrix_instructions};
 }
 
@@ -100,8 +110,8 @@ constexpr target_info gfx12(target_info row, int simds, int simd_registers) {
 /// In the order of `target`. Compute units are those of the MI300X, the MI355X, the H100 SXM, one die of the MI250X,
 /// the RX 9060 XT, the RX 9070 XT and the MI455X.
 inline constexpr std::array all_targets{
-    amd(target::gfx942, "gfx942", generation::cdna3, 304, 64 * 1024, gfx942_matrix_instructions),
-    amd(target::gfx950, "gfx950", generation::cdna4, 256, 160 * 1024, gfx950_matrix_instructions),
+    amd(target::gfx942, "gfx942", generation::cdna3, 304, 64 * 1024, matrix_rows::gfx942),
+    amd(target::gfx950, "gfx950", generation::cdna4, 256, 160 * 1024, matrix_rows::gfx950),
     target_info{.which = target::sm_90,
                 .name = "sm_90",
                 .isa = instruction_set::ptx,
@@ -121,11 +131,12 @@ inline constexpr std::array all_targets{
                 .global_offset_span = 1U << 23U,
                 .lds_offset_span = 1U << 23U,
                 .mover_rank = 5,
-                .matrix_instructions = sm_90_matrix_instructions},
-    amd(target::gfx90a, "gfx90a", generation::cdna2, 110, 64 * 1024, gfx90a_matrix_instructions),
-    gfx12(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, gfx120x_matrix_instructions), 2, 1536),
-    gfx12(amd(target::gfx1201, "gfx1201", generation::rdna4, 64, 64 * 1024, gfx120x_matrix_instructions), 2, 1536),
-    gfx12(amd(target::gfx1250, "gfx1250", generation::cdna5, 256, 320 * 1024, gfx1250_matrix_instructions), 4, 1024),
+                .direct_bytes = 16,
+                .matrix_instructions = matrix_rows::sm_90},
+    amd(target::gfx90a, "gfx90a", generation::cdna2, 110, 64 * 1024, matrix_rows::gfx90a),
+    gfx12(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
+    gfx12(amd(target::gfx1201, "gfx1201", generation::rdna4, 64, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
+    gfx12(amd(target::gfx1250, "gfx1250", generation::cdna5, 256, 320 * 1024, matrix_rows::gfx1250), 4, 1024),
 };
 
 constexpr target_info const& describe(target which) { return all_targets.at(static_cast<std::size_t>(which)); }

@@ -1,4 +1,4 @@
-// Has the tensor mover fill each ring that holds a plain copy of a tensor which the mover can read.
+// Has the tensor mover, or loads that go straight to LDS, fill each ring that was laid out for them.
 #pragma once
 
 #include <kernelmill/passes/stage_operands.hpp>
@@ -7,10 +7,10 @@ namespace kernelmill::detail {
 
 struct assign_layouts;
 
-struct use_mover : pass {
-    static constexpr std::string_view name = "use_mover";
+struct copy_operands : pass {
+    static constexpr std::string_view name = "copy_operands";
     using acts_on = kind_set<op::fill>;
-    using adds = kind_set<op::mover_copy>;
+    using adds = kind_set<op::mover_copy, op::direct_copy>;
     using after = kind_set<stage_operands>;
     using before = kind_set<assign_layouts>;
 
@@ -20,5 +20,5 @@ struct use_mover : pass {
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/passes/use_mover.ipp>
+#include <kernelmill/passes/copy_operands.ipp>
 #endif

@@ -1,0 +1,108 @@
+#include <kernelmill/graph/copy_planner.hpp>
+#include <kernelmill/graph/global_mover.hpp>
+#include <kernelmill/graph/index_planner.hpp>
+#include <kernelmill/graph/operand_paths.hpp>
+
+namespace kernelmill::detail {
+
+/// A tile with no layout: a cursor on it stands at the tile's first element.
+inline coordinate_id add_corner(kernel_graph& data, coordinate_id tensor) {
+    return data.add_tile(element_type::u8, set_of(data.at<coord::tensor>(tensor).dimensions));
+}
+
+/// The swizzle is its own inverse, so the element that belongs at a byte of LDS is found by applying it once more.
+KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_walk const& walk, op::copy const& copy) {
+    auto const ring = data.at<coord::ring>(copy.ring);
+    int const lane_bytes = direct_bytes_of(data);
+    int const lanes = data.gpu->wave_size;
+    int const rows = data.dimension(ring.outer).tile;
+    int const row_lanes = ring.row_bytes / lane_bytes;
+    int const elements = ring.grain.chunk_elements() * lane_bytes / widest_access_bytes;
+    int const loads = rows * data.dimension(ring.inner).tile / elements / lanes;
+    // Waves that are left over repeat the loads of others.
+    int const waves = std::gcd(ring.filling_waves, loads);
+    global_mover mover(data, walk, add_corner(data, copy.tensor), copy.tensor, {}, false, false);
+    coordinate_walk in_lds = walk;
+    index_plan plan{.base = index_planner(data, walk).tile_address(copy.tensor),
+                    .sequence = in_lds.resolve(ring.sequence),
+                    .slot = constant_slot(in_lds, ring),
+                    .hoist = data.gpu->masks_by_offset};
+    for (int first = 0; first < loads; first += waves) {
+        formula const load = data.wave() % waves + first;
+        formula const place = load * lanes + data.lane();
+        formula const row = place / row_lanes % rows;
+        in_lds.bind(data.dimension(ring.outer).within_tile, row);
+        in_lds.bind(data.dimension(ring.inner).within_tile,
+                    (place / (row_lanes * rows) * row_lanes + place % row_lanes) * elements);
+        piece part{.count = elements};
+        mover.place(part, {{ring.outer, row}, {ring.inner, in_lds.index(ring.swizzled_place)}}, 1);
+        part.places = {slot_address(in_lds, ring) + load * (lanes * lane_bytes)};
+        plan.pieces.push_back(part);
+    }
+    return plan;
+}
+
+inline index_plan plan_boxes_of_waves(kernel_graph& data, coordinate_walk const& walk, op::copy const& copy) {
+    auto const ring = data.at<coord::ring>(copy.ring);
+    coord::dimension const outer = data.dimension(ring.outer);
+    int const waves = std::gcd(data.cut.wave_count(), outer.tile);
+    index_planner const planner(data, walk);
+    formula const pitch = planner.step_along(copy.tensor, ring.outer, 1);
+    formula const first_row = data.wave() % waves * (outer.tile / waves);
+    tile_cursor cursor(data, walk, add_corner(data, copy.tensor));
+    cursor.move_to(0);
+    cursor.move_by(ring.outer, first_row);
+    auto const inside = [&](int number, int most) {
+        formula const start = cursor.walk.index(data.dimensions.at(number));
+        return cursor.walk.is_interior(number)
+                   ? data.number(most)
+                   : (data.of(data.dimension(number).extent).at_least(start) - start).at_most(most);
+    };
+    formula rows = inside(ring.outer, outer.tile / waves);
+    for (formula const holds : cursor.bounds(set_of(data.at<coord::tensor>(copy.tensor).dimensions) &
+                                             ~only(ring.outer) & ~only(ring.inner))) {
+        rows = select(holds, rows, data.number(0));
+    }
+    piece const box{.count = outer.tile / waves,
+                    .offset = slot_address(cursor.walk, ring) + cursor.walk.index(ring.offset),
+                    .places = {planner.tile_address(copy.tensor) + pitch * first_row.as(value_type::u64), pitch,
+                               inside(ring.inner, data.dimension(ring.inner).tile) / ring.grain.unit() *
+                                   ring.grain.bytes_of(ring.grain.unit()),
+                               rows}};
+    return {.slot = constant_slot(cursor.walk, ring), .hoist = true, .pieces = {box}};
+}
+
+inline index_plan plan_boxes_of_producer(kernel_graph& data, coordinate_walk walk, op::copy const& copy) {
+    auto const ring = data.at<coord::ring>(copy.ring);
+    auto const axes = data.at<coord::tensor>(copy.tensor).dimensions;
+    coord::dimension const outer = data.dimension(ring.outer);
+    coord::dimension const inner = data.dimension(ring.inner);
+    // A box has at most 256 rows, and starts where the swizzle does.
+    int rows = std::min(outer.tile, 256);
+    while (outer.tile % rows != 0) {
+        rows -= 8;
+    }
+    for (int const number : axes) {
+        walk.bind(data.dimension(number).within_tile, data.number(0));
+    }
+    index_plan plan{.sequence = walk.resolve(ring.sequence)};
+    for (int column = 0; column < inner.tile; column += ring.row_bytes / bytes_of(ring.type)) {
+        for (int row = 0; row < outer.tile; row += rows) {
+            walk.bind(inner.within_tile, data.number(column));
+            walk.bind(outer.within_tile, data.number(row));
+            piece box{.count = rows, .offset = slot_address(walk, ring) + walk.index(ring.plain_offset)};
+            for (std::size_t axis = axes.size(); axis-- > 0;) {
+                box.places.push_back(walk.index(data.dimensions.at(axes[axis])));
+            }
+            plan.pieces.push_back(box);
+        }
+    }
+    return plan;
+}
+
+KERNELMILL_INLINE index_plan plan_mover_copy(kernel_graph& data, coordinate_walk const& walk, op::copy const& copy) {
+    return data.gpu->producer_waves > 0 ? plan_boxes_of_producer(data, walk, copy)
+                                        : plan_boxes_of_waves(data, walk, copy);
+}
+
+} // namespace kernelmill::detail

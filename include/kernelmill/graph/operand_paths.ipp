@@ -1,0 +1,71 @@
+#include <kernelmill/graph/lds_layouts.hpp>
+#include <kernelmill/graph/matrix_layouts.hpp>
+#include <kernelmill/graph/operand_paths.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE int direct_bytes_of(kernel_graph const& data) {
+    return data.cut.options.widest_access >= data.gpu->direct_bytes ? data.gpu->direct_bytes : 4;
+}
+
+/// Each direct load fills neighbouring bytes of LDS from all its lanes. Elements of 6 bits would need loads of three
+/// words, and sources disagree on where those put each lane's.
+inline bool can_load_directly(kernel_graph const& data, coord::tensor const& tensor, int tile_bytes) {
+    int const bytes = direct_bytes_of(data);
+    return tensor.lies.wide && (tensor.lies.near || !data.gpu->masks_by_offset) && !data.cut.frugal &&
+           bytes <= data.cut.options.widest_access && tile_bytes % (bytes * data.gpu->wave_size) == 0 &&
+           tensor.grain.bits != 6 && tensor.grain.bits <= 8 * bytes;
+}
+
+/// Unasked, loads of one word are not taken, as they need four times the instructions; nor is AMD's mover, which one
+/// report has reading past the end of a row.
+inline data_path path_for_copy(kernel_graph const& data, coord::tensor const& tensor, int tile_bytes) {
+    data_path const wanted = data.cut.options.operands;
+    bool const is_open = wanted == data_path::chosen;
+    if (tensor.lies.movable && (wanted == data_path::mover || (is_open && data.gpu->producer_waves > 0))) {
+        return data_path::mover;
+    }
+    bool const is_best = is_open && data.gpu->direct_bytes != 0 && direct_bytes_of(data) == widest_access_bytes;
+    return (wanted == data_path::direct || is_best) && can_load_directly(data, tensor, tile_bytes)
+               ? data_path::direct
+               : data_path::registers;
+}
+
+/// Whether the operand can lie with k outermost.
+inline bool can_be_read_across(kernel_graph const& data, matrix_instruction const& unit, element_type type,
+                               int extent) {
+    if (unit.reads_lds()) {
+        return bits_of(type) == 16;
+    }
+    return data.gpu->transposing_reads && data.cut.options.transposing_reads && bits_of(type) <= 16 &&
+           lds_bytes_of(type, extent) % widest_access_bytes == 0;
+}
+
+KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product const& product, bool is_a,
+                                               op::load const* first, bool is_copy) {
+    matrix_instruction const& unit = instruction_of(data, product);
+    element_type const type = is_a ? product.types.a : product.types.b;
+    coord::dimension const along = data.dimension(is_a ? product.m : product.n);
+    coord::tensor const tensor = first != nullptr ? data.at<coord::tensor>(first->tensor) : coord::tensor{};
+    // The tile keeps the order of its tensor if it can.
+    bool const across = tensor.inner() == along.number && can_be_read_across(data, unit, type, along.tile);
+    auto const [outer, inner] = across ? std::pair{product.k, along.number} : std::pair{along.number, product.k};
+    bool const copies = is_copy && tensor.inner() == inner && tensor.dimensions.contains(outer) &&
+                        tensor.grain == memory_grain{bits_of(type)} && !has_blocks(data, tensor);
+    data_path const path =
+        copies
+            ? path_for_copy(data, tensor, lds_bytes_of(type, data.dimension(inner).tile) * data.dimension(outer).tile)
+            : data_path::registers;
+    operand_reading const reading =
+        unit.reads_lds() ? operand_reading{across ? along.waves : 1}
+                         : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across};
+    coord::ring ring = path == data_path::mover && data.gpu->producer_waves == 0
+                           ? padded_operand_ring(data, type, outer, inner)
+                           : operand_ring(data, type, outer, inner,
+                                          unit.lanes_along_k() > 1 || unit.reads_lds() ? reading : operand_reading{});
+    ring.path = path;
+    return ring;
+}
+
+} // namespace kernelmill::detail
