@@ -6,11 +6,11 @@
 namespace kernelmill::detail {
 
 /// What some operations touch, loop counters apart.
-class footprint {
+class touched_set {
 public:
-    footprint() = default;
+    touched_set() = default;
 
-    footprint(kernel_graph const& data, op_id which) {
+    touched_set(kernel_graph const& data, op_id which) {
         tracer const trace(data, {which});
         for (trace_event const& event : trace.events()) {
             if (!data.is<coord::index>(event.of)) {
@@ -23,13 +23,13 @@ public:
                                       [&](op_id inner) { return is_among(fences{}, data.operations[inner]); });
     }
 
-    void add(footprint const& other) {
+    void add(touched_set const& other) {
         read_.insert(other.read_);
         written_.insert(other.written_);
         fenced_ = fenced_ || other.fenced_;
     }
 
-    bool commutes_with(footprint const& other) const {
+    bool commutes_with(touched_set const& other) const {
         return !fenced_ && !other.fenced_ && std::ranges::none_of(other.written_, [&](coordinate_id of) {
             return read_.contains(of) || written_.contains(of);
         }) && std::ranges::none_of(other.read_, [&](coordinate_id of) { return written_.contains(of); });
@@ -61,11 +61,11 @@ inline int carried_elements(kernel_graph const& data, op_id loop) {
 inline bool fuse_with_next(kernel_graph& data, op_list& list, std::size_t place) {
     std::size_t const farthest = std::min(list.size(), place + 32);
     op::for_loop const first = *data.get_if<op::for_loop>(list[place]);
-    footprint behind(data, list[place]);
+    touched_set behind(data, list[place]);
     op_list before;
     op_list after;
     for (std::size_t next = place + 1; next < farthest; ++next) {
-        footprint const touched(data, list[next]);
+        touched_set const touched(data, list[next]);
         auto const* second = data.get_if<op::for_loop>(list[next]);
         bool const is_free = behind.commutes_with(touched);
         if (is_free && second != nullptr &&
