@@ -7,7 +7,8 @@ foreach(source IN LISTS examples)
   add_test(NAME example-${name} COMMAND example-${name})
 endforeach()
 
-# It checks four billion operations on the host.
+# These work through millions of weights on the host.
+target_compile_options(example-mxfp4_layer PRIVATE -O2)
 target_compile_options(example-linear_layer PRIVATE -O2)
 
 add_subdirectory(check_clang_kernel)

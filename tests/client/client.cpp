@@ -141,6 +141,7 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"--load a=short", "\"short\" has 3 bytes, but a needs 32768"},
                                            {"--load a=absent", "cannot load a from \"absent\""},
                                            {"--load e=short", "NAME is one of a, b, c, d, bias, scale_a"},
+                                           {"--load scale_a=short", "there is no scale_a without --scaleA"},
                                            {"--save a=absent/a", "cannot write \"absent/a\""},
                                            {"--save a=.", "not a regular file"},
                                            {"--save a=./out", "name the same file"},
@@ -148,6 +149,8 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"-k 12x", "--sizek is \"12x\""},
                                            {"-m 1000000 -n 1000000 -k 1", "bytes on the host"},
                                            {"--a_type f32_c", "--a_type f32_c is not supported"},
+                                           {"-r f64_r --compute_type f32_r", "multiplied in f64, and summed in f64"},
+                                           {"-r f4_r", "d_type is e2m1"},
                                            {"--compute_type xf32_r", "--compute_type xf32_r is not supported"},
                                            {"--scaleA 6", "--scaleA 6 is not supported"},
                                            {"--activation_type swish", "it takes none, relu, gelu"},
@@ -222,11 +225,43 @@ TEST_CASE_FIXTURE(shell, "an empty problem has no steps") {
     CHECK(json::parse(read("new/launch.json"))["steps"] == json::array());
 }
 
+TEST_CASE_FIXTURE(shell, "so do its lines for 8-bit floats, integers and f64") {
+    for (std::string const& device : km::test::device_names()) {
+        std::string const fp8 = device.ends_with("gfx942") ? "f8_fnuz_r" : "f8_r";
+        for (std::string const& flags :
+             {"--scaleA s --scaleB 2 --scaleC --scaleD --bias_vector --compute_type f32_r -r " + fp8,
+              "--scaleD 0 -r f16_r --compute_type f32_f16_r --a_type " + fp8,
+              std::string(
+                  "-r i8_r --c_type i32_r --d_type i32_r --scale_type i32_r --compute_type i32_r --alpha 16777217"),
+              std::string("-r f64_r --scale_type f64_r --compute_type f64_r --alpha 1e-60")}) {
+            if (!device.ends_with("gfx90a") || flags.find(fp8) == std::string::npos) {
+                CHECK(report(fmt::format("-m 48 -n 32 -k 96 --transA T --beta 1 -v --device {} {}", device,
+                                         flags))["verified"] == true);
+            }
+        }
+    }
+}
+
 #ifdef KERNELMILL_HAS_LLVM
+TEST_CASE_FIXTURE(shell, "files of 4-bit floats are packed from the low bit up, and their scales have k contiguous") {
+    // Each row of op(A) is 1, 0, 1, 0 and so on. B is 2, 6, 2, 6.
+    write("a", std::string(64, '\x02'));
+    write("b", std::string(32, '\x74'));
+    write("scale_a", "\x7f\x80\x81\x82");
+    write("scale_b", "\x7f\x83");
+    report(
+        "-m 2 -n 1 -k 64 --transA T -r f32_r --a_type f4_r --b_type f4_r --scaleA 3 --scaleB 3 --load a=a --load b=b "
+        "--load scale_a=scale_a --load scale_b=scale_b --save d=d --device emulator:gfx950");
+    CHECK(read("d") == raw({32 * (1 + 2 * 16), 32 * (4 + 8 * 16)}));
+}
+
 TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runtime needs") {
-    for (std::string const target : {"gfx942", "gfx950"}) {
-        std::string const problem = "-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r";
-        report(fmt::format("{} -v --save a=a --save b=b --save c=c --save bias=bias --save d=d --device emulator:{}",
+    for (auto const& [target, types] : {std::pair{"gfx942", "--scaleA 1 --scaleB 2"},
+                                        {"gfx950", "--a_type f4_r --b_type f6_r --scaleA 3 --scaleB 3"}}) {
+        std::string const problem =
+            fmt::format("-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r {}", types);
+        report(fmt::format("{} -v --save a=a --save b=b --save c=c --save bias=bias --save d=d --save scale_a=scale_a "
+                           "--save scale_b=scale_b --device emulator:{}",
                            problem, target));
         report(fmt::format("{} --emit made/here --target {}", problem, target));
         CHECK(read("made/here/kernel.s").find("v_mfma") != std::string::npos);
@@ -237,7 +272,7 @@ TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runt
 
         km::emulator::memory memory;
         std::map<std::string, std::uint64_t> addresses;
-        for (std::string const name : {"a", "b", "c", "d", "bias"}) {
+        for (std::string const name : {"a", "b", "c", "d", "bias", "scale_a", "scale_b"}) {
             std::string const contents = name == "d" ? std::string(read(name).size(), '\xff') : read(name);
             memory.write(addresses[name] = memory.allocate(contents.size()), std::as_bytes(std::span(contents)));
         }
@@ -287,7 +322,9 @@ TEST_CASE_FIXTURE(shell, "ptxas takes the PTX, with no spill and no serialised w
          {"-m 4096 -n 4096 -k 4096 -r bf16_r --transA T", "-m 4096 -n 4096 -k 4096 --transB T --beta 1",
           "-m 4096 -n 4096 -k 4096 -r bf16_r --bias_vector --activation_type gelu", "-m 4095 -n 4097 -k 4099 -r bf16_r",
           "-m 1024 -n 512 -k 1024 --transA T --transB T --d_type f32_r", "-m 4096 -n 16 -k 4096 --transA T",
-          "-m 2048 -n 2048 -k 2048 -r f32_r", "-m 33 -n 35 -k 37 --batch_count 3 --b_type bf16_r"}) {
+          "-m 2048 -n 2048 -k 2048 -r f32_r", "-m 33 -n 35 -k 37 --batch_count 3 --b_type bf16_r",
+          "-m 4096 -n 4096 -k 4096 --transA T -r bf16_r --a_type f8_r --b_type f8_r --scaleA 1 --scaleB 1",
+          "-m 4096 -n 4096 -k 4096 --transA T -r i32_r --a_type i8_r --b_type i8_r"}) {
         INFO(flags);
         report(flags + " --target sm_90 --emit new");
         reply const answer =
