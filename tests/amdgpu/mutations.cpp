@@ -37,7 +37,7 @@ std::vector<mutation> mutations_of(std::vector<std::string> const& lines) {
             found.push_back({at, ""});
         }
         for (std::string const counter :
-             {" vmcnt(", " lgkmcnt(", "loadcnt ", "storecnt ", "dscnt ", "kmcnt ", "xcnt "}) {
+             {" vmcnt(", " lgkmcnt(", "loadcnt ", "storecnt ", "dscnt ", "kmcnt ", "xcnt ", "tensorcnt "}) {
             if (line.find(counter) != std::string::npos) {
                 found.push_back({at, adjusted(line, counter, 1)});
             }
@@ -56,7 +56,7 @@ public:
         // The prologue takes one step more than there are stages, and a turn of the steady loop as many as there are.
         int const step = sample.tile[2];
         for (int steps = step == 0 ? 0 : 4 * sample.stages + 2; steps >= 0; --steps) {
-            for (int const rest : {8, 0}) {
+            for (int const rest : {std::max(8, 128 / bits_of(sample.type)), 0}) {
                 plans_.push_back(sample.plan(memory_, steps * step + rest));
             }
         }
@@ -118,14 +118,16 @@ TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or
     int tried = 0;
     int caught = 0;
     std::map<std::string, int> survivors;
-    for (sample_kernel const& sample : small_samples(is_long_run() ? 48 : 15)) {
+    std::vector<sample_kernel> samples = small_samples(is_long_run() ? 48 : 15);
+    std::ranges::copy(format_samples(), std::back_inserter(samples));
+    for (sample_kernel const& sample : samples) {
         INFO(sample.name());
         test_subject const subject(sample);
         REQUIRE_FALSE(subject.run({0, subject.lines[0]}));
         std::vector<mutation> changes = mutations_of(subject.lines);
         if (!is_long_run()) {
             std::ranges::shuffle(changes, random);
-            changes.resize(std::min<std::size_t>(changes.size(), 20));
+            changes.resize(std::min<std::size_t>(changes.size(), 12));
         }
         for (mutation const& change : changes) {
             ++tried;

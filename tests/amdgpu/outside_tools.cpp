@@ -60,6 +60,7 @@ TEST_CASE("LLVM would add no wait and no wait state") {
     };
     std::vector<sample_kernel> samples = small_samples(is_long_run() ? 120 : 20);
     samples.insert(samples.end(), large_samples.begin(), large_samples.end());
+    std::ranges::copy(format_samples(), std::back_inserter(samples));
     for (sample_kernel const& sample : samples) {
         program const code = sample.generate();
         tool_result const verdict = recheck(code, code.text());

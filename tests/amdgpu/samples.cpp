@@ -12,32 +12,43 @@ namespace {
 
 constexpr element_type wide = element_type::f32;
 /// Deep enough for every loop to go round more than once.
-constexpr int most_depth = 1024;
+constexpr int most_depth = 4096;
+
+/// Of D and C.
+element_type result_type(sample_kernel const& sample) {
+    return bits_of(sample.type) < 16 ? element_type::bf16 : sample.type;
+}
 
 detail::definition define(sample_kernel const& sample) {
     dynamic kernel("sample");
     auto const m = dynamic::dim("m");
     auto const n = dynamic::dim("n");
     auto const k = dynamic::dim("k");
-    auto const d = kernel.tensor("d", sample.type, {n, m});
+    auto const d = kernel.tensor("d", result_type(sample), {n, m});
     auto const addend = [&] {
-        return kernel.scalar("beta", wide) * cast(wide, kernel.tensor("c", sample.type, {n, m})) +
+        return kernel.scalar("beta", wide) * cast(wide, kernel.tensor("c", result_type(sample), {n, m})) +
                kernel.tensor("bias", wide, {m});
     };
     if (sample.computes == formula::element_wise) {
-        kernel.store(d, cast(sample.type, relu(addend())));
+        kernel.store(d, cast(result_type(sample), relu(addend())));
         return detail::definition_of(kernel);
     }
     auto const a = kernel.tensor("a", sample.type, sample.transposes[0] == 'T' ? std::vector{m, k} : std::vector{k, m});
     auto const b = kernel.tensor("b", sample.type, sample.transposes[1] == 'T' ? std::vector{k, n} : std::vector{n, k});
-    auto const product = contract(wide, a, b, k);
-    kernel.store(d, cast(sample.type, sample.computes == formula::product ? product : gelu(product + addend())));
+    auto const with_scales = [&](dynamic::value const& values, std::string_view name, dynamic::dimension const& rows) {
+        return sample.block == 0
+                   ? values
+                   : scaled(values, kernel.tensor(name, element_type::e8m0, {rows, blocks(sample.block, k)}));
+    };
+    auto const product = contract(wide, with_scales(a, "a_scales", m), with_scales(b, "b_scales", n), k);
+    kernel.store(d,
+                 cast(result_type(sample), sample.computes == formula::product ? product : gelu(product + addend())));
     return detail::definition_of(kernel);
 }
 
 schedule schedule_for(sample_kernel const& sample) {
     using given = dimension_value;
-    schedule wanted = schedule{}.policy(sample.policy, sample.seed);
+    schedule wanted = schedule{}.policy(sample.policy, sample.seed).options(sample.options);
     if (sample.tile[0] != 0) {
         wanted = wanted.tile(given{"m", sample.tile[0]}, given{"n", sample.tile[1]}, given{"k", sample.tile[2]});
     }
@@ -53,10 +64,12 @@ std::string sample_kernel::name() const {
     constexpr std::array formulas{"product", "fused product", "element-wise"};
     constexpr std::array placements{"aligned", "misaligned", "far"};
     constexpr std::array policies{"latency", "in-order", "random"};
-    return fmt::format("{} {} {} {} {} tile={}x{}x{} waves={}x{} stages={} policy={}:{}", name_of(gpu),
-                       formulas.at(static_cast<int>(computes)), name_of(type), transposes,
-                       placements.at(static_cast<int>(lies)), tile[0], tile[1], tile[2], waves[0], waves[1], stages,
-                       policies.at(static_cast<int>(policy)), seed);
+    return fmt::format(
+        "{} {} {} {} {} tile={}x{}x{} waves={}x{} stages={} policy={}:{} block={}{} operands={} scales={}",
+        name_of(gpu), formulas.at(static_cast<int>(computes)), name_of(type), transposes,
+        placements.at(static_cast<int>(lies)), tile[0], tile[1], tile[2], waves[0], waves[1], stages,
+        policies.at(static_cast<int>(policy)), seed, block, swizzled ? " swizzled" : "",
+        static_cast<int>(options.operands), static_cast<int>(options.scales));
 }
 
 detail::launch_plan sample_kernel::plan(emulator::memory& memory, int depth) const {
@@ -68,16 +81,24 @@ detail::launch_plan sample_kernel::plan(emulator::memory& memory, int depth) con
     auto const place = [&](std::int64_t bytes) {
         return reinterpret_cast<void*>(memory.allocate(bytes)); // NOLINT(performance-no-int-to-ptr): a GPU's address
     };
-    auto const matrix = [&](std::int64_t rows, std::int64_t columns) {
-        return view(type, place((rows + 1) * leading * 4), {rows, columns}, {leading, 1});
+    auto const matrix = [&](std::int64_t rows, std::int64_t columns, std::optional<element_type> other = {}) {
+        return view(other.value_or(type), place((rows + 32) * leading * 8), {rows, columns}, {leading, 1});
     };
-    std::vector<argument> arguments{{"d", matrix(n, m)}};
+    std::vector<argument> arguments{{"d", matrix(n, m, result_type(*this))}};
+    for (auto const& [name, rows] : {std::pair{"a_scales", m}, {"b_scales", n}}) {
+        if (block != 0) {
+            view const scales = matrix(rows, detail::ceil_divide(depth, block), element_type::e8m0);
+            arguments.emplace_back(name, swizzled ? scales.swizzled() : scales);
+        }
+    }
     if (computes != formula::element_wise) {
         arguments.emplace_back("a", transposes[0] == 'T' ? matrix(m, depth) : matrix(depth, m));
         arguments.emplace_back("b", transposes[1] == 'T' ? matrix(depth, n) : matrix(n, depth));
     }
     if (computes != formula::product) {
-        arguments.insert(arguments.end(), {{"c", matrix(n, m)}, {"beta", 2}, {"bias", view(wide, place(m * 4), {m})}});
+        arguments.insert(
+            arguments.end(),
+            {{"c", matrix(n, m, result_type(*this))}, {"beta", 2}, {"bias", view(wide, place(m * 4), {m})}});
     }
     return detail::plan_launch(define(*this), detail::generate_any_program, gpu, schedule_for(*this), arguments);
 }
@@ -106,6 +127,40 @@ std::vector<sample_kernel> small_samples(int count) {
             next.stages = 1 + (at + at / 3 * 2 + 1) % 3;
         }
         samples.push_back(next);
+    }
+    return samples;
+}
+
+std::vector<sample_kernel> format_samples() {
+    using enum element_type;
+    using enum target;
+    constexpr code_options direct{.operands = data_path::direct};
+    std::vector<sample_kernel> samples{
+        {.gpu = gfx90a, .type = f64, .tile = {32, 32, 8}},
+        {.gpu = gfx90a, .type = i8, .tile = {32, 32, 32}, .options = direct},
+        {.gpu = gfx942, .type = e5m2fnuz, .tile = {32, 32, 64}, .options = direct},
+        {.gpu = gfx942, .type = f64, .transposes = "NT", .tile = {32, 32, 8}},
+        {.gpu = gfx950, .type = f64, .tile = {32, 32, 8}},
+        {.gpu = gfx950, .type = i8, .transposes = "NT", .tile = {64, 64, 64}},
+        {.gpu = gfx950, .type = e3m2, .transposes = "NN", .tile = {32, 32, 128}, .block = 32},
+        {.gpu = gfx950, .type = e2m1, .tile = {64, 64, 256}, .block = 32, .swizzled = true},
+        {.gpu = gfx950,
+         .type = e4m3,
+         .tile = {64, 64, 128},
+         .block = 32,
+         .swizzled = true,
+         .options = {.scales = scale_path::exchange}},
+        {.gpu = gfx1201, .type = e4m3, .tile = {32, 32, 32}},
+        {.gpu = gfx1200, .type = i8, .tile = {32, 32, 32}},
+        {.gpu = gfx1250, .type = i8, .tile = {32, 32, 64}},
+        {.gpu = gfx1250, .type = e2m3, .tile = {32, 32, 128}, .block = 16},
+        {.gpu = gfx1250, .type = e2m1, .tile = {32, 32, 128}, .block = 32, .options = {.operands = data_path::mover}},
+        {.gpu = gfx1250, .type = e5m2, .tile = {32, 32, 64}, .options = {.operands = data_path::mover}},
+    };
+    for (std::size_t at = 0; at < samples.size(); ++at) {
+        samples[at].waves = {2, 1 + static_cast<int>(at % 2)};
+        samples[at].stages = 2;
+        samples[at].policy = at % 3 == 2 ? scheduling_policy::random : scheduling_policy::latency;
     }
     return samples;
 }

@@ -26,6 +26,10 @@ struct sample_kernel {
     int stages = 0;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
+    /// Of the scales of both operands; 0 for none.
+    int block = 0;
+    bool swizzled = false;
+    code_options options;
 
     std::string name() const;
     /// For one workgroup, on zeroed tensors in `memory`.
@@ -35,5 +39,8 @@ struct sample_kernel {
 
 /// Small kernels. Any few neighbours differ in everything; the list is the same each time.
 std::vector<sample_kernel> small_samples(int count);
+
+/// Small kernels that between them have each target's other types, scales and data paths.
+std::vector<sample_kernel> format_samples();
 
 } // namespace kernelmill::test
