@@ -125,8 +125,10 @@ KERNELMILL_INLINE operand builder::in_vector(operand word) {
     operand unshared;
     operand& held = word.is_per_lane() || is_rewritten(word) ? unshared : broadcasts_[key];
     if (!held) {
-        held = fresh(storage::vector);
-        copy(held, word);
+        held = fresh(storage::vector, word.count);
+        for (int at = 0; at < word.count; ++at) {
+            copy(held.part(at), word.part(at));
+        }
     }
     return held;
 }
