@@ -68,8 +68,8 @@ TEST_CASE("values of one type keep their own numbers, which may be known only at
 }
 
 TEST_CASE("a value that is used twice is expanded once") {
-    // clang-tidy walks a type as a tree, and this one doubles with each level.
-#ifdef __clang_analyzer__
+    // Clang walks a type as a tree, and this one doubles with each level.
+#ifdef __clang__
     constexpr int levels = 4;
 #else
     constexpr int levels = 40;
