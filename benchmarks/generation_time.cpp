@@ -4,7 +4,7 @@
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/define.hpp>
 #include <kernelmill/generate/generate.hpp>
-#include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/encoder.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -25,7 +25,7 @@ km::program generate(km::target gpu, km::schedule const& wanted) {
 void measure(benchmark::State& state, km::target gpu, km::schedule const& wanted, bool assembled) {
     auto const produce = [&] {
         km::program const code = generate(gpu, wanted);
-        return assembled ? km::detail::assemble(code.text(), name_of(gpu)).size() : code.text().size();
+        return assembled ? km::detail::assemble_generated(code.text(), name_of(gpu)).size() : code.text().size();
     };
     state.counters["bytes"] = static_cast<double>(produce());
     state.SetLabel(km::detail::gemm_schedule_text(generate(gpu, wanted).schedule()));

@@ -5,7 +5,7 @@
 #include <kernelmill/support/wall_clock.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM
-#include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/encoder.hpp>
 #endif
 
 #include <fmt/format.h>
@@ -97,7 +97,7 @@ json describe_launch(detail::launch_plan const& plan, imagined_buffers const& bu
 
 std::vector<std::byte> code_object_of([[maybe_unused]] program const& code) {
 #ifdef KERNELMILL_HAS_LLVM
-    return detail::assemble(code.text(), name_of(code.target()));
+    return detail::assemble_generated(code.text(), name_of(code.target()));
 #else
     detail::fail("this program was built without kernelmill::llvm, which kernel.hsaco needs");
 #endif

@@ -3,6 +3,7 @@
 #include "devices.hpp"
 
 #include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/encoder.hpp>
 
 #include <bit>
 #include <cstring>
@@ -103,7 +104,9 @@ detail::kernel_text hand_kernel::finish(scheduling_policy policy, std::uint32_t 
 
 detail::kernel_text hand_kernel::run(scheduling_policy policy, std::uint32_t seed, std::uint32_t workgroups) {
     detail::kernel_text code = finish(policy, seed);
-    emulator::code_object const loaded(memory, detail::assemble(code.text, name_of(gpu_)));
+    std::vector<std::byte> const object = detail::assemble_generated(code.text, name_of(gpu_));
+    CHECK((object == detail::assemble(code.text, name_of(gpu_))));
+    emulator::code_object const loaded(memory, object);
     emulator::launch_shape const shape{{workgroups, 1, 1}, {static_cast<std::uint32_t>(frame_.work_items), 1, 1}};
     loaded.launch(frame_.symbol, shape, arguments_, {.seed = seed, .threads = 1});
     return code;

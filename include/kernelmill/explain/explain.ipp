@@ -7,7 +7,7 @@
 
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/emulator/timing.hpp>
-#include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/encoder.hpp>
 #endif
 
 #include <cstring>
@@ -84,7 +84,7 @@ inline emulator::modelled_timing model_on_zeros(program const& code, launch fill
             std::memcpy(&filled.arguments.at(argument.offset), &address, sizeof address);
         }
     }
-    emulator::code_object const object(memory, assemble(code.text(), name_of(code.target())));
+    emulator::code_object const object(memory, assemble_generated(code.text(), name_of(code.target())));
     return model_timing(object, code.symbol(),
                         {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
                         std::span(filled.arguments).first(filled.argument_bytes));

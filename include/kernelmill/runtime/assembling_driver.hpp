@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/runtime/driver.hpp>
-#include <kernelmill/toolchain/assemble.hpp>
+#include <kernelmill/toolchain/encoder.hpp>
 
 namespace kernelmill::detail {
 
@@ -11,7 +11,7 @@ public:
     using driver::driver;
 
     std::string image_of(std::string const& text) const final {
-        std::vector<std::byte> const object = assemble(text, name_of(identity().gpu));
+        std::vector<std::byte> const object = assemble_generated(text, name_of(identity().gpu));
         return {reinterpret_cast<char const*>(object.data()), object.size()};
     }
 };

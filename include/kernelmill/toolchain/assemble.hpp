@@ -4,6 +4,7 @@
 #include <kernelmill/support/config.hpp>
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,6 +14,9 @@ namespace kernelmill::detail {
 /// the linker objects to, warnings included, is thrown as an `error`. Labels that do not start with ".L" stay in the
 /// symbol table.
 KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std::string_view processor);
+
+/// The bytes of the section .text, not linked.
+KERNELMILL_INLINE std::string assemble_text_section(std::string_view assembly, std::string_view processor);
 
 } // namespace kernelmill::detail
 

@@ -13,6 +13,7 @@
 #include <llvm/MC/MCParser/MCAsmParser.h>
 #include <llvm/MC/MCParser/MCTargetAsmParser.h>
 #include <llvm/MC/MCStreamer.h>
+#include <llvm/Object/ELF.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/SourceMgr.h>
@@ -142,6 +143,17 @@ inline std::vector<std::byte> link_code_object(llvm::StringRef object) {
 
 KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std::string_view processor) {
     return link_code_object(assemble_object(assembly, processor));
+}
+
+KERNELMILL_INLINE std::string assemble_text_section(std::string_view assembly, std::string_view processor) {
+    llvm::SmallString<0> const object = assemble_object(assembly, processor);
+    auto const elf = llvm::cantFail(llvm::object::ELF64LEFile::create(object));
+    for (auto const& section : llvm::cantFail(elf.sections())) {
+        if ((section.sh_flags & llvm::ELF::SHF_EXECINSTR) != 0) {
+            return object.substr(section.sh_offset, section.sh_size).str();
+        }
+    }
+    return {};
 }
 
 } // namespace kernelmill::detail
