@@ -2,7 +2,10 @@
 // that shows both that it would notice a missing one, and that the generator emits none without need.
 #include "devices.hpp"
 #include "samples.hpp"
+#include "spare_line.hpp"
 #include "tools.hpp"
+
+#include <kernelmill/toolchain/encoder.hpp>
 
 #include <algorithm>
 #include <map>
@@ -72,7 +75,7 @@ public:
         for (std::size_t at = 0; at < lines.size(); ++at) {
             text += (at == change.line ? change.replacement : lines[at]) + '\n';
         }
-        emulator::code_object const loaded(memory_, detail::assemble(text, name_of(gpu_)));
+        emulator::code_object const loaded(memory_, detail::assemble_generated(text, name_of(gpu_)));
         try {
             for (auto const& plan : plans_) {
                 detail::launch const& filled = plan.launches.front();
@@ -93,33 +96,12 @@ private:
     std::vector<detail::launch_plan> plans_;
 };
 
-/// Why the kernel is right without what was changed; empty if that is not known.
-std::string excuse(sample_kernel const& sample, std::vector<std::string> const& lines, mutation const& change) {
-    auto const next = std::find_if(lines.begin() + static_cast<std::ptrdiff_t>(change.line) + 1, lines.end(),
-                                   [](std::string const& line) { return line.starts_with('\t'); });
-    bool const awaits_lds = lines[change.line].ends_with("lgkmcnt(0)") || lines[change.line].ends_with("dscnt 0");
-    // The emulator's race check follows what orders two accesses, not the order in which it ran them. So its silence on
-    // every path shows that a later barrier does the work.
-    if (sample.stages > 2 && awaits_lds && next->starts_with("\ts_barrier")) {
-        return "it awaits an access to a slot that is not used again until after the next barrier";
-    }
-    // Likewise its counters follow what each wait proves, not when the data came.
-    if (lines[change.line] == "\ts_waitcnt lgkmcnt(0)" && next->starts_with("\ts_cbranch")) {
-        return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
-    }
-    if (lines[change.line].starts_with("\ts_wait_xcnt")) {
-        return "it guards a replay that the emulator knows to be over, by rules that the generator does not rely on";
-    }
-    return "";
-}
-
-TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or weakened") {
+/// Every survivor must have a known reason, and at least the given share must be caught.
+void check_mutations(std::vector<sample_kernel> const& samples, double least_share) {
     std::mt19937 random(1);
     int tried = 0;
     int caught = 0;
-    std::map<std::string, int> survivors;
-    std::vector<sample_kernel> samples = small_samples(is_long_run() ? 48 : 15);
-    std::ranges::copy(format_samples(), std::back_inserter(samples));
+    std::map<std::string_view, int> survivors;
     for (sample_kernel const& sample : samples) {
         INFO(sample.name());
         test_subject const subject(sample);
@@ -135,19 +117,27 @@ TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or
                 ++caught;
                 continue;
             }
-            std::string const reason = excuse(sample, subject.lines, change);
+            spare_line const spared(subject.lines, change.line);
+            std::string_view const reason = spared.reason(sample);
             ++survivors[reason];
-            CHECK_MESSAGE(!reason.empty(), "line ", change.line + 1, ",", subject.lines[change.line], ", may become \"",
-                          change.replacement, "\"");
+            CHECK_MESSAGE(!reason.empty(), "line ", change.line + 1, " may become \"", change.replacement, "\":\n",
+                          spared.surroundings());
         }
     }
     fmt::print("{} of {} mutations were caught\n", caught, tried);
     for (auto const& [reason, count] : survivors) {
         fmt::print("{} survived: {}\n", count, reason);
     }
-    // A few survivors weigh more in a small sample.
-    CHECK(caught >= (is_long_run() ? 0.99 : 0.97) * tried);
+    CHECK(caught >= least_share * tried);
 }
+
+TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or weakened") {
+    // A few survivors weigh more in a small sample.
+    check_mutations(small_samples(is_long_run() ? 48 : 15), is_long_run() ? 0.99 : 0.97);
+}
+
+// For these the generator often asks more than the least that any one source does.
+TEST_CASE("so it does with every type, scale and data path") { check_mutations(format_samples(), 0.8); }
 
 } // namespace
 } // namespace kernelmill::test

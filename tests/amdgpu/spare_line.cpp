@@ -1,0 +1,109 @@
+#include "spare_line.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace kernelmill::test {
+namespace {
+
+bool has(std::string_view line, std::initializer_list<std::string_view> wanted) {
+    return std::ranges::any_of(wanted, [&](std::string_view word) { return line.find(word) != std::string::npos; });
+}
+
+std::string_view first_with(auto begin, auto end, std::initializer_list<std::string_view> wanted) {
+    auto const found = std::find_if(begin, end, [&](std::string_view line) { return has(line, wanted); });
+    return found == end ? std::string_view{} : *found;
+}
+
+} // namespace
+
+spare_line::spare_line(std::span<std::string const> lines, std::size_t place) : line_(lines[place]) {
+    for (std::size_t at = 0; at < lines.size(); ++at) {
+        if (at != place && !has(lines[at], {"km.op."})) {
+            (at < place ? before_ : after_).emplace_back(lines[at]);
+        }
+    }
+}
+
+std::string_view spare_line::last_with(words wanted) const {
+    return first_with(before_.rbegin(), before_.rend(), wanted);
+}
+
+std::string_view spare_line::next_with(words wanted) const { return first_with(after_.begin(), after_.end(), wanted); }
+
+std::string spare_line::surroundings() const {
+    return fmt::format("{}\n>>{}\n{}",
+                       fmt::join(std::span(before_).last(std::min<std::size_t>(before_.size(), 16)), "\n"), line_,
+                       fmt::join(std::span(after_).first(8), "\n"));
+}
+
+// The emulator's race check follows what orders two accesses, and its counters what each wait proves, not the order in
+// which things ran. So its silence on every path shows that something else does the work.
+std::string_view spare_line::reason(sample_kernel const& sample) const {
+    if (has(line_, {"s_wait_xcnt"})) {
+        return reason_for_replay_wait();
+    }
+    if (has(line_, {"s_wait"})) {
+        return reason_for_wait(sample);
+    }
+    if (has(line_, {"_nop"})) {
+        return reason_for_padding(sample);
+    }
+    words const accesses_or_barrier{"\tds_", " lds", "tensor_load", "s_barrier", ".Lblock"};
+    bool const has_twin =
+        has(last_with(accesses_or_barrier), {"s_barrier"}) || has(next_with(accesses_or_barrier), {"s_barrier"});
+    return has_twin ? "another barrier stands next to it, with no access to LDS between them" : "";
+}
+
+// The first two are rules of LLVM's SIInsertWaitcnts, which the emulator has and the generator does not rely on.
+std::string_view spare_line::reason_for_replay_wait() const {
+    if (has(next_instruction(), {"buffer_load", "global_load"})) {
+        return "a vector load overwrites the operand, and it lands only after earlier addresses are translated";
+    }
+    if (has(last_with({"buffer_", "global_", "s_load", "s_barrier", "branch"}), {"s_barrier", "branch"})) {
+        return "a barrier or a branch has waited for every translation";
+    }
+    if (!last_with({"tensor_load"}).empty()) {
+        return "no source says how XCNT counts tensor loads, so after one the generator waits for everything";
+    }
+    return "";
+}
+
+std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const {
+    bool const awaits_lds = line_.ends_with("lgkmcnt(0)") || line_.ends_with("dscnt 0");
+    bool const awaits_copies = has(line_, {"vmcnt", "tensorcnt"}) && !last_with({" lds", "tensor_load"}).empty();
+    if (sample.stages > 2 && awaits_lds && has(next_instruction(), {"s_barrier"})) {
+        return "it awaits an access to a slot that is not used again until after the next barrier";
+    }
+    if (line_ == "\ts_waitcnt lgkmcnt(0)" && has(next_instruction(), {"s_cbranch"})) {
+        return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
+    }
+    if (awaits_copies && has(next_instruction(), {"s_endpgm"})) {
+        return "it awaits copies past the last tile, which nothing reads, so that none lands in LDS that was given up";
+    }
+    // The loop over the last tiles is the last loop, and is not unrolled.
+    if (awaits_copies && has(next_with({"s_barrier", "\tds_"}), {"s_barrier"}) &&
+        std::ranges::count_if(after_, [](std::string_view line) { return has(line, {"s_cbranch_scc1"}); }) == 1) {
+        return "in the last tiles a slot is known only at run time, so the copies to every slot are awaited";
+    }
+    return "";
+}
+
+std::string_view spare_line::reason_for_padding(sample_kernel const& sample) const {
+    if (sample.type == element_type::f64 && has(last_with({"v_mfma", "s_barrier"}), {"v_mfma"})) {
+        return "after an f64 MFMA the generator leaves the most that any use needs on any generation";
+    }
+    if (sample.gpu == target::gfx1250 && bits_of(sample.type) <= 8 && sample.type != element_type::i8 &&
+        !last_with({"v_wmma"}).empty()) {
+        return "after a WMMA on small floats the generator leaves the most that the guide or LLVM asks for any of them";
+    }
+    auto const label = std::find_if(before_.rbegin(), before_.rend(), [](auto line) { return line.starts_with('.'); });
+    if (std::count_if(before_.rbegin(), label, [](auto line) { return has(line, {"\tv_"}); }) < 9 &&
+        has(last_with({"v_wmma", "v_mfma", "branch"}), {"branch"})) {
+        return "it serves a path from the steady loop past the last tiles, which no size takes";
+    }
+    return "";
+}
+
+} // namespace kernelmill::test

@@ -1,0 +1,38 @@
+// Why a kernel may still be right without one of its waits, wait states or barriers, or with a weaker one.
+#pragma once
+
+#include "samples.hpp"
+
+#include <initializer_list>
+#include <span>
+#include <string>
+
+namespace kernelmill::test {
+
+class spare_line {
+public:
+    spare_line(std::span<std::string const> lines, std::size_t place);
+
+    /// Empty if none is known. Each was found by reading the code around a survivor.
+    std::string_view reason(sample_kernel const& sample) const;
+    std::string surroundings() const;
+
+private:
+    using words = std::initializer_list<std::string_view>;
+
+    std::string_view reason_for_replay_wait() const;
+    std::string_view reason_for_wait(sample_kernel const& sample) const;
+    std::string_view reason_for_padding(sample_kernel const& sample) const;
+
+    /// Of the lines before this one, the nearest that has any of the words; empty if none does.
+    std::string_view last_with(words wanted) const;
+    std::string_view next_with(words wanted) const;
+    std::string_view next_instruction() const { return next_with({"\t"}); }
+
+    /// Instructions and the labels of blocks.
+    std::vector<std::string_view> before_;
+    std::string_view line_;
+    std::vector<std::string_view> after_;
+};
+
+} // namespace kernelmill::test
