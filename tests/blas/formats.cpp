@@ -176,6 +176,36 @@ TEST_CASE("K tails of block-scaled data") {
     }
 }
 
+TEST_CASE("operands of every type reach past 2 and 4 GiB") {
+    using problem = km::gemm_problem;
+    auto const check_far = [](km::device const& device, problem const& tight) {
+        // Each line, or each matrix, is a little over 1 GiB from the last.
+        std::int64_t const far = (1LL << 33U) / bits_of(*tight.a_type) / 64 * 64 + 64;
+        problem lines = tight;
+        lines.lda = lines.ldb = far;
+        check_random(device, lines);
+        problem matrices = tight;
+        matrices.batch = 5;
+        matrices.transpose_a = false;
+        matrices.stride_a = matrices.stride_b = far;
+        check_random(device, matrices);
+    };
+    for (km::device const& device : devices()) {
+        check_far(device, {.m = 5, .n = 6, .k = 48, .transpose_a = true, .a_type = f64});
+        check_far(device, {.m = 5, .n = 6, .k = 160, .transpose_a = true, .a_type = i8, .d_type = i32});
+    }
+    for (km::device const& device : fp8_devices()) {
+        check_far(device,
+                  {.m = 5, .n = 6, .k = 160, .transpose_a = true, .a_type = fp8_of(device).first, .d_type = f32});
+    }
+    for (km::device const& device : block_scaling_devices()) {
+        problem scaled = mxfp4(5, 6, 288);
+        check_far(device, scaled);
+        scaled.a_type = e2m3;
+        check_far(device, scaled);
+    }
+}
+
 TEST_CASE("tiny m") {
     for (km::device const& device : block_scaling_devices()) {
         bool const in_full = km::test::is_long_run() || device.target() == km::target::gfx950;

@@ -220,6 +220,29 @@ TEST_CASE_FIXTURE(shell, "later runs use what --tune and --cache keep, and --emi
     }
 }
 
+TEST_CASE_FIXTURE(shell, "--explain and --report describe the kernel, and run nothing") {
+    std::string const problem = "-m 256 -n 256 -k 1024 --transA T -r bf16_r --schedule tile=64x64x64 ";
+    json const hopper = report(problem + "--target sm_90 --explain")["explanation"];
+    CHECK(hopper["modelled"].is_null());
+    CHECK(hopper["not_modelled"].is_string());
+    CHECK(hopper["pass_ms"].size() > 10);
+
+    reply const answer = client(problem + "--target gfx950 --explain --report page.html");
+    REQUIRE_MESSAGE(answer.status == 0, answer.errors);
+    CHECK(doctest::String(answer.output.c_str()) == Contains("stage_operands"));
+    doctest::String const page = read("page.html").c_str();
+    CHECK(page == Contains("v_mfma_f32_16x16x32_bf16"));
+    CHECK_FALSE(page == Contains("src=\"http"));
+    CHECK(client(problem + "--target gfx950 --report missing/page.html").status == 2);
+#ifdef KERNELMILL_HAS_LLVM
+    json const amd = report(problem + "--target gfx950 --explain")["explanation"];
+    CHECK(amd["occupancy"]["workgroups"] >= 1);
+    CHECK(amd["modelled"]["loop"]["matrix_busy"] > 0);
+    CHECK(amd["modelled"]["loop"]["matrix_busy"] <= 1);
+    CHECK(amd["modelled"]["cycles"] > amd["modelled"]["loop"]["cycles_per_iteration"]);
+#endif
+}
+
 TEST_CASE_FIXTURE(shell, "an empty problem has no steps") {
     report("-m 0 --target sm_90 --emit new");
     CHECK(json::parse(read("new/launch.json"))["steps"] == json::array());
@@ -324,7 +347,9 @@ TEST_CASE_FIXTURE(shell, "ptxas takes the PTX, with no spill and no serialised w
           "-m 1024 -n 512 -k 1024 --transA T --transB T --d_type f32_r", "-m 4096 -n 16 -k 4096 --transA T",
           "-m 2048 -n 2048 -k 2048 -r f32_r", "-m 33 -n 35 -k 37 --batch_count 3 --b_type bf16_r",
           "-m 4096 -n 4096 -k 4096 --transA T -r bf16_r --a_type f8_r --b_type f8_r --scaleA 1 --scaleB 1",
-          "-m 4096 -n 4096 -k 4096 --transA T -r i32_r --a_type i8_r --b_type i8_r"}) {
+          "-m 4096 -n 4096 -k 4096 --transA T -r i32_r --a_type i8_r --b_type i8_r",
+          "-m 512 -n 512 -k 512 --transB T -r bf16_r --a_type bf8_r --b_type f8_r", "-m 512 -n 512 -k 512 -r f64_r",
+          "-m 512 -n 512 -k 512 -r bf16_r --schedule operands=direct"}) {
         INFO(flags);
         report(flags + " --target sm_90 --emit new");
         reply const answer =
