@@ -35,8 +35,7 @@ double distinct_bytes(detail::matrix_layout const& layout) {
 void host_matrix::unmap::operator()(std::byte* first) const { munmap(first, bytes); }
 
 host_matrix::host_matrix(detail::matrix_layout const& layout, std::size_t size, std::vector<run> runs)
-    : layout_(layout), bits_(bits_of(layout.type)), size_(size), storage_(nullptr, {size + 1}),
-      runs_(std::move(runs)) {
+    : layout_(layout), bits_(bits_of(layout.type)), size_(size), storage_(nullptr, {size + 1}), runs_(std::move(runs)) {
     void* const first = size_ > most_bytes ? MAP_FAILED
                                            : mmap(nullptr, size_ + 1, PROT_READ | PROT_WRITE,
                                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -63,7 +63,8 @@ sum_errors sum_errors_of(trial const& inputs, double step) {
         return {};
     }
     double const usual = std::min(depth, 4 * std::sqrt(depth) + depth / 8) * step;
-    if (inputs.where() && inputs.where()->target() == target::sm_90 && detail::is_small_float(a) && detail::is_small_float(b)) {
+    if (inputs.where() && inputs.where()->target() == target::sm_90 && detail::is_small_float(a) &&
+        detail::is_small_float(b)) {
         return {usual + std::min(depth, 128 / std::sqrt(depth)) * 0x1p-13, 0x1p-7};
     }
     return {usual};
@@ -125,9 +126,11 @@ struct tally {
 class block_checker {
 public:
     block_checker(trial const& inputs, host_matrix const& result)
-        : inputs_(inputs), problem_(inputs.problem()), result_(result), limits_(limits_of(result.layout().type)), layout_(detail::layout_of(problem_)),
-      // The host's own sum in f64 errs as much as the device's.
-      step_(layout_.single_scale.type == element_type::f64 ? 0x1p-51 : f32_step), sum_errors_(sum_errors_of(inputs, step_)) {}
+        : inputs_(inputs), problem_(inputs.problem()), result_(result), limits_(limits_of(result.layout().type)),
+          layout_(detail::layout_of(problem_)),
+          // The host's own sum in f64 errs as much as the device's.
+          step_(layout_.single_scale.type == element_type::f64 ? 0x1p-51 : f32_step),
+          sum_errors_(sum_errors_of(inputs, step_)) {}
 
     void check(std::int64_t top, std::int64_t left, std::int64_t matrix) {
         std::int64_t const rows = std::min(block, problem_.m - top);
@@ -141,12 +144,14 @@ public:
         for (std::int64_t start = 0; start < problem_.k && layout_.alpha != 0; start += slab) {
             std::int64_t const depth = std::min(slab, problem_.k - start);
             a_.pack(rows, depth, [&](std::int64_t row, std::int64_t step) {
-                return (problem_.transpose_a ? a.get(start + step, top + row, matrix) : a.get(top + row, start + step, matrix)) *
- (scales_a ? inputs_.scale(operand_scale_a, top + row, start + step, matrix) : 1);
+                return (problem_.transpose_a ? a.get(start + step, top + row, matrix)
+                                             : a.get(top + row, start + step, matrix)) *
+                       (scales_a ? inputs_.scale(operand_scale_a, top + row, start + step, matrix) : 1);
             });
             b_.pack(columns, depth, [&](std::int64_t column, std::int64_t step) {
-                return (problem_.transpose_b ? b.get(left + column, start + step, matrix) : b.get(start + step, left + column, matrix)) *
- (scales_b ? inputs_.scale(operand_scale_b, left + column, start + step, matrix) : 1);
+                return (problem_.transpose_b ? b.get(left + column, start + step, matrix)
+                                             : b.get(start + step, left + column, matrix)) *
+                       (scales_b ? inputs_.scale(operand_scale_b, left + column, start + step, matrix) : 1);
             });
             for (std::int64_t column = 0; column < columns; column += group) {
                 for (std::int64_t row = 0; row < rows; row += group) {
@@ -188,7 +193,8 @@ private:
     /// The epilogue in i32 wraps round, and only the store to i8 saturates.
     double exact_result(double sum, double c, double bias) const {
         auto const word = [](double whole) { return static_cast<std::uint32_t>(static_cast<std::int64_t>(whole)); };
-        auto const linear = static_cast<std::int32_t>(word(layout_.alpha) * word(sum) + word(layout_.beta) * word(c) + word(bias));
+        auto const linear =
+            static_cast<std::int32_t>(word(layout_.alpha) * word(sum) + word(layout_.beta) * word(c) + word(bias));
         return detail::decode(layout_.d.type, detail::encode(layout_.d.type, activate(problem_.activation, linear)));
     }
 
@@ -197,7 +203,10 @@ private:
         double const added = layout_.beta == 0 ? 0 : layout_.beta * single_scale(operand_scale_c) * c;
         double const linear = alpha * sum + added + bias;
         // Each scale outside the sum is one more rounding.
-        int const steps = inputs_.has(operand_scale_a) || inputs_.has(operand_scale_b) || inputs_.has(operand_scale_c) || inputs_.has(operand_scale_d) ? 4 : 2;
+        int const steps = inputs_.has(operand_scale_a) || inputs_.has(operand_scale_b) ||
+                                  inputs_.has(operand_scale_c) || inputs_.has(operand_scale_d)
+                              ? 4
+                              : 2;
         double error = std::abs(alpha) * (magnitude * sum_errors_.of_magnitude + std::abs(sum) * sum_errors_.of_sum) +
                        steps * step_ * (std::abs(alpha * sum) + std::abs(added) + std::abs(bias));
         if (problem_.activation == activation::gelu) {
@@ -289,11 +298,13 @@ tally check_elements(trial const& inputs, host_matrix const& result) {
 
 verdict verify(trial const& inputs, host_matrix const& result) {
     tally const total = check_elements(inputs, result);
-    verdict found{"", total.worst, total.squared_errors == 0 ? 0 : std::sqrt(total.squared_errors / total.squared_results)};
+    verdict found{"", total.worst,
+                  total.squared_errors == 0 ? 0 : std::sqrt(total.squared_errors / total.squared_results)};
     if (total.wrong > 0) {
         mismatch const& at = total.first;
-        found.complaint = fmt::format("{} elements of D are wrong; row {}, column {} of matrix {} is {}, not {} within {:.3g}",
-                                      total.wrong, at.row, at.column, at.matrix, at.found, at.expected, at.bound);
+        found.complaint =
+            fmt::format("{} elements of D are wrong; row {}, column {} of matrix {} is {}, not {} within {:.3g}",
+                        total.wrong, at.row, at.column, at.matrix, at.found, at.expected, at.bound);
     } else if (auto const changed = inputs.host(operand_d).changed_padding(result)) {
         found.complaint = fmt::format("the padding of D was written, at element {}", *changed);
     }

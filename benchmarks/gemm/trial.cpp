@@ -15,7 +15,9 @@ std::int64_t padded_elements(detail::matrix_layout const& layout) {
 
 /// What the values of a type are multiplied by, so that they use its codes.
 double spread_of(element_type type) {
-    return detail::is_integer(type) ? 256 : detail::is_packed(type) ? 2 * detail::decode(type, detail::all_bits(type) / 2) : 1;
+    return detail::is_integer(type)  ? 256
+           : detail::is_packed(type) ? 2 * detail::decode(type, detail::all_bits(type) / 2)
+                                     : 1;
 }
 
 std::mt19937_64 random_for(trial_settings const& settings, operand_name name) {
@@ -53,8 +55,9 @@ bool has_operand(gemm_problem const& problem, trial_settings const& settings, op
 
 gemm_operands operands_at(gemm_problem const& problem, trial_settings const& settings, by_operand<std::byte*> starts) {
     auto const start = [&](operand_name name) { return has_operand(problem, settings, name) ? starts[name] : nullptr; };
-    return {start(operand_a), start(operand_b), start(settings.in_place ? operand_d : operand_c), start(operand_d),
-            start(operand_bias), start(operand_scale_a), start(operand_scale_b), start(operand_scale_c), start(operand_scale_d)};
+    return {start(operand_a),       start(operand_b),       start(settings.in_place ? operand_d : operand_c),
+            start(operand_d),       start(operand_bias),    start(operand_scale_a),
+            start(operand_scale_b), start(operand_scale_c), start(operand_scale_d)};
 }
 
 trial::trial(gemm_problem const& problem, trial_settings const& settings) : problem_(problem), settings_(settings) {
@@ -93,7 +96,8 @@ std::int64_t trial::scale_place(operand_name name, std::int64_t line, std::int64
     }
     std::int64_t const block = step / detail::scale_block(mode);
     std::int64_t const pitch = host(name).layout().leading;
-    return mode == scale_mode::block_32_swizzled ? detail::swizzled_scale_place(line, block, pitch) : line * pitch + block;
+    return mode == scale_mode::block_32_swizzled ? detail::swizzled_scale_place(line, block, pitch)
+                                                 : line * pitch + block;
 }
 
 double trial::scale(operand_name name, std::int64_t line, std::int64_t step, std::int64_t matrix) const {

@@ -8,8 +8,19 @@
 
 namespace kernelmill::client {
 
-enum operand_name : std::uint8_t { operand_a, operand_b, operand_c, operand_d, operand_bias, operand_scale_a, operand_scale_b, operand_scale_c, operand_scale_d };
-inline constexpr std::array<std::string_view, 9> operand_names{"a", "b", "c", "d", "bias", "scale_a", "scale_b", "scale_c", "scale_d"};
+enum operand_name : std::uint8_t {
+    operand_a,
+    operand_b,
+    operand_c,
+    operand_d,
+    operand_bias,
+    operand_scale_a,
+    operand_scale_b,
+    operand_scale_c,
+    operand_scale_d
+};
+inline constexpr std::array<std::string_view, 9> operand_names{"a",       "b",       "c",       "d",      "bias",
+                                                               "scale_a", "scale_b", "scale_c", "scale_d"};
 
 template <class T>
 using by_operand = std::array<T, operand_names.size()>;
@@ -62,7 +73,9 @@ public:
     host_matrix result() const;
 
 private:
-    scale_mode mode_of(operand_name name) const { return name == operand_scale_a ? problem_.scale_a : problem_.scale_b; }
+    scale_mode mode_of(operand_name name) const {
+        return name == operand_scale_a ? problem_.scale_a : problem_.scale_b;
+    }
     /// From the first scale of its matrix.
     std::int64_t scale_place(operand_name name, std::int64_t line, std::int64_t step) const;
     void draw_scales(operand_name name);

@@ -11,13 +11,14 @@ KERNELMILL_INLINE element_type multiplied_type(factor_kind const& own, factor_ki
     }
     auto const [narrow, wide] = bits_of(own.type) < bits_of(other.type) ? std::pair{own, other} : std::pair{other, own};
     // Both floats of 16 bits hold every value of 8 bits or fewer, but only bf16 has the range of a block scale.
-    bool const fits = bits_of(narrow.type) <= 8 && (wide.type == bf16 || (wide.type == f16 && scale_block(narrow.scales) == 0));
+    bool const fits =
+        bits_of(narrow.type) <= 8 && (wide.type == bf16 || (wide.type == f16 && scale_block(narrow.scales) == 0));
     return fits || wide.type == f64 ? wide.type : f32;
 }
 
 /// `line` is m for A, and n for B.
-inline dynamic::value gemm_factor(dynamic& kernel, std::string const& name, factor_kind const& own, factor_kind const& other,
-                                  dynamic::dimension const& line, bool k_is_contiguous) {
+inline dynamic::value gemm_factor(dynamic& kernel, std::string const& name, factor_kind const& own,
+                                  factor_kind const& other, dynamic::dimension const& line, bool k_is_contiguous) {
     auto const k = dynamic::dim("k");
     auto const batch = dynamic::dim("batch");
     auto values = kernel.tensor(name, own.type, {batch, k_is_contiguous ? line : k, k_is_contiguous ? k : line});

@@ -24,7 +24,9 @@ struct matrix_layout {
 
 /// How many elements along k share a scale; 0 for a mode that has no blocks.
 constexpr int scale_block(scale_mode mode) {
-    return mode == scale_mode::block_16 ? 16 : mode == scale_mode::block_32 || mode == scale_mode::block_32_swizzled ? 32 : 0;
+    return mode == scale_mode::block_16                                            ? 16
+           : mode == scale_mode::block_32 || mode == scale_mode::block_32_swizzled ? 32
+                                                                                   : 0;
 }
 
 constexpr element_type sum_type(element_type a, element_type b) {

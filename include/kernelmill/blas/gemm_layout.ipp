@@ -31,7 +31,8 @@ inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std:
         fail("stride_{} is {}; it must be at least 0", name, *stride);
     }
     auto const check_product = [&](std::int64_t step, std::int64_t count) {
-        if (std::int64_t span = 0; __builtin_mul_overflow(step, count > 0 ? count : 1, &span) || span > most_matrix_elements) {
+        if (std::int64_t span = 0;
+            __builtin_mul_overflow(step, count > 0 ? count : 1, &span) || span > most_matrix_elements) {
             fail("{} spans more than 2^56 elements: {} steps of {}", name, count, step);
         }
     };
@@ -40,8 +41,9 @@ inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std:
     matrix.stride = stride && matrix.batch > 1 ? *stride : matrix.leading * matrix.columns;
     check_product(matrix.stride, matrix.batch);
     if (((matrix.leading | matrix.stride) & (unit - 1)) != 0) {
-        fail("ld{0} is {1} and stride_{0} is {2}; columns of {3} start at whole bytes, so both must be multiples of {4}",
-             name, matrix.leading, matrix.stride, name_of(matrix.type), unit);
+        fail(
+            "ld{0} is {1} and stride_{0} is {2}; columns of {3} start at whole bytes, so both must be multiples of {4}",
+            name, matrix.leading, matrix.stride, name_of(matrix.type), unit);
     }
     return matrix;
 }
@@ -126,10 +128,10 @@ KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operan
     bool const turn_a = problem.transpose_a;
     bool const turn_b = problem.transpose_b;
     gemm_layout made{lay_out('a', {a, turn_a ? k : m, turn_a ? m : k, batch}, problem.lda, problem.stride_a),
-            lay_out('b', {b, turn_b ? n : k, turn_b ? k : n, batch}, problem.ldb, problem.stride_b),
-            lay_out('c', {c, m, n, batch}, problem.ldc, problem.stride_c),
-            lay_out('d', {d, m, n, batch}, problem.ldd, problem.stride_d),
-            {operand_type("bias", problem.bias_type, operands.bias, d), m, 1, 1, m, m}};
+                     lay_out('b', {b, turn_b ? n : k, turn_b ? k : n, batch}, problem.ldb, problem.stride_b),
+                     lay_out('c', {c, m, n, batch}, problem.ldc, problem.stride_c),
+                     lay_out('d', {d, m, n, batch}, problem.ldd, problem.stride_d),
+                     {operand_type("bias", problem.bias_type, operands.bias, d), m, 1, 1, m, m}};
     check_types(made, problem, operands);
 
     element_type const epilogue = epilogue_type(a, b, d);

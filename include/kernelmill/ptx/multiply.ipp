@@ -3,8 +3,8 @@
 #include <kernelmill/ptx/multiply.hpp>
 
 #include <algorithm>
-#include <map>
 #include <bit>
+#include <map>
 
 namespace kernelmill::detail::ptx {
 

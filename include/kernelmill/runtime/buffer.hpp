@@ -52,7 +52,9 @@ public:
 
 private:
     /// Those that hold any of the first `count` elements.
-    std::size_t bytes_to(std::size_t count) const { return count / 8 * element_bits_ + (count % 8 * element_bits_ + 7) / 8; }
+    std::size_t bytes_to(std::size_t count) const {
+        return count / 8 * element_bits_ + (count % 8 * element_bits_ + 7) / 8;
+    }
     void swap(device_memory& other) noexcept {
         std::swap(owner_, other.owner_);
         std::swap(address_, other.address_);

@@ -100,8 +100,14 @@ private:
 
     static detail::view_data of_buffer(element_type type, detail::device_memory const& memory, numbers const& extents,
                                        numbers const& strides) {
-        return {.type = type, .writable = !std::is_const_v<T>, .address = memory.address(), .extents = extents.values,
-                .strides = strides.values, .of_buffer = true, .room = memory.room_for(bits_of(type)), .owner = memory.owner()};
+        return {.type = type,
+                .writable = !std::is_const_v<T>,
+                .address = memory.address(),
+                .extents = extents.values,
+                .strides = strides.values,
+                .of_buffer = true,
+                .room = memory.room_for(bits_of(type)),
+                .owner = memory.owner()};
     }
 
     detail::view_data data_;
