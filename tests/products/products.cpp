@@ -173,7 +173,7 @@ TEST_CASE("a path that is asked for is taken") {
         {gfx950, {.type = e2m1, .across = true, .scaled = true}, {}, "ds_read_b64_tr_b4"},
         {gfx950, {.type = e2m1, .scaled = true}, {}, "ds_read_u16"},
         {gfx950, {.type = e2m1, .scaled = true}, {.scales = scale_path::direct}, "buffer_load_ushort"},
-        {gfx950, {.type = e2m1, .scaled = true}, {.scales = scale_path::exchange}, "ds_bpermute_b32"},
+        {gfx950, {.type = e2m1, .scaled = true}, {.scales = scale_path::exchange}, "v_permlane16_swap_b32"},
         {gfx950, {.type = e2m1, .scaled = true, .swizzled = true}, {}, "op_sel:[1,1,0] op_sel_hi:[1,1,0]"},
         {gfx1250, {.type = e2m1, .scaled = true}, {.operands = data_path::mover}, "tensor_load_to_lds"},
         {gfx1250, {f16}, {.operands = data_path::mover}, "tensor_load_to_lds"},

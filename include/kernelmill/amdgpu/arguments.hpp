@@ -23,8 +23,8 @@ private:
     std::unordered_map<std::uint64_t, chunk> chunks_;
 };
 
-/// Within each block, replaces several loads by one of up to 64 bytes that lies within the arguments. Arguments then
-/// take their registers earlier, so reads pass 16 bytes only as far as the kernel has SGPRs to spare.
+/// Reads all arguments at the start, if the kernel has SGPRs to spare for that: a wait for one scalar load is a wait
+/// for all. Otherwise, within each block, replaces several loads by one of up to 64 bytes, as far as there is room.
 KERNELMILL_INLINE void merge_argument_loads(machine_code& code, int argument_bytes);
 
 } // namespace kernelmill::detail::amdgpu

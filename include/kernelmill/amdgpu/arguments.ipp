@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 namespace kernelmill::detail::amdgpu {
 
@@ -88,12 +89,49 @@ inline void merge_chunks(machine_code& code, block& each, std::uint32_t argument
     erase_merged_loads(each);
 }
 
+inline machine_code with_arguments_read_once(machine_code code, std::uint32_t argument_bytes) {
+    constexpr std::uint32_t widest = chunks_in_widest_read * chunk_bytes / 4;
+    std::vector<std::uint32_t> new_names(code.cell_count());
+    std::iota(new_names.begin(), new_names.end(), 0);
+    std::vector<operand> groups((argument_bytes / 4 + widest - 1) / widest);
+    std::ranges::generate(groups, [&] { return code.add_group(storage::scalar, widest); });
+    instruction read;
+    for (block& each : code.blocks) {
+        for (instruction& next : each.instructions) {
+            if (loads_argument(next)) {
+                std::uint32_t const word = next.sources[1].index / 4;
+                std::iota(&new_names[next.result.index], &new_names[next.result.index] + next.result.count,
+                          groups[word / widest].index + word % widest);
+                read = std::exchange(next, {});
+            }
+        }
+        erase_merged_loads(each);
+    }
+    std::vector<instruction> reads;
+    for (std::uint32_t word = 0; word < argument_bytes / 4 && read.op != nullptr; word += read.result.count) {
+        auto const count = static_cast<int>(std::bit_floor(std::min(widest, argument_bytes / 4 - word)));
+        make_load_of(read, groups[word / widest].part(static_cast<int>(word % widest), count), 4 * word);
+        reads.push_back(read);
+    }
+    code.blocks[0].instructions.insert(code.blocks[0].instructions.begin(), reads.begin(), reads.end());
+    code.rename(new_names);
+    return code;
+}
+
 KERNELMILL_INLINE void merge_argument_loads(machine_code& code, int argument_bytes) {
-    merge_within_chunks(code, argument_bytes);
     // What is left over serves the scheduler, and the gaps that wide groups leave.
-    constexpr int spare = 32;
-    int room =
-        addressable_registers[storage::scalar] - spare - peak_pressure(code, remove_dead_code(code))[storage::scalar];
+    constexpr int most_in_use = addressable_registers[storage::scalar] - 20;
+    auto const scalars_in = [](machine_code& some) {
+        return peak_pressure(some, remove_dead_code(some))[storage::scalar];
+    };
+    if (argument_bytes / 4 < most_in_use) {
+        if (machine_code once = with_arguments_read_once(code, argument_bytes); scalars_in(once) <= most_in_use) {
+            code = std::move(once);
+            return;
+        }
+    }
+    merge_within_chunks(code, argument_bytes);
+    int room = most_in_use - 12 - scalars_in(code);
     std::vector<std::uint32_t> new_names(code.cell_count());
     std::iota(new_names.begin(), new_names.end(), 0);
     for (block& each : code.blocks) {

@@ -26,6 +26,7 @@ public:
     KERNELMILL_INLINE void move(value to, value from) override;
     /// The result may share registers with the elements, so it lasts only until one of them is written again.
     KERNELMILL_INLINE value gather(std::span<value const> elements) override;
+    KERNELMILL_INLINE bool swap_lanes(value& near, value& far, int lane_bit) override;
     KERNELMILL_INLINE value open_window(value address, bool near) override;
     KERNELMILL_INLINE void advance_window(value window, value bytes) override;
     KERNELMILL_INLINE void load(value to, memory_access const& from) override;
@@ -33,6 +34,7 @@ public:
     KERNELMILL_INLINE value load_uniform(value_type type, int bytes, memory_access const& from) override;
     KERNELMILL_INLINE void store_uniform(value from, memory_access const& to) override;
     KERNELMILL_INLINE value begin_loop(value first, value end, int step) override;
+    void allow_head_start() override { innermost().mark_continued_loop(); }
     KERNELMILL_INLINE void end_loop() override;
     KERNELMILL_INLINE void begin_branch(value condition, bool lanes_differ) override;
     KERNELMILL_INLINE void end_branch() override;

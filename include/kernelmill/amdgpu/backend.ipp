@@ -90,6 +90,22 @@ KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
                 static_cast<int>(elements.size()) * bytes_of(elements[0].type));
 }
 
+KERNELMILL_INLINE bool backend::swap_lanes(value& near, value& far, int lane_bit) {
+    builder& out = innermost();
+    opcode const& swap = lane_bit == 16 ? op::v_permlane16_swap_b32 : op::v_permlane32_swap_b32;
+    // No source says what it does when some lanes are off.
+    if (lane_bit < 16 || !out.has(swap) || near.bytes > 4 || out.setting().divergence != 0) {
+        return false;
+    }
+    operand const pair = out.fresh(storage::vector, 2);
+    for (int word = 0; value* const held : {&near, &far}) {
+        out.copy(pair.part(word), at_start_of_word(out, element_of(*held)));
+        *held = hold({held->type, pair.part(word++)}, held->bytes);
+    }
+    out.append(swap, pair, {pair.part(0), pair.part(1)});
+    return true;
+}
+
 KERNELMILL_INLINE value backend::open_window(value address, bool near) {
     return hold({value_type::u64, emit_window(innermost(), element_of(address), near)}, 8);
 }

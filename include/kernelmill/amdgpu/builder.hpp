@@ -31,7 +31,7 @@ public:
     void go_to(std::size_t block_index) { current_ = block_index; }
     KERNELMILL_INLINE std::size_t add_block(block_setting setting = {});
     block_setting setting() const { return settings_[current_]; }
-    void mark_counted_loop() { code_.blocks[current_].counts = true; }
+    void mark_continued_loop() { code_.blocks[current_].continued = true; }
     KERNELMILL_INLINE void branch(opcode const& op, std::size_t target);
 
     KERNELMILL_INLINE operand fresh(storage file, int count = 1, bool rewritten = false);

@@ -205,7 +205,6 @@ KERNELMILL_INLINE void builder::join_continued_blocks() {
             std::vector<instruction>& instructions = joined.back().instructions;
             instructions.insert(instructions.end(), next.instructions.begin(), next.instructions.end());
             joined.back().target = next.target;
-            joined.back().counts = next.counts;
         } else {
             joined.push_back(std::move(next));
         }

@@ -172,8 +172,8 @@ struct block {
     int target = -1;
     /// The scheduler leaves it alone.
     bool in_order = false;
-    /// It ends by stepping a counter, comparing it and branching back.
-    bool counts = false;
+    /// It is a counted loop, and what follows begins its next turn anew.
+    bool continued = false;
 };
 
 struct register_group {

@@ -52,7 +52,6 @@ KERNELMILL_INLINE void control_flow::end_loop() {
     innermost().scalar_into(loop.counter, op::s_add_u32, loop.counter, constant(loop.step));
     out_.scalar_into({}, op::s_cmp_lt_u32, loop.counter, loop.end);
     out_.branch(op::s_cbranch_scc1, loop.before + 1);
-    out_.mark_counted_loop();
 
     close(construct::loop);
     out_.copy(loop.counter, loop.first);

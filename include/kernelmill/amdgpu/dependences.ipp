@@ -64,7 +64,10 @@ private:
         if (on < 0 || on == node_) {
             return;
         }
-        dependence const edge{static_cast<std::uint32_t>(on), awaits ? instructions_[on].op->latency : 0};
+        // A swap of lanes needs two wait states after its sources are written.
+        int const least = instructions_[node_].op->hazard == hazard_class::lane_swap ? 3 * slot_cycles : 0;
+        dependence const edge{static_cast<std::uint32_t>(on),
+                              awaits ? std::max(instructions_[on].op->latency, least) : 0};
         if (graph_.edges.size() > graph_.starts.back() && graph_.edges.back().on == edge.on) {
             graph_.edges.back().latency = std::max(graph_.edges.back().latency, edge.latency);
         } else {

@@ -102,7 +102,7 @@ KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_in
         budget[storage::scalar] -= attempt.scalar_margin;
         machine_code reordered = code;
         if (attempt.rotates && policy != scheduling_policy::in_order) {
-            rotate_loops(reordered);
+            rotate_loops(reordered, live);
         }
         liveness const now_live = reordered.blocks.size() == code.blocks.size() ? live : remove_dead_code(reordered);
         schedule_blocks(reordered, now_live, budget, policy, seed);

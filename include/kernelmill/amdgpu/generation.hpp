@@ -40,7 +40,8 @@ struct wait_states {
     /// After the vector ALU has written an SGPR.
     int before_memory = 0;
     int before_vector = 0;
-    /// After it has written a VGPR: for an MFMA, and for a lane read or the use of a transcendental's result.
+    /// After it has written a VGPR: for an MFMA or a lane swap, and for a lane read or the use of a transcendental's
+    /// result.
     int before_matrix = 0;
     int late_forwarding = 0;
     int after_wide_store = 0;
@@ -72,6 +73,8 @@ struct generation_info {
     int most_waves = 0;
     int register_granule = 0;
 
+    /// In a cycle.
+    int lds_read_bytes = 128;
     counter_set counters;
     wait_states states;
     vector_gaps gaps;
@@ -137,6 +140,7 @@ inline constexpr generation_info cdna2 = [] {
 inline constexpr generation_info cdna4 = [] {
     generation_info row = cdna3;
     row.which = generation::cdna4;
+    row.lds_read_bytes = 256;
     row.states.after_xdl = 4;
     row.states.after_dgemm = 19;
     return row;

@@ -34,7 +34,7 @@ inline int states_after_vector_alu(instruction const& first, instruction const& 
                : second.op->is_vector_alu()              ? rules.before_vector
                                                          : 0;
     }
-    if (second.op->runs_on == unit::matrix) {
+    if (second.op->runs_on == unit::matrix || second.op->hazard == hazard_class::lane_swap) {
         return rules.before_matrix;
     }
     bool const forwards_late = first.op->hazard == hazard_class::transcendental && second.op->is_vector_alu() &&

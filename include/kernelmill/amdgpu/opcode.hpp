@@ -12,7 +12,7 @@ namespace kernelmill::detail::amdgpu {
 
 enum class unit : std::uint8_t { control, scalar, vector, matrix, scalar_memory, vector_memory, lds };
 /// The ISA guides call the matrix pipeline for narrow inputs XDL, and those for f32 and f64 SGEMM and DGEMM.
-enum class hazard_class : std::uint8_t { none, transcendental, lane_read, xdl, sgemm, dgemm };
+enum class hazard_class : std::uint8_t { none, transcendental, lane_read, lane_swap, xdl, sgemm, dgemm };
 
 namespace trait {
 inline constexpr unsigned writes_scc = 1U << 0U;
@@ -32,6 +32,8 @@ inline constexpr unsigned copies = 1U << 9U;
 inline constexpr unsigned mixes_formats = 1U << 10U;
 /// Its fourth and fifth sources are scales.
 inline constexpr unsigned takes_scales = 1U << 11U;
+/// Its sources are its result too, which is therefore no operand of its own.
+inline constexpr unsigned in_place = 1U << 12U;
 } // namespace trait
 
 struct opcode {

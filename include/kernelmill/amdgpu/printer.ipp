@@ -124,8 +124,8 @@ private:
         text_ += '\t';
         text_ += next.op->name(isa_);
         char const* separator = " ";
-        for (operand const value :
-             {next.result, next.sources[0], next.sources[1], next.sources[2], next.sources[3], next.sources[4]}) {
+        for (operand const value : {next.op->has(trait::in_place) ? operand{} : next.result, next.sources[0],
+                                    next.sources[1], next.sources[2], next.sources[3], next.sources[4]}) {
             if (value) {
                 text_ += std::exchange(separator, ", ");
                 write_operand(value);

@@ -1,15 +1,15 @@
-// Moves the barrier and the LDS reads that open a loop to the end of the turn before, where matrix instructions hide
-// them. `do { head; rest } while (more)` becomes `head; while (more) { rest; head }; rest`, which runs the same
-// instructions.
+// Moves the LDS reads that open a loop, with the barriers and LDS writes that they follow, to the end of the turn
+// before, where matrix instructions hide them. `do { head; rest } while (more)` becomes
+// `head; do { rest; head } while (more)`. That runs the head once more, so it takes a loop whose next turn is begun
+// anew by what follows.
 #pragma once
 
-#include <kernelmill/amdgpu/code.hpp>
+#include <kernelmill/amdgpu/liveness.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
-/// Leaves a loop alone if its reads need anything else from the same turn, if it uses its counter or changes its end,
-/// or if it is long.
-KERNELMILL_INLINE void rotate_loops(machine_code& code);
+/// Leaves a loop alone if running its head twice would differ from running it once.
+KERNELMILL_INLINE void rotate_loops(machine_code& code, liveness const& live);
 
 } // namespace kernelmill::detail::amdgpu
 

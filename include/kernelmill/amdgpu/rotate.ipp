@@ -2,70 +2,63 @@
 #include <kernelmill/amdgpu/rotate.hpp>
 
 #include <algorithm>
-#include <initializer_list>
-#include <optional>
 
 namespace kernelmill::detail::amdgpu {
 
-struct loop_parts {
-    std::vector<instruction> head;
-    std::vector<instruction> rest;
-    /// Steps the counter, compares it and branches.
-    std::span<instruction const> control;
-};
+constexpr bool reads_lds(instruction const& next) { return next.op->runs_on == unit::lds && next.op->loads(); }
 
-inline std::optional<loop_parts> split_loop(std::span<instruction const> instructions, cell_set& scratch) {
-    constexpr std::size_t control_size = 3;
-    // Twice as many must stay within the reach of a branch.
-    constexpr std::size_t most_instructions = 4096;
-    if (instructions.size() > most_instructions) {
-        return std::nullopt;
-    }
-    loop_parts parts{.control = instructions.last(control_size)};
-    auto const body = instructions.first(instructions.size() - control_size);
-    dependence_graph const graph = find_dependences(body, scratch);
-    std::vector<bool> in_head(body.size());
-    bool computing = false;
-    for (std::size_t node = 0; node < body.size(); ++node) {
-        opcode const& op = *body[node].op;
-        computing = computing || op.runs_on == unit::matrix;
-        in_head[node] = !computing && (&op == &op::s_barrier || (op.runs_on == unit::lds && op.loads()));
-        bool const tied = in_head[node] && !std::ranges::all_of(graph.of(node), [&](dependence const& edge) {
-                              return in_head[edge.on];
-                          });
-        if (tied || body[node].reads(parts.control[0].result) || parts.control[1].reads(body[node].result)) {
-            return std::nullopt;
+/// By instruction, up to the first matrix instruction.
+inline std::vector<bool> find_head(std::span<instruction const> body, cell_set& scratch) {
+    auto const first = std::ranges::find(body, unit::matrix, [](instruction const& next) { return next.op->runs_on; });
+    std::vector<bool> in_head(first == body.end() ? 0 : first - body.begin());
+    dependence_graph const graph = find_dependences(body.first(in_head.size()), scratch);
+    for (std::size_t node = in_head.size(); node-- > 0;) {
+        in_head[node] = in_head[node] || reads_lds(body[node]);
+        for (dependence const& edge : graph.of(node)) {
+            in_head[edge.on] = in_head[edge.on] || in_head[node];
         }
-        (in_head[node] ? parts.head : parts.rest).push_back(body[node]);
     }
-    return computing && !parts.head.empty() ? std::optional{std::move(parts)} : std::nullopt;
+    return in_head;
 }
 
-inline block block_of(std::initializer_list<std::span<instruction const>> parts, int target) {
-    block joined{.target = target};
-    for (auto const part : parts) {
-        joined.instructions.insert(joined.instructions.end(), part.begin(), part.end());
-    }
-    return joined;
+/// `carried` are the cells that are live at the end of a turn.
+inline bool can_run_twice(std::span<instruction const> head, operand counter, cell_set const& carried) {
+    bool has_read = false;
+    return std::ranges::all_of(head, [&](instruction const& next) {
+        bool lasts =
+            next.op->runs_on == unit::lds ? has_read && next.op->has(trait::stores) : next.op->accesses_memory();
+        next.for_each_cell_written([&](std::uint32_t cell) { lasts = lasts || carried.contains(cell); });
+        has_read = has_read || reads_lds(next);
+        return !lasts && !next.reads(counter);
+    });
 }
 
-KERNELMILL_INLINE void rotate_loops(machine_code& code) {
-    cell_set scratch{code.cell_count()};
+KERNELMILL_INLINE void rotate_loops(machine_code& code, liveness const& live) {
+    // A loop ends by stepping its counter, comparing it and branching.
+    constexpr int control_size = 3;
+    cell_set cells{code.cell_count()};
     for (int at = static_cast<int>(code.blocks.size()); at-- > 0;) {
         block const& loop = code.blocks[at];
-        bool const movable = loop.target == at && loop.counts && !loop.in_order;
-        auto const parts = movable ? split_loop(loop.instructions, scratch) : std::nullopt;
-        if (!parts) {
+        if (loop.target != at || !loop.continued || loop.in_order) {
             continue;
         }
-        block first = block_of({parts->head, parts->control}, at + 2);
-        first.instructions.back().op = &op::s_cbranch_scc0;
-        block middle = block_of({parts->rest, parts->head, parts->control}, at + 1);
-        for (block& each : code.blocks) {
-            each.target += each.target > at ? 2 : 0;
+        std::vector<bool> const in_head = find_head(loop.instructions, cells);
+        block head;
+        std::vector<instruction> turn;
+        for (std::size_t node = 0; node < loop.instructions.size(); ++node) {
+            (node < in_head.size() && in_head[node] ? head.instructions : turn).push_back(loop.instructions[node]);
         }
-        code.blocks[at] = block_of({parts->rest}, -1);
-        code.blocks.insert(code.blocks.begin() + at, {std::move(first), std::move(middle)});
+        cells.clear();
+        cells.insert(live.on_exit[at]);
+        if (head.instructions.empty() || !can_run_twice(head.instructions, turn.end()[-control_size].result, cells)) {
+            continue;
+        }
+        turn.insert(turn.end() - control_size, head.instructions.begin(), head.instructions.end());
+        code.blocks[at].instructions = std::move(turn);
+        for (block& each : code.blocks) {
+            each.target += each.target >= at ? 1 : 0;
+        }
+        code.blocks.insert(code.blocks.begin() + at, std::move(head));
     }
 }
 

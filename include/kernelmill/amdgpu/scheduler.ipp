@@ -1,11 +1,12 @@
 #include <kernelmill/amdgpu/dependences.hpp>
+#include <kernelmill/amdgpu/pace.hpp>
 #include <kernelmill/amdgpu/pressure.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
 #include <kernelmill/amdgpu/timetable.hpp>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
-#include <optional>
 #include <set>
 #include <utility>
 
@@ -24,20 +25,23 @@ inline std::vector<int> random_priorities(std::size_t count, std::uint64_t& stat
 
 class list_scheduler {
 public:
-    /// `fills_stalls` lets another instruction go first where one would need wait states.
-    list_scheduler(dependence_graph const& graph, std::vector<int> priorities, bool fills_stalls)
-        : fills_stalls_(fills_stalls), priorities_(std::move(priorities)), blockers_(priorities_.size()),
-          earliest_(priorities_.size()), first_follower_(priorities_.size() + 1), followers_(graph.edges.size()) {
+    /// With `timed`, matrix instructions keep their order and their pace, and the rest go into the gaps between them.
+    list_scheduler(std::span<instruction const> instructions, dependence_graph const& graph, generation_info const& isa,
+                   timetable plan, bool timed)
+        : instructions_(instructions), timed_(timed), clock_(instructions, graph, isa, plan.longest_latency),
+          priorities_(std::move(plan.due)), blockers_(priorities_.size()), earliest_(priorities_.size()),
+          first_follower_(priorities_.size() + 1), followers_(graph.edges.size()) {
         for (dependence const& edge : graph.edges) {
             ++first_follower_[edge.on];
         }
         std::partial_sum(first_follower_.begin(), first_follower_.end(), first_follower_.begin());
         for (std::uint32_t node = 0; node < priorities_.size(); ++node) {
             for (dependence const& edge : graph.of(node)) {
-                followers_[--first_follower_[edge.on]] = {node, edge.latency};
+                // Sums pass straight from one matrix instruction to the next.
+                followers_[--first_follower_[edge.on]] = {node, is_paced(node) && is_paced(edge.on) ? 0 : edge.latency};
                 ++blockers_[node];
             }
-            if (blockers_[node] == 0) {
+            if (blockers_[node] == 0 && !is_paced(node)) {
                 ready_.emplace(priorities_[node], node);
             }
         }
@@ -45,11 +49,16 @@ public:
 
     std::vector<std::uint32_t> run(pressure_forecast& pressure, register_counts const& budget) {
         std::vector<std::uint32_t> order;
-        for (std::uint32_t oldest = 0; !ready_.empty();) {
+        for (std::uint32_t oldest = 0, matrix = 0; order.size() < priorities_.size();) {
             while (pressure.is_issued(oldest)) {
                 ++oldest;
             }
-            order.push_back(choose(oldest, pressure, budget));
+            while (matrix < priorities_.size() && (!is_paced(matrix) || pressure.is_issued(matrix))) {
+                ++matrix;
+            }
+            auto const is_allowed = [&](std::uint32_t node) { return node == oldest || pressure.allows(node, budget); };
+            bool const can_multiply = matrix < priorities_.size() && blockers_[matrix] == 0 && is_allowed(matrix);
+            order.push_back(can_multiply ? fill_gap(matrix, is_allowed) : soonest(oldest, is_allowed));
             pressure.issue(order.back());
             release_followers(order.back());
         }
@@ -61,43 +70,61 @@ private:
         std::uint32_t node = 0;
         int latency = 0;
     };
+    static constexpr int most_tries = 24;
 
-    std::uint32_t choose(std::uint32_t oldest, pressure_forecast const& pressure, register_counts const& budget) const {
-        constexpr int most_tries = 12;
-        std::optional<std::uint32_t> stalling;
+    bool is_paced(std::uint32_t node) const { return timed_ && sets_pace(instructions_[node]); }
+
+    /// What is due before the next matrix instruction and would not hold it up; else that one.
+    template <class Allowed>
+    std::uint32_t fill_gap(std::uint32_t matrix, Allowed const& is_allowed) const {
         auto candidate = ready_.begin();
-        for (int tries = 0; tries < most_tries && candidate != ready_.end(); ++tries, ++candidate) {
+        for (int tries = 0; tries < most_tries && candidate != ready_.end() && candidate->first <= priorities_[matrix];
+             ++tries, ++candidate) {
             std::uint32_t const node = candidate->second;
-            if (node != oldest && !pressure.allows(node, budget)) {
-                continue;
-            }
-            if (earliest_[node] <= clock_) {
+            if (earliest_[node] <= states_ && clock_.fits_before(node, matrix) && is_allowed(node)) {
                 return node;
             }
-            stalling = stalling.value_or(node);
         }
-        return stalling.value_or(oldest);
+        return matrix;
+    }
+
+    template <class Allowed>
+    std::uint32_t soonest(std::uint32_t oldest, Allowed const& is_allowed) const {
+        std::pair<int, std::uint32_t> best{std::numeric_limits<int>::max(), oldest};
+        auto candidate = ready_.begin();
+        for (int tries = 0; tries < most_tries && candidate != ready_.end() && best.first > 0; ++tries, ++candidate) {
+            std::uint32_t const node = candidate->second;
+            int const delay = clock_.delay_of(node) + (earliest_[node] > states_ ? slot_cycles : 0);
+            if (delay < best.first && is_allowed(node)) {
+                best = {delay, node};
+            }
+        }
+        return best.second;
     }
 
     void release_followers(std::uint32_t node) {
-        // Longer latencies are the timetable's business.
-        constexpr int longest_stall = 4 * slot_cycles;
+        constexpr int most_wait_states = 4;
         ready_.erase({priorities_[node], node});
-        clock_ = std::max(clock_, earliest_[node]);
+        clock_.issue(node);
+        states_ = std::max(states_, earliest_[node]);
         for (std::uint32_t at = first_follower_[node]; at < first_follower_[node + 1]; ++at) {
             auto const [next, latency] = followers_[at];
-            if (fills_stalls_ && latency <= longest_stall) {
-                earliest_[next] = std::max(earliest_[next], clock_ + latency);
+            clock_.follow(next, latency);
+            if (timed_ && latency <= most_wait_states * slot_cycles) {
+                earliest_[next] = std::max(earliest_[next], states_ + latency / slot_cycles);
             }
-            if (--blockers_[next] == 0) {
+            if (--blockers_[next] == 0 && !is_paced(next)) {
                 ready_.emplace(priorities_[next], next);
             }
         }
-        clock_ += slot_cycles;
+        ++states_;
     }
 
-    bool fills_stalls_;
-    int clock_ = 0;
+    std::span<instruction const> instructions_;
+    bool timed_;
+    issue_clock clock_;
+    /// Short latencies are wait states, which only instructions pass, not time.
+    int states_ = 0;
     std::vector<int> priorities_;
     std::vector<int> blockers_;
     std::vector<int> earliest_;
@@ -122,9 +149,10 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
         bool const repeats = each.target >= 0 && static_cast<std::size_t>(each.target) <= at;
         dependence_graph const graph = find_dependences(movable, scratch);
         bool const timed = policy == scheduling_policy::latency;
-        list_scheduler scheduler{
-            graph, !timed ? random_priorities(movable.size(), random_state) : make_timetable(movable, graph, repeats),
-            timed};
+        list_scheduler scheduler{movable, graph, *code.isa,
+                                 timed ? make_timetable(movable, graph, *code.isa, repeats)
+                                       : timetable{random_priorities(movable.size(), random_state)},
+                                 timed};
         pressure_forecast pressure{code, movable, live.on_entry[at], live.on_exit[at], scratch};
         std::ranges::transform(scheduler.run(pressure, budget), each.instructions.begin(),
                                [&](std::uint32_t node) { return movable[node]; });

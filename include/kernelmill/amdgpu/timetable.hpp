@@ -1,16 +1,24 @@
 // When each instruction of a block would best issue: the priorities of the latency policy.
 //
-// Matrix instructions run back to back in their emitted order. Every other instruction is due in time for those that
-// need it, and the ones among the matrix instructions are then spread evenly, never later than they are due.
+// Matrix instructions run back to back in their emitted order. A loop's loads from global memory are spread over each
+// step, as a compute unit can have only so many in flight. Everything else is as late as it can be, and so holds few
+// registers: in time for its users, and no denser than the issue slots and LDS allow.
 #pragma once
 
 #include <kernelmill/amdgpu/dependences.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
-/// In cycles from the start of the block. `repeats` says that the block ends a loop.
-KERNELMILL_INLINE std::vector<int> make_timetable(std::span<instruction const> instructions,
-                                                  dependence_graph const& graph, bool repeats);
+struct timetable {
+    /// In cycles from the start of the block.
+    std::vector<int> due;
+    /// The most that the matrix instructions can hide.
+    int longest_latency = 0;
+};
+
+/// `repeats` says that the block ends a loop.
+KERNELMILL_INLINE timetable make_timetable(std::span<instruction const> instructions, dependence_graph const& graph,
+                                           generation_info const& isa, bool repeats);
 
 } // namespace kernelmill::detail::amdgpu
 

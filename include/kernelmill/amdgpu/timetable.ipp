@@ -1,48 +1,51 @@
+#include <kernelmill/amdgpu/pace.hpp>
 #include <kernelmill/amdgpu/timetable.hpp>
 
 #include <algorithm>
-#include <numeric>
-#include <tuple>
+#include <queue>
 
 namespace kernelmill::detail::amdgpu {
 
 class timetable_maker {
 public:
-    timetable_maker(std::span<instruction const> instructions, dependence_graph const& graph, bool repeats)
-        : instructions_(instructions), graph_(graph), due_(instructions.size()), leader_(instructions.size()) {
-        std::iota(leader_.begin(), leader_.end(), 0);
-        for (std::size_t node = 0; node < due_.size(); ++node) {
-            if (sets_pace(node)) {
+    timetable_maker(std::span<instruction const> instructions, dependence_graph const& graph,
+                    generation_info const& isa, bool repeats)
+        : instructions_(instructions), graph_(graph), isa_(isa), repeats_(repeats), due_(instructions.size()),
+          users_(instructions.size()) {
+        for (dependence const& edge : graph.edges) {
+            ++users_[edge.on];
+        }
+        for (std::uint32_t node = 0; node < due_.size(); ++node) {
+            if (sets_pace(instructions_[node])) {
                 due_[node] = busy_cycles_;
                 beat_ = op_of(node).cycles;
+                spare_slots_ = (beat_ - issue_cycles(instructions_[node])) / slot_cycles;
                 busy_cycles_ += beat_;
                 paced_end_ = repeats ? due_.size() : node + 1;
-            }
-        }
-        for (std::size_t node = 0; node < due_.size(); ++node) {
-            if (!sets_pace(node)) {
-                due_[node] = busy_cycles_ + slot_cycles * static_cast<int>(std::max(node, paced_end_) - paced_end_);
-            }
-            // The next turn may need it at once.
-            if (repeats && op_of(node).runs_on == unit::lds && op_of(node).loads()) {
-                due_[node] -= op_of(node).latency;
+            } else if (op_of(node).runs_on == unit::vector_memory && op_of(node).loads()) {
+                if (steps_.empty() || due_[steps_.back().back()] != busy_cycles_) {
+                    steps_.emplace_back();
+                }
+                steps_.back().push_back(node);
+                due_[node] = busy_cycles_;
             }
         }
     }
 
-    std::vector<int> run() {
-        meet_latencies();
-        if (paced_end_ > 0) {
-            refill_at_once();
+    timetable run() {
+        set_last_moments();
+        if (paced_end_ == 0) {
             meet_latencies();
-            spread();
+            fill_pauses();
+        } else {
+            spread_loads();
+            place_backwards();
         }
-        return std::move(due_);
+        return {std::move(due_), busy_cycles_ / 4};
     }
 
 private:
     opcode const& op_of(std::size_t node) const { return *instructions_[node].op; }
-    bool sets_pace(std::size_t node) const { return op_of(node).runs_on == unit::matrix; }
 
     /// An LDS read goes out early enough that one wait can cover its neighbours too. A latency that the matrix
     /// instructions cannot hide would only crowd the start of the block.
@@ -51,70 +54,119 @@ private:
         return edge.on < paced_end_ ? std::min(wanted, busy_cycles_ / 4) : wanted;
     }
 
+    /// A loop ends on a matrix instruction, which hides the branch. The next turn may need what it read at once.
+    void set_last_moments() {
+        for (std::uint32_t node = 0; node < due_.size(); ++node) {
+            if (!sets_pace(instructions_[node])) {
+                due_[node] = node < paced_end_ ? busy_cycles_ - 2 * beat_
+                                               : busy_cycles_ + slot_cycles * static_cast<int>(node - paced_end_);
+            }
+            if (repeats_ && op_of(node).runs_on == unit::lds && op_of(node).loads()) {
+                due_[node] -= op_of(node).latency;
+            }
+        }
+    }
+
     void meet_latencies() {
         for (std::size_t node = due_.size(); node-- > 0;) {
             for (dependence const& edge : graph_.of(node)) {
-                if (!sets_pace(edge.on)) {
-                    due_[edge.on] = std::min(due_[edge.on], due_[node] - lead_time(edge));
-                }
+                due_[edge.on] = std::min(due_[edge.on], due_[node] - lead_time(edge));
             }
         }
     }
 
-    /// A prefetch directly follows the instruction that frees its registers.
-    void refill_at_once() {
-        for (std::size_t node = 0; node < paced_end_; ++node) {
-            if (op_of(node).runs_on != unit::vector_memory || !op_of(node).loads()) {
-                continue;
+    /// Constants for later blocks, such as a loop's first sums, are set while loads queue for memory.
+    void fill_pauses() {
+        std::vector<std::uint32_t> constants;
+        for (std::uint32_t node = 0; node < due_.size(); ++node) {
+            if (users_[node] == 0 && op_of(node).runs_on == unit::vector && op_of(node).sources == 1 &&
+                instructions_[node].sources[0].in == storage::constant) {
+                constants.push_back(node);
             }
+        }
+        for (std::size_t rank = 0; rank < constants.size() && !steps_.empty(); ++rank) {
+            std::size_t const first = steps_[0].size() / 3;
+            due_[constants[rank]] = due_[steps_[0][first + rank * (steps_[0].size() - first) / constants.size()]];
+        }
+    }
+
+    /// Each run of loads between matrix instructions belongs to one step. Copies start once the step has read its slot.
+    /// Registers are free sooner, and wanted again sooner. In a step that is shorter than their latency, all hurry.
+    void spread_loads() {
+        for (int step = 0; step < std::ssize(steps_) && repeats_; ++step) {
+            int const period = busy_cycles_ / static_cast<int>(steps_.size());
+            int words = 0;
+            for (std::uint32_t const node : steps_[step]) {
+                words += words_moved(instructions_[node]);
+            }
+            for (int done = 0; std::uint32_t const node : steps_[step]) {
+                double const share = static_cast<double>(done) / words;
+                double const part = op_of(node).has(trait::copies) ? (1 + 7 * share) / 8 : share / 2;
+                double const haste = std::min(1.0, static_cast<double>(period) / op_of(node).latency);
+                due_[node] = std::min(due_[node], step * period + static_cast<int>(part * haste * period));
+                done += words_moved(instructions_[node]);
+            }
+        }
+    }
+
+    /// The latest first, each once all its users have their places. One slot in every other gap is left for a wait.
+    void place_backwards() {
+        std::priority_queue<std::pair<int, std::uint32_t>> ready;
+        auto const place = [&](std::uint32_t node) {
             for (dependence const& edge : graph_.of(node)) {
-                unit const freed_by = op_of(edge.on).runs_on;
-                if (edge.latency == 0 && (freed_by == unit::lds || freed_by == unit::vector)) {
-                    leader_[node] = edge.on;
+                if (!sets_pace(instructions_[edge.on])) {
+                    due_[edge.on] = std::min(due_[edge.on], due_[node] - lead_time(edge));
+                    if (--users_[edge.on] == 0) {
+                        ready.emplace(due_[edge.on], edge.on);
+                    }
                 }
             }
-            due_[node] = std::min(due_[node], due_[leader_[node]]);
-        }
-    }
-
-    void spread() {
-        std::vector<std::uint32_t> fillers;
-        for (std::uint32_t node = 0; node < paced_end_; ++node) {
-            if (!sets_pace(node)) {
-                fillers.push_back(node);
+        };
+        for (std::uint32_t node = 0; node < due_.size(); ++node) {
+            if (sets_pace(instructions_[node])) {
+                place(node);
+            } else if (users_[node] == 0) {
+                ready.emplace(due_[node], node);
             }
         }
-        std::ranges::sort(fillers, {}, [&](std::uint32_t node) { return std::tuple{due_[node], leader_[node], node}; });
-        auto const count = static_cast<int>(fillers.size());
-        double const even = static_cast<double>(busy_cycles_) / (count + 1);
-        double const densest = std::min(even, beat_ / 2.0);
-        double time = busy_cycles_ - beat_;
-        for (int rank = count; rank-- > 0;) {
-            std::uint32_t const node = fillers[rank];
-            time = std::min<double>(time - even, due_[node]);
-            // What would fall before the start of the block is packed in after it.
-            due_[node] = static_cast<int>(std::max(time, (rank - 2) * densest));
-            if (&op_of(node) == &op::s_barrier) {
-                time -= op::ds_write[0].latency - even;
+        int const slot = 2 * beat_ / std::max(1, 2 * spare_slots_ - 1);
+        int issue_free = busy_cycles_;
+        int lds_free = busy_cycles_;
+        while (!ready.empty()) {
+            std::uint32_t const node = ready.top().second;
+            ready.pop();
+            if (node < paced_end_) {
+                issue_free = std::min(due_[node], issue_free - slot);
+                // Loads keep their even spacing, and so does the scalar work between them.
+                bool const stays = op_of(node).runs_on == unit::vector_memory || op_of(node).runs_on == unit::scalar;
+                due_[node] = stays ? due_[node] : issue_free;
             }
+            if (node < paced_end_ && op_of(node).runs_on == unit::lds) {
+                due_[node] = lds_free = std::min(due_[node], lds_free - lds_cycles(instructions_[node], isa_) * 9 / 8);
+            }
+            place(node);
         }
     }
 
     std::span<instruction const> instructions_;
     dependence_graph const& graph_;
+    generation_info const& isa_;
+    bool repeats_;
     std::vector<int> due_;
-    /// Among instructions that are due together, each goes with this one.
-    std::vector<std::uint32_t> leader_;
+    std::vector<int> users_;
+    /// The loads from global memory, in runs that no matrix instruction interrupts.
+    std::vector<std::vector<std::uint32_t>> steps_;
     /// The instructions before this one go among the matrix instructions, and the rest after them.
     std::size_t paced_end_ = 0;
     int busy_cycles_ = 0;
-    /// The cycles of one matrix instruction.
+    /// The cycles of one matrix instruction, and how many others can issue in them.
     int beat_ = 0;
+    int spare_slots_ = 0;
 };
 
-KERNELMILL_INLINE std::vector<int> make_timetable(std::span<instruction const> instructions,
-                                                  dependence_graph const& graph, bool repeats) {
-    return timetable_maker{instructions, graph, repeats}.run();
+KERNELMILL_INLINE timetable make_timetable(std::span<instruction const> instructions, dependence_graph const& graph,
+                                           generation_info const& isa, bool repeats) {
+    return timetable_maker{instructions, graph, isa, repeats}.run();
 }
 
 } // namespace kernelmill::detail::amdgpu

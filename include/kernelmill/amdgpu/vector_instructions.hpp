@@ -11,6 +11,9 @@ constexpr opcode valu(std::string_view name, int sources, unsigned traits = 0, i
                       hazard_class hazard = hazard_class::none) {
     return {{name, name}, unit::vector, sources, traits, 4, latency, hazard};
 }
+constexpr opcode lane_swap(std::string_view name) {
+    return only_in({generation::cdna4}, valu(name, 2, short_form | in_place, 4, hazard_class::lane_swap));
+}
 constexpr opcode comparison(std::string_view name) { return valu(name, 2, 0, 12); }
 constexpr opcode transcendental(std::string_view name) {
     return valu(name, 1, short_form, 8, hazard_class::transcendental);
@@ -24,6 +27,9 @@ inline constexpr opcode v_accvgpr_read_b32  = before_gfx12(valu("v_accvgpr_read_
 inline constexpr opcode v_accvgpr_write_b32 = before_gfx12(valu("v_accvgpr_write_b32", 1));
 inline constexpr opcode v_perm_b32          = valu("v_perm_b32", 3);
 inline constexpr opcode v_cndmask_b32       = valu("v_cndmask_b32", 3);
+
+inline constexpr opcode v_permlane16_swap_b32 = lane_swap("v_permlane16_swap_b32");
+inline constexpr opcode v_permlane32_swap_b32 = lane_swap("v_permlane32_swap_b32");
 
 inline constexpr opcode v_add_u32           = renamed(valu("v_add_u32", 2, short_form | commutes), "v_add_nc_u32");
 inline constexpr opcode v_sub_u32           = renamed(valu("v_sub_u32", 2, short_form), "v_sub_nc_u32");

@@ -167,6 +167,10 @@ KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece
         access.window = move.window ? windows_[move.window]
                                     : expressions.window_at(plan.base, data.at<coord::tensor>(move.memory).lies.near);
     }
+    if (move.window && plan.hoist && data.pool[part.offset].is<ex::select>()) {
+        // Only the outermost mask differs between the tiles that a window visits.
+        expressions.keep(data.pool[part.offset].operands[1]);
+    }
     access.offset = expressions.compute(part.offset, plan.hoist);
     access.guard = part.guard ? expressions.compute(part.guard, plan.hoist) : value{};
     return access;
@@ -289,20 +293,22 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
                    (axis == further.axis ? further.stride : 0);
         });
     };
-    value const near_held = element_of(step.source, index_in(step.source, {}));
-    value const far_held = element_of(step.source, index_in(step.source, step.given));
+    value near_held = element_of(step.source, index_in(step.source, {}));
+    value far_held = element_of(step.source, index_in(step.source, step.given));
     machine_.start_operation(op::exchange::name);
-
-    // The two tiles' leaves only stand for these values.
-    expressions.bind_element(step.source, near_held);
-    expressions.bind_element(step.tile, far_held);
-    formula const near = data.value_of(step.source);
-    formula const far = data.value_of(step.tile);
-    formula const keeps_near = data.lane() / step.lane_bit % 2 < 1;
-    formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
-    state_of(step.tile).elements[index_in(step.tile, {})] = expressions.compute(select(keeps_near, near, received));
-    state_of(step.tile).elements[index_in(step.tile, step.gained)] =
-        expressions.compute(select(keeps_near, received, far));
+    if (!machine_.swap_lanes(near_held, far_held, step.lane_bit)) {
+        // The two tiles' leaves only stand for these values.
+        expressions.bind_element(step.source, near_held);
+        expressions.bind_element(step.tile, far_held);
+        formula const near = data.value_of(step.source);
+        formula const far = data.value_of(step.tile);
+        formula const keeps_near = data.lane() / step.lane_bit % 2 < 1;
+        formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
+        near_held = expressions.compute(select(keeps_near, near, received));
+        far_held = expressions.compute(select(keeps_near, received, far));
+    }
+    state_of(step.tile).elements[index_in(step.tile, {})] = near_held;
+    state_of(step.tile).elements[index_in(step.tile, step.gained)] = far_held;
 }
 
 KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
@@ -469,6 +475,9 @@ KERNELMILL_INLINE void emitter::begin_loop(op::for_loop const& loop) {
     value const counter = machine_.begin_loop(first, expressions.compute(loop.end), loop.step);
     expressions.open_block();
     expressions.bind_counter(loop.counter, counter);
+    if (loop.continued) {
+        machine_.allow_head_start();
+    }
 }
 
 KERNELMILL_INLINE void emitter::end_loop() {

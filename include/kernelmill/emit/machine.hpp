@@ -101,6 +101,10 @@ public:
     /// more than `widest_access_bytes`.
     virtual value gather(std::span<value const> elements) = 0;
 
+    /// Of two lanes that differ in `lane_bit`, the lower trades its `far` for the upper's `near`. Returns false, and
+    /// does nothing, if no instruction does that.
+    virtual bool swap_lanes(value& /*near*/, value& /*far*/, int /*lane_bit*/) { return false; }
+
     /// A uniform u64 address that accesses are relative to. `near` only where the target masks by offset.
     virtual value open_window(value address, bool near) = 0;
     /// Moves a window, in place, by a uniform u64.
@@ -116,6 +120,8 @@ public:
 
     /// Opens `for (counter = first; counter < end; counter += step)` over uniform u32s, and returns the counter.
     virtual value begin_loop(value first, value end, int step) = 0;
+    /// What follows the loop that has just begun goes on with its next trip, so the loop may start on that trip.
+    virtual void allow_head_start() {}
     virtual void end_loop() = 0;
     virtual void begin_branch(value condition, bool lanes_differ) = 0;
     virtual void end_branch() = 0;

@@ -99,6 +99,8 @@ struct ring {
     int padding = 0;
     /// Where copies to LDS run in the background: the first of the bits, one for each slot, that stand for them.
     int first_copy_bit = -1;
+    /// Of scales: they lie in the order of `swizzled_scale_place`.
+    bool in_panels = false;
 };
 
 using all_kinds = kind_set<index, dimension, tensor, window, tile, ring>;

@@ -2,6 +2,7 @@
 #include <kernelmill/graph/global_mover.hpp>
 #include <kernelmill/graph/index_planner.hpp>
 #include <kernelmill/graph/operand_paths.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
 
 namespace kernelmill::detail {
 
@@ -10,15 +11,35 @@ inline coordinate_id add_corner(kernel_graph& data, coordinate_id tensor) {
     return data.add_tile(element_type::u8, set_of(data.at<coord::tensor>(tensor).dimensions));
 }
 
-/// The swizzle is its own inverse, so the element that belongs at a byte of LDS is found by applying it once more.
+/// The places along the ring's outer and inner dimensions of what lies at a byte of a slot. An operand's swizzle is its
+/// own inverse, so it is applied once more.
+inline std::pair<formula, formula> element_at_byte(kernel_graph& data, coordinate_walk walk, coord::ring const& ring,
+                                                   formula byte) {
+    int const rows = data.dimension(ring.outer).tile;
+    int const blocks = data.dimension(ring.inner).tile / ring.grain.block;
+    if (ring.in_panels) {
+        formula const panel = byte / (scale_panel_rows * scale_panel_blocks);
+        int const across = blocks / scale_panel_blocks;
+        return {panel / across * scale_panel_rows + byte / 4 % 16,
+                (panel % across * scale_panel_blocks + byte / 64 % 4) * ring.grain.block};
+    }
+    if (ring.row_bytes == 0) {
+        return {byte / blocks, byte % blocks * ring.grain.block};
+    }
+    formula const row = byte / ring.row_bytes % rows;
+    formula const column = byte / (ring.row_bytes * rows) * ring.row_bytes + byte % ring.row_bytes;
+    walk.bind(data.dimension(ring.outer).within_tile, row);
+    walk.bind(data.dimension(ring.inner).within_tile, column * 8 / ring.grain.bits);
+    return {row, walk.index(ring.swizzled_place)};
+}
+
 KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_walk const& walk, op::copy const& copy) {
     auto const ring = data.at<coord::ring>(copy.ring);
-    int const lane_bytes = direct_bytes_of(data);
+    int const lane_bytes = ring.row_bytes == 0 ? 4 : direct_bytes_of(data);
     int const lanes = data.gpu->wave_size;
-    int const rows = data.dimension(ring.outer).tile;
-    int const row_lanes = ring.row_bytes / lane_bytes;
     int const elements = ring.grain.chunk_elements() * lane_bytes / widest_access_bytes;
-    int const loads = rows * data.dimension(ring.inner).tile / elements / lanes;
+    int const loads =
+        data.dimension(ring.outer).tile * (data.dimension(ring.inner).tile / ring.grain.block) / elements / lanes;
     // Waves that are left over repeat the loads of others.
     int const waves = std::gcd(ring.filling_waves, loads);
     global_mover mover(data, walk, add_corner(data, copy.tensor), copy.tensor, {}, false, false);
@@ -29,13 +50,9 @@ KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_wal
                     .hoist = data.gpu->masks_by_offset};
     for (int first = 0; first < loads; first += waves) {
         formula const load = data.wave() % waves + first;
-        formula const place = load * lanes + data.lane();
-        formula const row = place / row_lanes % rows;
-        in_lds.bind(data.dimension(ring.outer).within_tile, row);
-        in_lds.bind(data.dimension(ring.inner).within_tile,
-                    (place / (row_lanes * rows) * row_lanes + place % row_lanes) * elements);
+        auto const [row, column] = element_at_byte(data, walk, ring, (load * lanes + data.lane()) * lane_bytes);
         piece part{.count = elements};
-        mover.place(part, {{ring.outer, row}, {ring.inner, in_lds.index(ring.swizzled_place)}}, 1);
+        mover.place(part, {{ring.outer, row}, {ring.inner, column}}, 1);
         part.places = {slot_address(in_lds, ring) + load * (lanes * lane_bytes)};
         plan.pieces.push_back(part);
     }

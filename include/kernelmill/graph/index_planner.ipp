@@ -45,10 +45,11 @@ KERNELMILL_INLINE index_run index_planner::run_of(coordinate_id memory, coordina
     layout_digits const values = data_.at<coord::tile>(tile).layout.values;
     memory_grain const grain = grain_of(data_, memory);
     int const inner = inner_of(data_, memory);
-    auto const* tensor = std::get_if<coord::tensor>(&data_.coordinates[memory].kind);
-    if (tensor != nullptr && tensor->lies.swizzled) {
+    if (is_in_panels(data_, memory)) {
+        auto const* tensor = std::get_if<coord::tensor>(&data_.coordinates[memory].kind);
+        int const outer = tensor != nullptr ? *(tensor->dimensions.end() - 2) : data_.at<coord::ring>(memory).outer;
         bool const fills_word = widest >= 4 && values.size() >= 2 &&
-                                values[0] == layout_digit{2, *(tensor->dimensions.end() - 2), scale_panel_rows / 2} &&
+                                values[0] == layout_digit{2, outer, scale_panel_rows / 2} &&
                                 values[1] == layout_digit{2, inner, scale_panel_blocks / 2 * grain.block};
         return {fills_word ? 4 : 1};
     }

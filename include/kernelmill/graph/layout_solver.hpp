@@ -42,6 +42,7 @@ private:
         bool unaligned = false;
         /// The inner dimension of a ring that it moves to or from.
         int ring_inner = layout_digit::replicated;
+        bool feeds_matrix_unit = false;
         /// The tile whose layout the others take.
         coordinate_id model;
     };

@@ -135,6 +135,7 @@ KERNELMILL_INLINE void layout_solver::note_wishes(op_id which, group& wishing) c
     }
     if (data_.is<coord::ring>(move.memory)) {
         wishing.ring_inner = data_.at<coord::ring>(move.memory).inner;
+        wishing.feeds_matrix_unit = data_.at<coord::ring>(move.memory).row_bytes != 0;
         wishing.work_items = move.stores ? data_.at<coord::ring>(move.memory).filling_waves * data_.gpu->wave_size : 0;
         return;
     }
@@ -168,10 +169,28 @@ KERNELMILL_INLINE layout_request layout_solver::request_for(group const& wishing
     return wanted;
 }
 
+/// Where lanes turn a tile on its way to LDS, four take 64 bytes of a row of the tensor, and the next ones 32 bytes of
+/// each row of the ring. Those that store together then meet in fewer banks, or in none.
+inline lane_layout with_short_rows(lane_layout layout, int crossing, int chunk) {
+    if (layout.lanes.size() < 2 || layout.lanes[1].axis != crossing || layout.lanes[0].size % 4 != 0) {
+        return layout;
+    }
+    layout_digit const along = layout.lanes[0];
+    layout_digit const across = layout.lanes[1];
+    int const near = std::gcd(across.size, std::clamp(2 * chunk / across.stride, 1, 8));
+    layout_digits lanes{{4, along.axis, along.stride},
+                        {near, crossing, across.stride},
+                        {along.size / 4, along.axis, 4 * along.stride},
+                        {across.size / near, crossing, near * across.stride}};
+    std::copy(layout.lanes.begin() + 2, layout.lanes.end(), std::back_inserter(lanes));
+    return {lanes, layout.values};
+}
+
 KERNELMILL_INLINE lane_layout layout_solver::first_layout(coordinate_id leader) {
     layout_request const wanted = request_for(groups_[leader], dimensions_of(leader) & ~work_item_);
     if ((dimensions_of(leader) & work_item_) == 0) {
-        return layout_for_memory(wanted);
+        lane_layout const layout = layout_for_memory(wanted);
+        return groups_[leader].feeds_matrix_unit ? with_short_rows(layout, wanted.crossing, wanted.widest) : layout;
     }
     return extend_layout({{{wanted.work_items, std::countr_zero(work_item_), 1}}, {}}, wanted);
 }

@@ -14,6 +14,8 @@ struct operand_reading {
     int lanes_apart = 0;
     /// k is the outer dimension, and reads turn the tile.
     bool transposes = false;
+    /// Lanes turn the tile as they store it, so neighbours write rows that are a chunk's elements apart.
+    bool stored_across = false;
 };
 
 /// One slot for an operand of matrix instructions.
@@ -24,7 +26,7 @@ KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type
 KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_type type, int outer, int inner);
 
 /// One slot for a scale for each `block` places along `inner`.
-KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block);
+KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block, bool in_panels);
 
 /// One slot for lanes to read and write along either of its last two dimensions. `padding` is in elements, or
 /// `swizzled_rows`. The places that `left_out` steps through are not held.

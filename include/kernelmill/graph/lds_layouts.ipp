@@ -1,4 +1,5 @@
 #include <kernelmill/graph/lds_layouts.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -57,6 +58,27 @@ inline ring_columns columns_of(kernel_graph& data, element_type type, int outer,
             column[2]};
 }
 
+inline coordinate_id flipped(kernel_graph& data, coordinate_id place,
+                             std::vector<std::pair<coordinate_id, int>> const& flips) {
+    coordinate_id const swizzled = data.add_index("chunk");
+    data.add_transform(transform::swizzle{swizzled, place, data.join("flips", flips)});
+    return swizzled;
+}
+
+/// Four lanes that store across the rows get a quarter of the banks each: the two bits in which their rows differ flip
+/// those of 32 and 64 in the address. Lanes that read together lie within eight rows, and are all moved alike.
+inline void spread_crossing_stores(kernel_graph& data, coord::ring const& ring, coordinate_id& row,
+                                   coordinate_id& chunk) {
+    std::vector<coordinate_id> const bits = data.split(row, {ring.grain.chunk_elements(), 2, 2});
+    if (ring.row_bytes == 128) {
+        chunk = flipped(data, chunk, {{bits[1], 2}, {bits[2], 4}});
+        return;
+    }
+    std::vector<coordinate_id> const pairs = data.split(row, {2, kernel_graph::rest});
+    chunk = flipped(data, chunk, {{bits[2], 2}});
+    row = data.join("row", {{flipped(data, pairs[0], {{bits[1], 1}}), 1}, {pairs[1], 2}});
+}
+
 /// Rows of 128 bytes or less, whose 16-byte chunks are exchanged by the row's number.
 KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type, int outer_number, int inner_number,
                                            operand_reading reading) {
@@ -76,13 +98,15 @@ KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type
             flips.emplace_back(data.split(outer.within_tile, {rows[first], 1 << (end - first)})[1], 1 << first);
         }
     }
-    coordinate_id const swizzled = data.add_index("chunk");
-    data.add_transform(transform::swizzle{swizzled, chunk, data.join("flips", flips)});
+    coordinate_id swizzled = flipped(data, chunk, flips);
+    coordinate_id row = outer.within_tile;
+    if (reading.stored_across && ring.row_bytes >= 64 && ring.grain.chunk_elements() >= 8 && outer.tile % 2 == 0) {
+        spread_crossing_stores(data, ring, row, swizzled);
+    }
     auto const offset_with = [&, &ring = ring, byte = byte, panel = panel](coordinate_id place) {
-        return data.join("offset", {{byte, 1},
-                                    {place, widest_access_bytes},
-                                    {outer.within_tile, ring.row_bytes},
-                                    {panel, outer.tile * ring.row_bytes}});
+        return data.join(
+            "offset",
+            {{byte, 1}, {place, widest_access_bytes}, {row, ring.row_bytes}, {panel, outer.tile * ring.row_bytes}});
     };
     ring.offset = offset_with(swizzled);
     ring.plain_offset = offset_with(chunk);
@@ -107,7 +131,20 @@ KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_ty
     return ring;
 }
 
-KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block) {
+/// `pitch` is the blocks of a row.
+inline coordinate_id offset_in_panels(kernel_graph& data, coordinate_id row, coordinate_id block, int pitch) {
+    std::vector<std::pair<coordinate_id, int>> steps;
+    for (auto const& [place, period] : {std::pair{row, scale_panel_rows}, {block, scale_panel_blocks}}) {
+        std::vector<coordinate_id> const digits = data.split(place, {period / 2, 2, kernel_graph::rest});
+        for (auto const& [digit, step] : {std::pair{digits[0], 1}, {digits[1], period / 2}, {digits[2], period}}) {
+            steps.emplace_back(digit, place == row ? swizzled_scale_place(step, 0, pitch)
+                                                   : swizzled_scale_place(0, step, pitch));
+        }
+    }
+    return data.join("offset", steps);
+}
+
+KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block, bool in_panels) {
     int const row = data.dimension(inner).tile / block;
     coordinate_id const place = data.split(data.dimension(inner).within_tile, {block, kernel_graph::rest})[1];
     return {.type = element_type::u8,
@@ -115,9 +152,11 @@ KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inne
             .inner = inner,
             .slot_bytes = static_cast<int>(round_up(row * data.dimension(outer).tile, widest_access_bytes)),
             .sequence = data.number(0),
-            .offset = data.join("offset", {{place, 1}, {data.dimension(outer).within_tile, row}}),
+            .offset = in_panels ? offset_in_panels(data, data.dimension(outer).within_tile, place, row)
+                                : data.join("offset", {{place, 1}, {data.dimension(outer).within_tile, row}}),
             .widest_access = std::gcd(row, widest_access_bytes),
-            .grain = {8, block}};
+            .grain = {8, block},
+            .in_panels = in_panels};
 }
 
 struct lds_axis {

@@ -25,6 +25,12 @@ inline int inner_of(kernel_graph const& data, coordinate_id memory) {
     return data.is<coord::ring>(memory) ? data.at<coord::ring>(memory).inner : data.at<coord::tensor>(memory).inner();
 }
 
+/// Whether scales lie in the order of `swizzled_scale_place`.
+inline bool is_in_panels(kernel_graph const& data, coordinate_id memory) {
+    return data.is<coord::ring>(memory) ? data.at<coord::ring>(memory).in_panels
+                                        : data.at<coord::tensor>(memory).lies.swizzled;
+}
+
 /// It has no tile for any other kind of operation.
 inline move_view view_move(operation const& held) {
     if (!is_among(op::tile_moves{}, held)) {

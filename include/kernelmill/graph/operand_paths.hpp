@@ -10,6 +10,9 @@ namespace kernelmill::detail {
 KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product const& product, bool is_a,
                                                op::load const* first, bool is_copy);
 
+/// Whether the tensor allows loads straight to LDS, and the schedule wants them.
+KERNELMILL_INLINE bool loads_directly(kernel_graph const& data, coord::tensor const& tensor);
+
 /// The bytes of LDS that one lane fills in one direct load.
 KERNELMILL_INLINE int direct_bytes_of(kernel_graph const& data);
 

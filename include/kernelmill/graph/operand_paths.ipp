@@ -9,25 +9,26 @@ KERNELMILL_INLINE int direct_bytes_of(kernel_graph const& data) {
     return data.cut.options.widest_access >= data.gpu->direct_bytes ? data.gpu->direct_bytes : 4;
 }
 
-/// Each direct load fills neighbouring bytes of LDS from all its lanes. Elements of 6 bits would need loads of three
-/// words, and sources disagree on where those put each lane's.
-inline bool can_load_directly(kernel_graph const& data, coord::tensor const& tensor, int tile_bytes) {
+/// Elements of 6 bits would need loads of three words, and sources disagree on where those put each lane's. Unasked, a
+/// target that loads only one word is not taken up on it, as that needs four times the instructions.
+KERNELMILL_INLINE bool loads_directly(kernel_graph const& data, coord::tensor const& tensor) {
     int const bytes = direct_bytes_of(data);
-    return tensor.lies.wide && (tensor.lies.near || !data.gpu->masks_by_offset) && !data.cut.frugal &&
-           bytes <= data.cut.options.widest_access && tile_bytes % (bytes * data.gpu->wave_size) == 0 &&
-           tensor.grain.bits != 6 && tensor.grain.bits <= 8 * bytes;
+    data_path const wanted = data.cut.options.operands;
+    bool const is_best = wanted == data_path::chosen && data.gpu->direct_bytes != 0 && bytes == widest_access_bytes;
+    return (wanted == data_path::direct || is_best) && tensor.lies.wide &&
+           (tensor.lies.near || !data.gpu->masks_by_offset) && !data.cut.frugal &&
+           bytes <= data.cut.options.widest_access && tensor.grain.bits != 6 && tensor.grain.bits <= 8 * bytes;
 }
 
-/// Unasked, loads of one word are not taken, as they need four times the instructions; nor is AMD's mover, which one
-/// report has reading past the end of a row.
+/// AMD's mover is taken only on request, as one report has it reading past the end of a row. Each direct load fills
+/// neighbouring bytes of LDS from all its lanes.
 inline data_path path_for_copy(kernel_graph const& data, coord::tensor const& tensor, int tile_bytes) {
     data_path const wanted = data.cut.options.operands;
-    bool const is_open = wanted == data_path::chosen;
-    if (tensor.lies.movable && (wanted == data_path::mover || (is_open && data.gpu->producer_waves > 0))) {
+    if (tensor.lies.movable &&
+        (wanted == data_path::mover || (wanted == data_path::chosen && data.gpu->producer_waves > 0))) {
         return data_path::mover;
     }
-    bool const is_best = is_open && data.gpu->direct_bytes != 0 && direct_bytes_of(data) == widest_access_bytes;
-    return (wanted == data_path::direct || is_best) && can_load_directly(data, tensor, tile_bytes)
+    return loads_directly(data, tensor) && tile_bytes % (direct_bytes_of(data) * data.gpu->wave_size) == 0
                ? data_path::direct
                : data_path::registers;
 }
@@ -59,7 +60,8 @@ KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product c
             : data_path::registers;
     operand_reading const reading =
         unit.reads_lds() ? operand_reading{across ? along.waves : 1}
-                         : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across};
+                         : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across,
+                                           tensor.inner() == outer && !data.gpu->transposing_reads};
     coord::ring ring = path == data_path::mover && data.gpu->producer_waves == 0
                            ? padded_operand_ring(data, type, outer, inner)
                            : operand_ring(data, type, outer, inner,

@@ -110,6 +110,8 @@ struct for_loop {
     /// A request to unroll, and whether the count of trips is known to be a multiple of it.
     int unroll = 1;
     bool even = false;
+    /// Another loop with the same body follows, and does at least the next trip.
+    bool continued = false;
     connections connect() const { return {{counter, use::write}}; }
 };
 

@@ -5,13 +5,11 @@
 
 namespace kernelmill::detail {
 
-/// The path that the scales in a tensor take. Swizzled ones already lie as the lanes want them.
-inline scale_path path_of_scales(kernel_graph const& data, coordinate_id tensor) {
-    scale_path const wanted = data.cut.options.scales;
-    return wanted != scale_path::chosen                   ? wanted
-           : data.at<coord::tensor>(tensor).lies.swizzled ? scale_path::direct
-                                                          : scale_path::lds;
-}
+/// The path that the scales in a tensor take.
+KERNELMILL_INLINE scale_path path_of_scales(kernel_graph const& data, coordinate_id tensor);
+/// One slot for those that go through LDS.
+KERNELMILL_INLINE coord::ring ring_for_scales(kernel_graph& data, coordinate_id tensor, int along,
+                                              op::product const& product);
 
 /// For `op::product::interleave`, while the scales are still tensors.
 KERNELMILL_INLINE int interleave_for(kernel_graph const& data, op::product const& product);

@@ -1,8 +1,46 @@
 #include <kernelmill/graph/layout_algebra.hpp>
+#include <kernelmill/graph/lds_layouts.hpp>
 #include <kernelmill/graph/matrix_layouts.hpp>
+#include <kernelmill/graph/moves.hpp>
+#include <kernelmill/graph/operand_paths.hpp>
 #include <kernelmill/graph/scale_fragments.hpp>
+#include <kernelmill/graph/tensor_views.hpp>
+#include <kernelmill/numeric/scale_order.hpp>
 
 namespace kernelmill::detail {
+
+/// Whether a tile of scales can go straight to LDS as it lies, a word for each lane.
+inline bool can_copy_scales(kernel_graph const& data, coord::tensor const& tensor) {
+    if (tensor.dimensions.size() < 2 || tensor.grain.block == 1 || !data.gpu->masks_by_offset) {
+        return false;
+    }
+    coord::dimension const outer = data.dimension(*(tensor.dimensions.end() - 2));
+    int const blocks = data.dimension(tensor.inner()).tile / tensor.grain.block;
+    bool const is_whole = tensor.lies.swizzled
+                              ? outer.tile / outer.waves % scale_panel_rows == 0 && blocks % scale_panel_blocks == 0
+                              : blocks % 4 == 0 && outer.tile * blocks % (4 * data.gpu->wave_size) == 0;
+    return is_whole && block_along(data, tensor, outer.number) == 1 && loads_directly(data, tensor);
+}
+
+/// Swizzled ones already lie as the lanes want them, so LDS gains only if no registers are needed on the way. Then
+/// waves that want the same scales load them once.
+KERNELMILL_INLINE scale_path path_of_scales(kernel_graph const& data, coordinate_id tensor) {
+    auto const& scales = data.at<coord::tensor>(tensor);
+    if (data.cut.options.scales != scale_path::chosen) {
+        return data.cut.options.scales;
+    }
+    return scales.lies.swizzled && !can_copy_scales(data, scales) ? scale_path::direct : scale_path::lds;
+}
+
+KERNELMILL_INLINE coord::ring ring_for_scales(kernel_graph& data, coordinate_id tensor, int along,
+                                              op::product const& product) {
+    coord::tensor const scales = data.at<coord::tensor>(tensor);
+    bool const copies = can_copy_scales(data, scales) && scales.inner() == product.k &&
+                        *(scales.dimensions.end() - 2) == along && scales.grain.block == product.types.block;
+    coord::ring ring = scale_ring(data, along, product.k, product.types.block, copies && scales.lies.swizzled);
+    ring.path = copies ? data_path::direct : data_path::registers;
+    return ring;
+}
 
 /// Two slices of 4-bit operands share a row of 128 bytes in LDS, and their scales one read.
 KERNELMILL_INLINE int interleave_for(kernel_graph const& data, op::product const& product) {
@@ -58,8 +96,7 @@ public:
         }
         int const turn = product_.interleave * unit_.k;
         layout_digits const lanes{{16, m, 1}, {4, k, product_.interleave * unit_.block}};
-        if (is_global && data_.at<coord::tensor>(memory_).lies.swizzled && row_blocks % 2 == 0 &&
-            depth_ % (2 * turn) == 0) {
+        if (is_in_panels(data_, memory_) && row_blocks % 2 == 0 && depth_ % (2 * turn) == 0) {
             return load({lanes, {{2, m, 16}, {2, k, turn}, {depth_ / turn / 2, k, 2 * turn}}}, 32, list);
         }
         return load({lanes, {{product_.interleave, k, unit_.block}, {depth_ / turn, k, turn}}}, 16, list);

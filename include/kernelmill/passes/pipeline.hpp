@@ -63,6 +63,7 @@ auto stage_in_lockstep(graph<Kinds, Properties> tiled) {
         | copy_operands{}
         | lower_multiplies{}
         | store_through_lds{}
+        | widen_stores{}
         | assign_layouts{}
         | fuse_moves{}
         | fold_tiles{}

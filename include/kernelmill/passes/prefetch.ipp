@@ -26,7 +26,9 @@ public:
                 take_early_loads(fill->body);
                 fills_.push_back(which);
             } else {
-                copies_.push_back(which);
+                // Scales go first, so that the widest loads are left in memory's queue while the next slot is read.
+                bool const is_small = data.at<coord::ring>(fill->ring).grain.block > 1;
+                copies_.insert(is_small ? copies_.begin() : copies_.end(), which);
             }
         }
     }
@@ -45,15 +47,15 @@ public:
             }
         }
         formula const whole_tiles = (data_.of(along_.extent) / along_.tile).apply(ex::minimum{}, data_.of(loop_.end));
-        formula const ahead = whole_tiles.apply(
-            ex::minimum{}, loads_.empty() && copies_.empty() && fetches_.empty() ? slots_ - 1 : slots_);
-        formula const steady_end = (whole_tiles - ahead) / slots_ * slots_;
+        formula const steady_end = (whole_tiles - whole_tiles.at_most(tiles_ahead())) / slots_ * slots_;
         list.push_back(add_loop(data_.number(0), steady_end, true));
         list.push_back(add_loop(steady_end, loop_.end, false));
         return list;
     }
 
 private:
+    int tiles_ahead() const { return loads_.empty() && copies_.empty() && fetches_.empty() ? slots_ - 1 : slots_; }
+
     /// What goes straight to the registers of a multiply is loaded one trip early, into others.
     void fetch_ahead(op_id fill) {
         op_id const first = data_.bodies[data_.body_of(fill)].front();
@@ -124,7 +126,10 @@ private:
         if (!copies_.empty()) {
             body.insert(body.begin(), data_.add(op::barrier{}));
         }
-        return data_.add(op::for_loop{counter, first, end, 1, data_.add_body(body), steady ? slots_ : 1, true});
+        // Where slots are not constants, each barrier awaits every copy.
+        bool const unrolls = steady || (!copies_.empty() && fills_.empty() && slots_ == 2);
+        return data_.add(op::for_loop{counter, first, end, 1, data_.add_body(body), unrolls ? slots_ : 1, steady,
+                                      steady && tiles_ahead() > 0});
     }
 
     kernel_graph& data_;

@@ -122,7 +122,7 @@ private:
         if (!scales || path_of_scales(data_, scales) != scale_path::lds || data_.is_stored(scales)) {
             return;
         }
-        coord::ring const ring = scale_ring(data_, along, product.k, product.types.block);
+        coord::ring const ring = ring_for_scales(data_, scales, along, product);
         coordinate_id const tile = add_scales_to_stage(data_, ring, scales);
         op::slot_step const step = add_ring(ring, sequence, true);
         add_fill(body, multiply, step, {data_.add(op::load{tile, scales}), data_.add(op::lds_store{tile, step.ring})},

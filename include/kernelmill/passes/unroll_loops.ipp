@@ -30,7 +30,8 @@ KERNELMILL_INLINE void unroll_loops::run(kernel_graph& data) {
         coordinate_id const counter = data.add_counter(data.at<coord::index>(loop.counter).facts.most, multiple);
         expr const end = loop.even ? loop.end : (first + length / step * step).root;
         op_list loops{data.add(op::for_loop{counter, first, end, step,
-                                            data.add_body(unrolled_copies(data, loop, data.value_of(counter)))})};
+                                            data.add_body(unrolled_copies(data, loop, data.value_of(counter))), 1,
+                                            false, loop.continued})};
         if (end != loop.end) {
             loops.push_back(data.add(op::for_loop{loop.counter, end, loop.end, loop.step, loop.body}));
         }
