@@ -63,7 +63,7 @@ schedule schedule_for(sample_kernel const& sample) {
 std::string sample_kernel::name() const {
     constexpr std::array formulas{"product", "fused product", "element-wise"};
     constexpr std::array placements{"aligned", "misaligned", "far"};
-    constexpr std::array policies{"latency", "in-order", "random"};
+    constexpr std::array policies{"latency", "in-order", "random", "ping-pong"};
     return fmt::format(
         "{} {} {} {} {} tile={}x{}x{} waves={}x{} stages={} policy={}:{} block={}{} operands={} scales={}",
         name_of(gpu), formulas.at(static_cast<int>(computes)), name_of(type), transposes,

@@ -15,6 +15,7 @@ TEST_CASE("a schedule's text means what it says") {
     CHECK(full.seed() == 9);
     CHECK(parse_gemm_schedule("\xEF\xBB\xBF TILE = 256 X 128x64, Waves=4x2 ,stages=3,policy=Random : 9,\r\n") == full);
     CHECK(parse_gemm_schedule("tile=64x32").tile_of("k") == 0);
+    CHECK(parse_gemm_schedule("policy=ping-pong").policy() == km::scheduling_policy::ping_pong);
     CHECK(parse_gemm_schedule("policy=in-order").policy() == km::scheduling_policy::in_order);
     CHECK(parse_gemm_schedule(" ") == km::schedule{});
 

@@ -109,7 +109,7 @@ private:
             wanted = tiled(rows, share() * waves_n, depth, waves_m, waves_n)
                          .stages(1 + random_() % (depth * 2 > 256 ? 2 : 3));
         }
-        return wanted.options(options).policy(static_cast<km::scheduling_policy>(random_() % 3), seed_);
+        return wanted.options(options).policy(static_cast<km::scheduling_policy>(random_() % 4), seed_);
     }
 
     offer has_;
@@ -166,6 +166,7 @@ TEST_CASE("a path that is asked for is taken") {
         {gfx90a, {f16}, {.operands = data_path::direct}, " lds\n"},
         {gfx942, {e4m3fnuz}, {.operands = data_path::direct}, " lds\n"},
         {gfx950, {bf16}, {}, " lds\n"},
+        {gfx950, {.type = e2m1, .scaled = true, .swizzled = true}, {}, "buffer_load_dword v"},
         {gfx950, {e2m3}, {.operands = data_path::direct}, "ds_write_b96"},
         {gfx950, {bf16, true}, {}, "ds_read_b64_tr_b16"},
         {gfx950, {i8, true}, {.operands = data_path::registers}, "ds_read_b64_tr_b8"},
@@ -188,6 +189,22 @@ TEST_CASE("a path that is asked for is taken") {
                     .a = operands, .m = 160, .n = 96, .k = 2048, .wanted = tiled(128, 64, depth, 2).options(options)};
                 INFO(given.name());
                 CHECK(given.check_on(where).text().find(instruction) != std::string::npos);
+            }
+        }
+    }
+}
+
+TEST_CASE("halves of a workgroup that take turns give the same sums, for any count of steps") {
+    for (km::device const& where : km::test::every_device()) {
+        for (int const stages : where.target() == km::target::gfx950 ? std::vector{2, 3, 4} : std::vector<int>{}) {
+            for (int const depth : {32, 4 * stages * 32, 5 * stages * 32 + 40}) {
+                product_case const given{
+                    .m = 140,
+                    .n = 72,
+                    .k = depth,
+                    .wanted = tiled(128, 64, 32, 8).stages(stages).policy(km::scheduling_policy::ping_pong)};
+                INFO(given.name());
+                CHECK(given.check_on(where).text().find("s_setprio") != std::string::npos);
             }
         }
     }

@@ -52,6 +52,30 @@ TEST_CASE("a loop over tiles sums in place, for each type, unrolled or not") {
     }
 }
 
+TEST_CASE("a loop that starts its next trip early changes no variable twice") {
+    for (bool const in_lds : {false, true}) {
+        factors test;
+        auto const count = in_lds ? test.kernel.lds_tile("count", f16, {test.m, test.k})
+                                  : test.kernel.variable("count", f16, {test.m, test.k});
+        test.store_after([&] {
+            test.kernel.assign(count, 0);
+            test.kernel.for_each(test.k, [&] {
+                test.kernel.assign(count, count + 1);
+                test.kernel.assign(test.sums, test.sums + km::contract(f32, count, test.b(), test.k));
+            });
+        });
+        test.expect("out",
+                    tabulate(test.rows, test.columns,
+                             [&](int /*row*/, int column) {
+                                 return total(test.depth, [&](int at) {
+                                     int const trip = at / 16;
+                                     return (trip + 1) * test.right[column * test.depth + at];
+                                 });
+                             }),
+                    km::schedule{}.tile(test.m = 64, test.n = 32, test.k = 16).stages(2));
+    }
+}
+
 TEST_CASE("operands in LDS tiles are multiplied, with what lies past the extent left out") {
     for (int const padding : {km::swizzled_rows, 8}) {
         factors test;

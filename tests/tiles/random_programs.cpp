@@ -38,7 +38,7 @@ void check_program(km::device const& device, u32 seed) {
         km::schedule{}
             .tile(nest.row = row_tile, nest.column = column_tile, nest.depth = random_program::depth_tile)
             .waves(nest.row = waves)
-            .policy(static_cast<km::scheduling_policy>(pick(3)), seed);
+            .policy(static_cast<km::scheduling_policy>(pick(4)), seed);
 
     auto const in = device.upload(input), in_rows = device.upload(by_row), in_deep = device.upload(deep);
     auto out = device.upload(std::vector(input.size(), 0xdeadbeefU));

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/allocator.hpp>
 #include <kernelmill/amdgpu/fit.hpp>
+#include <kernelmill/amdgpu/ping_pong.hpp>
 #include <kernelmill/amdgpu/rotate.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
 #include <kernelmill/emit/machine.hpp>
@@ -75,7 +76,7 @@ struct scheduling_attempt {
     /// Alignment leaves gaps that pressure does not count, so the scheduler is given less than there is.
     int vector_margin;
     int scalar_margin;
-    bool rotates;
+    bool reshapes_loops;
     address_lifetime addresses;
 };
 
@@ -101,8 +102,11 @@ KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_in
         budget[storage::vector] -= attempt.vector_margin;
         budget[storage::scalar] -= attempt.scalar_margin;
         machine_code reordered = code;
-        if (attempt.rotates && policy != scheduling_policy::in_order) {
-            rotate_loops(reordered, live);
+        if (attempt.reshapes_loops && policy == scheduling_policy::ping_pong) {
+            alternate_halves(reordered, needs.work_items);
+        }
+        if (attempt.reshapes_loops && policy != scheduling_policy::in_order) {
+            rotate_loops(reordered, policy == scheduling_policy::ping_pong ? remove_dead_code(reordered) : live);
         }
         liveness const now_live = reordered.blocks.size() == code.blocks.size() ? live : remove_dead_code(reordered);
         schedule_blocks(reordered, now_live, budget, policy, seed);

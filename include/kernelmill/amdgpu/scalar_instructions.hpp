@@ -22,6 +22,9 @@ constexpr opcode on_masks(std::string_view wide, std::string_view narrow, int so
 inline constexpr opcode undefined = salu("undefined", 0);
 /// 2 is the trap of `llvm.trap`, which puts the queue in error (LLVM's AMDGPU guide, "Trap Handler ABI").
 inline constexpr opcode s_trap = control("s_trap 2");
+/// Of a wave among those on its SIMD.
+inline constexpr opcode s_raise_priority = control("s_setprio 1");
+inline constexpr opcode s_lower_priority = control("s_setprio 0");
 /// gfx12 delivers the workgroup's number in a trap register.
 inline constexpr opcode s_read_workgroup =
     since_gfx12({.names = {"", "s_mov_b32"}, .runs_on = unit::scalar, .suffix = ", ttmp9"});

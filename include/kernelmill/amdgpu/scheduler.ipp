@@ -148,7 +148,7 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
         }
         bool const repeats = each.target >= 0 && static_cast<std::size_t>(each.target) <= at;
         dependence_graph const graph = find_dependences(movable, scratch);
-        bool const timed = policy == scheduling_policy::latency;
+        bool const timed = policy != scheduling_policy::random;
         list_scheduler scheduler{movable, graph, *code.isa,
                                  timed ? make_timetable(movable, graph, *code.isa, repeats)
                                        : timetable{random_priorities(movable.size(), random_state)},

@@ -36,6 +36,9 @@ inline std::vector<std::int64_t> schedule_numbers(std::string_view key, std::str
 
 inline schedule with_policy(schedule const& settings, std::string_view value) {
     std::vector<std::string> const pieces = schedule_pieces(value, ':');
+    if (value == "ping-pong") {
+        return settings.policy(scheduling_policy::ping_pong);
+    }
     if (value == "latency" || value == "in-order") {
         return settings.policy(value == "latency" ? scheduling_policy::latency : scheduling_policy::in_order);
     }
@@ -43,7 +46,7 @@ inline schedule with_policy(schedule const& settings, std::string_view value) {
         seed && pieces.size() == 2 && pieces[0] == "random") {
         return settings.policy(scheduling_policy::random, *seed);
     }
-    fail("cannot read \"policy={}\" in the schedule; it is latency, in-order or random:SEED", value);
+    fail("cannot read \"policy={}\" in the schedule; it is latency, ping-pong, in-order or random:SEED", value);
 }
 
 /// `member` has the value i where its text is the i-th of `words`; with no words, it is a number.
@@ -160,6 +163,7 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
     }
     switch (settings.policy()) {
     case scheduling_policy::latency: break;
+    case scheduling_policy::ping_pong: items.emplace_back("policy=ping-pong"); break;
     case scheduling_policy::in_order: items.emplace_back("policy=in-order"); break;
     case scheduling_policy::random: items.push_back(fmt::format("policy=random:{}", settings.seed())); break;
     }

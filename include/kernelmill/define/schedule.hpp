@@ -18,7 +18,7 @@ struct dimension_value {
 };
 
 /// How the AMD back end orders instructions. NVIDIA's assembler orders its own.
-enum class scheduling_policy : std::uint8_t { latency, in_order, random };
+enum class scheduling_policy : std::uint8_t { latency, in_order, random, ping_pong };
 
 namespace detail {
 
