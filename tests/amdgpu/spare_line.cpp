@@ -79,6 +79,10 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
     if (line_ == "\ts_waitcnt lgkmcnt(0)" && has(next_instruction(), {"s_cbranch"})) {
         return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
     }
+    if (has(line_, {"lgkmcnt", "dscnt"}) && has(last_with({"\tds_", "s_load", "s_cbranch"}), {"s_cbranch"}) &&
+        next_with({"v_mfma", "v_wmma"}).empty()) {
+        return "it serves a path from the steady loop past the last tiles, which no size takes";
+    }
     if (awaits_copies && has(next_instruction(), {"s_endpgm"})) {
         return "it awaits copies past the last tile, which nothing reads, so that none lands in LDS that was given up";
     }
