@@ -15,6 +15,8 @@ find_package(benchmark QUIET)
 if(benchmark_FOUND AND TARGET kernelmill::llvm)
   add_executable(generation-time generation_time.cpp)
   target_link_libraries(generation-time PRIVATE kernelmill_compiled benchmark::benchmark)
+  # The linker may keep this file's copies of inline functions.
+  target_compile_options(generation-time PRIVATE -O2)
 endif()
 
 add_executable(tile-programs tile_programs.cpp)

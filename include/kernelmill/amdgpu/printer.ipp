@@ -2,6 +2,7 @@
 #include <kernelmill/amdgpu/printer.hpp>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <utility>
 
@@ -101,21 +102,27 @@ private:
         }
     }
 
+    /// Most of the text is numbers, and this is several times as fast as `write`.
+    void write_number(std::string_view before, std::int64_t number, int base = 10) {
+        std::array<char, 16> digits{};
+        text_.append(before).append(digits.data(), std::to_chars(digits.begin(), digits.end(), number, base).ptr);
+    }
+
     void write_operand(operand value) {
         if (value == exec) {
             text_ += isa_.is_gfx12 ? "exec_lo" : "exec";
         } else if (value == m0) {
             text_ += "m0";
         } else if (value.in == storage::constant && is_small_integer(value.index)) {
-            text_ += std::to_string(static_cast<std::int32_t>(value.index));
+            write_number({}, static_cast<std::int32_t>(value.index));
         } else if (value.in == storage::constant) {
-            write("{:#x}", value.index);
+            write_number("0x", value.index, 16);
         } else {
             text_ += "sva"[static_cast<std::size_t>(value.in)];
-            if (value.count == 1) {
-                text_ += std::to_string(value.index);
-            } else {
-                write("[{}:{}]", value.index, value.end() - 1);
+            write_number(value.count == 1 ? "" : "[", value.index);
+            if (value.count != 1) {
+                write_number(":", value.end() - 1);
+                text_ += ']';
             }
         }
     }
@@ -141,7 +148,7 @@ private:
             write(" {}", next.immediate);
         } else if (next.immediate != 0 || (next.op->runs_on == unit::scalar_memory && next.sources[1].count == 1 &&
                                            next.sources[1].is_register())) {
-            write(" offset:{}", next.immediate);
+            write_number(" offset:", next.immediate);
         } else if (next.op->has(trait::branches) && target >= 0) {
             write(" .Lblock{}", target);
         }

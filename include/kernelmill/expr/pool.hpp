@@ -5,6 +5,7 @@
 #include <kernelmill/support/side_table.hpp>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -76,7 +77,22 @@ public:
     /// For people: deep expressions are cut short.
     KERNELMILL_INLINE std::string text_of(expr root, int depth = 5) const;
 
+    /// What `simplified` made of an operation. Addresses share most of their steps, so it is often asked again.
+    struct simplification {
+        std::array<std::uint32_t, 4> operation{};
+        expr result;
+    };
+    /// The place for it, which holds the latest of those with its hash.
+    simplification& recall(std::array<std::uint32_t, 4> const& operation) {
+        std::uint32_t hash = 0;
+        for (std::uint32_t const word : operation) {
+            hash = (hash ^ word) * 0x9e3779b1U;
+        }
+        return recent_[hash >> (32 - recent_bits)];
+    }
+
 private:
+    static constexpr unsigned recent_bits = 11;
     KERNELMILL_INLINE expr intern(expr_node const& node);
     KERNELMILL_INLINE expr& bucket_of(expr_node const& node);
     KERNELMILL_INLINE expr_operands deepest_first(expr which) const;
@@ -84,6 +100,7 @@ private:
     table<expr, expr_node> nodes_;
     /// Open addressing, at most half full.
     std::vector<expr> buckets_ = std::vector<expr>(1024);
+    std::vector<simplification> recent_ = std::vector<simplification>(1U << recent_bits);
 };
 
 /// What follows from the facts of the operands of `node`.

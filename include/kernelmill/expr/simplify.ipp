@@ -13,7 +13,7 @@ KERNELMILL_INLINE constant_split split_constant(expr_pool& pool, expr sum) {
     return {sum, 0};
 }
 
-KERNELMILL_INLINE expr simplified(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
+inline expr simplified_afresh(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
     if (!std::ranges::all_of(operands, [&](expr operand) { return pool.constant_of(operand).has_value(); })) {
         rule_site const site{pool, kind, type, operands};
         for (rule_list const rules : {identity_rules(), sum_rules()}) {
@@ -23,6 +23,18 @@ KERNELMILL_INLINE expr simplified(expr_pool& pool, expr_kind kind, value_type ty
         }
     }
     return pool.operation(kind, type, operands);
+}
+
+KERNELMILL_INLINE expr simplified(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
+    std::array<std::uint32_t, 4> operation{
+        static_cast<std::uint32_t>(kind.index() << 16U | static_cast<std::size_t>(type) << 8U | operands.size())};
+    std::ranges::transform(operands, operation.begin() + 1, &expr::index);
+    expr_pool::simplification& recent = pool.recall(operation);
+    if (!recent.result || recent.operation != operation) {
+        expr const result = simplified_afresh(pool, kind, type, operands);
+        recent = {operation, result};
+    }
+    return recent.result;
 }
 
 } // namespace kernelmill::detail
