@@ -269,7 +269,11 @@ struct contractions_do_not_line_up {
                   "the contractions use this dimension in different ways: put them in separate kernels");
 };
 
-template <class Left, class Right, int Block, fixed_string ItHas>
+/// As types, since clang cuts a long string short.
+template <int Block, class... Elements>
+struct it_has;
+
+template <class Left, class Right, int Block, class... ItHas>
 struct target_lacks_contraction {
     static_assert(absent<Block>, "the target cannot multiply these types with this block size (0 is none): use what it "
                                  "has, which is listed last, or km::cast the operands");

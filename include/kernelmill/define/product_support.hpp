@@ -48,18 +48,27 @@ struct offer_text : bounded_vector<char, 255> {
     constexpr std::string_view view() const { return {begin(), size()}; }
 };
 
+/// With scales in such blocks; 0 for none.
+constexpr auto multiplied_types(target_info const& gpu, int block) {
+    bounded_vector<element_type, std::size(all_elements)> found;
+    for (unsigned number = 0; number < std::size(all_elements); ++number) {
+        if (auto const type = static_cast<element_type>(number);
+            find_instruction(gpu, {type, type, block}, 0) != nullptr) {
+            found.push_back(type);
+        }
+    }
+    return found;
+}
+
 /// As in "f16, bf16, e4m3, e5m2; in blocks of 32: e4m3, e5m2".
 constexpr offer_text offered_types(target_info const& gpu) {
     offer_text text;
     for (auto const& [block, heading] :
          {std::pair<int, std::string_view>{0, ""}, {16, "; in blocks of 16: "}, {32, "; in blocks of 32: "}}) {
         std::string_view separator = heading;
-        for (unsigned number = 0; number < std::size(all_elements); ++number) {
-            if (auto const type = static_cast<element_type>(number);
-                find_instruction(gpu, {type, type, block}, 0) != nullptr) {
-                text.add(separator, name_of(type));
-                separator = ", ";
-            }
+        for (element_type const type : multiplied_types(gpu, block)) {
+            text.add(separator, name_of(type));
+            separator = ", ";
         }
     }
     return text;

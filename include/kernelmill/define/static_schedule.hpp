@@ -140,6 +140,17 @@ constexpr fixed_string<Length + 1> as_fixed_string(std::string_view text) {
     return letters;
 }
 
+template <target Gpu, int Block>
+inline constexpr auto multiplied_on = multiplied_types(describe(Gpu), Block);
+
+template <target Gpu, int Block, std::size_t... Places>
+mistake::it_has<Block, element_numbered<static_cast<int>(multiplied_on<Gpu, Block>[Places])>...>
+    list_multiplied(std::index_sequence<Places...>);
+
+template <target Gpu, int Block>
+using offered_in_blocks =
+    decltype(typed::list_multiplied<Gpu, Block>(std::make_index_sequence<multiplied_on<Gpu, Block>.size()>{}));
+
 template <class Kernel, target Gpu, schedule Wanted>
 auto check_schedule() {
     using enum refusal::cause;
@@ -147,15 +158,15 @@ auto check_schedule() {
     constexpr auto dimension = as_fixed_string<refused.dimension.size()>(refused.dimension);
     constexpr std::int64_t need = refused.need;
     constexpr std::int64_t limit = refused.limit;
-    constexpr offer_text offered = refused.why == lacks_types  ? offered_types(describe(Gpu))
-                                   : refused.why == lacks_path ? offered_paths(describe(Gpu), refused.dimension)
-                                                               : offer_text{};
+    constexpr offer_text offered =
+        refused.why == lacks_path ? offered_paths(describe(Gpu), refused.dimension) : offer_text{};
     constexpr auto it_has = as_fixed_string<offered.size()>(offered.view());
     using finding = first_mistake<
         mistake_if<refused.why == lacks_types,
                    mistake::target_lacks_contraction<element_numbered<static_cast<int>(refused.types.a)>,
                                                      element_numbered<static_cast<int>(refused.types.b)>,
-                                                     refused.types.block, it_has>>,
+                                                     refused.types.block, offered_in_blocks<Gpu, 0>,
+                                                     offered_in_blocks<Gpu, 16>, offered_in_blocks<Gpu, 32>>>,
         mistake_if<refused.why == lacks_path, mistake::target_lacks_path<dimension, it_has>>,
         mistake_if<refused.why == unknown_dimension, mistake::schedule_has_unknown_dimension<dimension>>,
         mistake_if<refused.why == tile_out_of_range, mistake::tile_out_of_range<dimension, need, limit>>,

@@ -1,5 +1,5 @@
 // A back end that is given kinds which it has no emitter for.
-// expect: unhandled_kind<op::mover_copy
+// expect: unhandled_kind<op::wave_region
 // errors: any
 #include <kernelmill/generate/generate_program.hpp>
 
@@ -7,7 +7,7 @@ namespace kind_unhandled {
 
 using namespace ::kernelmill::detail;
 
-using staged = graph<kind_set<op::load, op::mover_copy>, kind_set<compute_indices>>;
+using staged = graph<kind_set<op::load, op::wave_region>, kind_set<compute_indices>>;
 
 emitted_kernel emit(staged const& input) {
 #ifdef MISTAKE

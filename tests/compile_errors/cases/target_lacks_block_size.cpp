@@ -1,6 +1,6 @@
 // Scales for blocks of 16, on a target whose blocks are 32 long.
 // expect: target_lacks_contraction<
-// expect: in blocks of 32: e4m3
+// expect: it_has<16>, it_has<32, e4m3, e5m2, e2m3, e3m2, e2m1>
 #include "layer.hpp"
 
 #include <kernelmill/generate/generate.hpp>

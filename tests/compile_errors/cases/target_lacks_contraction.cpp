@@ -1,6 +1,6 @@
 // The OCP family of 8-bit floats, on a target that has the other.
 // expect: target_lacks_contraction<
-// expect: e4m3fnuz, e5m2fnuz
+// expect: e4m3fnuz, e5m2fnuz>, it_has<16>, it_has<32>
 #include "layer.hpp"
 
 #include <kernelmill/generate/generate.hpp>
