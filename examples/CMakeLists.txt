@@ -11,4 +11,6 @@ endforeach()
 target_compile_options(example-mxfp4_layer PRIVATE -O2)
 target_compile_options(example-linear_layer PRIVATE -O2)
 
+# Those in hip_memory and ahead_of_time need an AMD GPU, so tests/hip runs them against its stand-in.
 add_subdirectory(check_clang_kernel)
+add_subdirectory(pytorch)

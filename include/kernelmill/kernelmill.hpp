@@ -8,6 +8,7 @@
 #include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/device.hpp>
+#include <kernelmill/runtime/foreign_views.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/emulator/code_object.hpp>

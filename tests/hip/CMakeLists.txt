@@ -1,5 +1,21 @@
 # The stand-in's functions are in the program, so they come before the real runtime's.
-if(TARGET kernelmill::hip)
-  kernelmill_add_test(hip driver.cpp stand_in.cpp)
-  target_link_libraries(test-hip PRIVATE gemm_trial)
+if(NOT TARGET kernelmill::hip OR NOT TARGET kernelmill::llvm)
+  return()
 endif()
+add_library(hip_stand_in OBJECT stand_in.cpp)
+target_link_libraries(hip_stand_in PUBLIC kernelmill_compiled)
+
+kernelmill_add_test(hip driver.cpp)
+target_link_libraries(test-hip PRIVATE gemm_trial hip_stand_in)
+
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+add_executable(example-hip_memory ${examples}/hip_memory/main.cpp)
+target_link_libraries(example-hip_memory PRIVATE hip_stand_in)
+add_test(NAME example-hip_memory COMMAND example-hip_memory 2)
+
+add_executable(example-ahead_generate ${examples}/ahead_of_time/generate.cpp)
+target_link_libraries(example-ahead_generate PRIVATE kernelmill_compiled)
+kernelmill_add_code_objects(example-ahead_kernels GENERATOR example-ahead_generate DIRECTORY kernels TARGETS gfx942 gfx950)
+add_executable(example-ahead_run ${examples}/ahead_of_time/run.cpp)
+target_link_libraries(example-ahead_run PRIVATE hip_stand_in)
+add_test(NAME example-ahead_of_time COMMAND example-ahead_run ${CMAKE_CURRENT_BINARY_DIR}/kernels)

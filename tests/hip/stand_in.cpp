@@ -94,6 +94,21 @@ hipError_t hipDeviceSynchronize() {
     return answer("hipDeviceSynchronize", [] { return true; });
 }
 
+hipError_t hipStreamCreate(hipStream_t* stream) {
+    return answer("hipStreamCreate", [&] {
+        *stream = reinterpret_cast<hipStream_t>(&stand_in().calls);
+        return counted(1);
+    });
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+    return answer("hipStreamSynchronize", [&] { return stream == stand_in().last_stream; });
+}
+
+hipError_t hipStreamDestroy(hipStream_t) {
+    return answer("hipStreamDestroy", [] { return counted(-1); });
+}
+
 hipError_t hipMalloc(void** pointer, std::size_t bytes) {
     return answer("hipMalloc", [&] {
         *pointer = reinterpret_cast<void*>(memory().allocate(bytes));

@@ -53,8 +53,8 @@ def routes_from(start: str, graph: dict[str, list[str]]) -> dict[str, list[str]]
 
 
 def folder_of(name: str) -> str:
-    """Empty for the headers at the top. Of those, define.hpp stands for its folder."""
-    return name.split("/")[0] if "/" in name else "define" if name == "define.hpp" else ""
+    """Empty for the headers at the top. Of those, define.hpp and dynamic.hpp stand for define."""
+    return name.split("/")[0] if "/" in name else "define" if name in ("define.hpp", "dynamic.hpp") else ""
 
 
 def problems_of(name: str, sources: Sources, graph: dict[str, list[str]]) -> list[str]:

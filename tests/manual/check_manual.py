@@ -1,8 +1,10 @@
-"""Checks that the manual's links lead somewhere, and that each test which the reference names exists."""
+"""Checks that the manual's links lead somewhere, that the tests which it names exist, and that its snippets run."""
 
 import re
 import sys
 from pathlib import Path
+
+from snippets import pages_of, snippets_of
 
 
 def anchors_of(page: Path) -> set[str]:
@@ -30,10 +32,15 @@ def missing_tests(root: Path) -> list[str]:
     return [f"reference.md names the test '{name}', which is not there" for name in named if name not in cases]
 
 
+def idle_snippets(root: Path) -> list[str]:
+    runner = (root / "tests/manual/snippets.cpp").read_text()
+    return [f"snippets.cpp does not include {name}" for name in snippets_of(root) if f"<{name}>" not in runner]
+
+
 def main() -> int:
     root = Path(sys.argv[1])
-    faults = missing_tests(root)
-    for page in [root / "README.md", *sorted((root / "docs").glob("*.md"))]:
+    faults = missing_tests(root) + idle_snippets(root)
+    for page in pages_of(root):
         faults += broken_links(page)
     print("\n".join(faults))
     return 1 if faults else 0

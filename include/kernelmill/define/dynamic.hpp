@@ -160,7 +160,3 @@ KERNELMILL_INLINE definition definition_of(dynamic const& builder);
 } // namespace detail
 
 } // namespace kernelmill
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/dynamic.ipp>
-#endif

@@ -14,7 +14,3 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
                                               tiling_choice const& choice);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/explain_refusal.ipp>
-#endif

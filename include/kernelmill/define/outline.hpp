@@ -88,7 +88,3 @@ KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std
 KERNELMILL_INLINE kernel_outline outline_of(definition const& source);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/outline.ipp>
-#endif

@@ -24,7 +24,3 @@ KERNELMILL_INLINE std::optional<tiling> smaller_program_tiling(definition const&
                                                                tiling const& cut);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/program_tiling.ipp>
-#endif

@@ -24,7 +24,3 @@ using tensor_set = std::uint32_t;
 KERNELMILL_INLINE tensor_set contracted_tensors(definition const& source);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/prune.ipp>
-#endif

@@ -60,7 +60,3 @@ KERNELMILL_INLINE definition expand_recipes(std::string_view name, std::initiali
                                             exact_number const* numbers, std::initializer_list<chosen_type> types);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/recipe.ipp>
-#endif

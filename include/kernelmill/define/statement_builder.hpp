@@ -52,7 +52,3 @@ private:
 KERNELMILL_INLINE std::optional<std::int64_t> constant_trips(definition const& source, statement const& loop);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/statement_builder.ipp>
-#endif

@@ -82,7 +82,3 @@ void for_each_statement(List& list, Visit const& visit) {
 KERNELMILL_INLINE program_outline outline_program(definition const& source, tile_program const& program);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/tile_program.ipp>
-#endif

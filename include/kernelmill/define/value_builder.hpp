@@ -87,7 +87,3 @@ private:
 };
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/value_builder.ipp>
-#endif

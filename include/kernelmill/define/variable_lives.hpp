@@ -18,7 +18,3 @@ struct variable_life {
 KERNELMILL_INLINE std::vector<variable_life> find_variable_lives(definition const& source);
 
 } // namespace kernelmill::detail
-
-#ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/variable_lives.ipp>
-#endif

@@ -15,10 +15,12 @@ public:
 
     /// With `hoist`, each part is computed outside the loops that do not change it.
     KERNELMILL_INLINE value compute(expr root, bool hoist = false);
-    /// Computes it as far out as it can be, for all who want it later.
+    /// Outside every loop, computes it for all who want it later.
     void keep(expr root) {
-        compute(root, true);
-        results_[legal_(root)].kept = true;
+        if (depth() == 0) {
+            compute(root, true);
+            results_[legal_(root)].kept = true;
+        }
     }
     /// One of `ex::machine_kinds`, on values that no expression stands for. Nothing is shared.
     value apply(expr_kind kind, value_type type, std::initializer_list<value> operands) {

@@ -1,6 +1,7 @@
 // A kernel's control graph and coordinate graph, with the ways to build and edit them.
 #pragma once
 
+#include <kernelmill/define/definitions.hpp>
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/graph/operations.hpp>
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <kernelmill/runtime/driver.hpp>
+#ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/toolchain/encoder.hpp>
+#endif
 
 namespace kernelmill::detail {
 
@@ -10,9 +12,15 @@ class assembling_driver : public driver {
 public:
     using driver::driver;
 
-    std::string image_of(std::string const& text) const final {
+    std::string image_of([[maybe_unused]] std::string const& text) const final {
+#ifdef KERNELMILL_HAS_LLVM
         std::vector<std::byte> const object = assemble_generated(text, name_of(identity().gpu));
         return {reinterpret_cast<char const*>(object.data()), object.size()};
+#else
+        fail("no code object for {} was made beforehand for this kernel, schedule and alignment, and this program was "
+             "built without kernelmill::llvm; link that, or prepare such a call in the generator",
+             name_of(identity().gpu));
+#endif
     }
 };
 

@@ -29,11 +29,7 @@ public:
         device_memory(std::move(other)).swap(*this);
         return *this;
     }
-    ~device_memory() {
-        if (size_ != 0) {
-            owner_->release(address_);
-        }
-    }
+    KERNELMILL_INLINE ~device_memory();
 
     std::uint64_t address() const { return address_; }
     std::size_t size() const { return size_; }
@@ -57,12 +53,15 @@ private:
     }
     void swap(device_memory& other) noexcept {
         std::swap(owner_, other.owner_);
+        std::swap(lender_, other.lender_);
         std::swap(address_, other.address_);
         std::swap(size_, other.size_);
         std::swap(element_bits_, other.element_bits_);
     }
 
     std::shared_ptr<driver> owner_;
+    /// Null for the driver's own memory.
+    std::shared_ptr<allocator const> lender_;
     std::uint64_t address_ = 0;
     std::size_t size_ = 0;
     std::size_t element_bits_ = 8;

@@ -5,6 +5,19 @@
 
 namespace kernelmill::detail {
 
+inline std::uint64_t borrow(allocator const& lender, std::size_t bytes) {
+    void* const first = lender.allocate(bytes);
+    auto const address = reinterpret_cast<std::uint64_t>(first);
+    if (address == 0) {
+        fail("the caller's allocator has no {} bytes", bytes);
+    }
+    if (address % widest_access_bytes != 0) {
+        lender.release(first, bytes);
+        fail("the caller's allocator gave {:#x}, which is not a multiple of {}", address, widest_access_bytes);
+    }
+    return address;
+}
+
 KERNELMILL_INLINE device_memory::device_memory(std::shared_ptr<driver> owner, std::size_t count,
                                                std::size_t element_bits)
     : owner_(std::move(owner)), element_bits_(element_bits) {
@@ -13,8 +26,21 @@ KERNELMILL_INLINE device_memory::device_memory(std::shared_ptr<driver> owner, st
              owner_->identity().name);
     }
     if (count != 0) {
-        address_ = owner_->allocate(bytes_to(count));
+        lender_ = owner_->lender();
+        address_ = lender_ ? borrow(*lender_, bytes_to(count)) : owner_->allocate(bytes_to(count));
         size_ = count;
+    }
+}
+
+KERNELMILL_INLINE device_memory::~device_memory() {
+    if (size_ != 0 && lender_) {
+        try {
+            owner_->synchronize();
+        } catch (error const&) { // NOLINT(bugprone-empty-catch): a failed device runs nothing more
+        }
+        lender_->release(reinterpret_cast<void*>(address_), bytes_to(size_)); // NOLINT(performance-no-int-to-ptr)
+    } else if (size_ != 0) {
+        owner_->release(address_);
     }
 }
 

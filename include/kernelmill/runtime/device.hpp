@@ -83,6 +83,17 @@ public:
         return values;
     }
 
+    /// From now on, buffers and workspaces come from `lender`; with both its functions empty, from the device again.
+    KERNELMILL_INLINE void use_allocator(allocator lender) const;
+
+    /// The device's milliseconds for what `work` puts on the stream. It waits for that.
+    template <std::invocable Work>
+    double time(Work const& work, stream queue = {}) const {
+        auto const watch = driver_->start_stopwatch(queue);
+        work();
+        return watch->stop();
+    }
+
     /// Waits for the work on every stream, and throws if any of it failed.
     void synchronize() const { driver_->synchronize(); }
 

@@ -95,6 +95,13 @@ inline std::shared_ptr<driver> open_first_gpu(std::string& reasons) {
 KERNELMILL_INLINE device::device(std::shared_ptr<detail::driver> driver)
     : driver_(std::move(driver)), cache_(std::make_shared<detail::device_cache>()) {}
 
+KERNELMILL_INLINE void device::use_allocator(allocator lender) const {
+    if (!lender.allocate != !lender.release) {
+        detail::fail("an allocator needs both allocate and release");
+    }
+    driver_->set_lender(lender.allocate ? std::make_shared<allocator const>(std::move(lender)) : nullptr);
+}
+
 KERNELMILL_INLINE device open_device() {
     std::string reasons;
     if (auto found = detail::open_first_gpu(reasons)) {

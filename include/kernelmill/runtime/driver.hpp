@@ -2,10 +2,12 @@
 #pragma once
 
 #include <kernelmill/generate/launch.hpp>
+#include <kernelmill/runtime/allocator.hpp>
 #include <kernelmill/runtime/stream.hpp>
 #include <kernelmill/target/target.hpp>
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -77,6 +79,15 @@ public:
         return this == &other || (!identity_.emulated && identity_.name == other.identity_.name);
     }
 
+    /// Where it is not null, it stands in for the next two.
+    std::shared_ptr<allocator const> lender() const {
+        std::scoped_lock const lock(lending_);
+        return lender_;
+    }
+    void set_lender(std::shared_ptr<allocator const> lender) {
+        std::scoped_lock const lock(lending_);
+        lender_.swap(lender);
+    }
     /// `bytes` is not zero.
     virtual std::uint64_t allocate(std::size_t bytes) = 0;
     virtual void release(std::uint64_t address) noexcept = 0;
@@ -96,6 +107,8 @@ private:
     virtual std::unique_ptr<loaded_kernel> build(kernel_source const& source) = 0;
 
     device_identity identity_;
+    mutable std::mutex lending_;
+    std::shared_ptr<allocator const> lender_;
 };
 
 } // namespace detail

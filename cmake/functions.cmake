@@ -1,0 +1,43 @@
+# What users' builds may call. See docs/installing.md.
+cmake_policy(VERSION 3.25...3.31)
+
+# kernelmill_compile_once(NAME [COMPONENT-TARGETS...]): a static library with all of kernelmill that is not a template.
+function(kernelmill_compile_once name)
+  set(components ${ARGN})
+  if(NOT components)
+    set(components kernelmill::kernelmill)
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "#include <kernelmill/source.hpp>\n")
+  add_library(${name} STATIC ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PUBLIC ${components})
+  target_compile_definitions(${name} PUBLIC KERNELMILL_SEPARATE_COMPILATION)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# kernelmill_add_code_objects(NAME GENERATOR program DIRECTORY path TARGETS gpu...): a target that runs
+# `program path emulator:gpu` for each, in place of the entries from before, whenever the program has changed.
+function(kernelmill_add_code_objects name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "GENERATOR;DIRECTORY" TARGETS)
+  if(NOT given_GENERATOR OR NOT given_DIRECTORY OR NOT given_TARGETS OR given_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "write kernelmill_add_code_objects(NAME GENERATOR program DIRECTORY path TARGETS gpu...)")
+  endif()
+  cmake_path(ABSOLUTE_PATH given_DIRECTORY BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} NORMALIZE)
+  set(commands)
+  foreach(gpu IN LISTS given_TARGETS)
+    list(APPEND commands COMMAND ${given_GENERATOR} ${given_DIRECTORY} emulator:${gpu})
+  endforeach()
+  # Only entries are removed, as the directory may hold other files.
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}-clear.cmake)
+  file(CONFIGURE OUTPUT ${script} @ONLY CONTENT [[
+file(GLOB entries [==[@given_DIRECTORY@/*.kernel]==])
+file(REMOVE ${entries} [==[@CMAKE_CURRENT_BINARY_DIR@/@name@.stamp]==])
+]])
+  add_custom_command(
+    OUTPUT ${name}.stamp
+    COMMAND ${CMAKE_COMMAND} -P ${script} ${commands}
+    COMMAND ${CMAKE_COMMAND} -E touch ${name}.stamp
+    DEPENDS ${given_GENERATOR} ${script}
+    COMMENT "Generating code objects for ${given_TARGETS}"
+    VERBATIM)
+  add_custom_target(${name} ALL DEPENDS ${name}.stamp)
+endfunction()

@@ -1,0 +1,18 @@
+// The code behind this folder's headers. They leave it out, so that a file which only writes typed kernels is quick to
+// compile; whatever expands or builds a definition includes this.
+#pragma once
+
+#include <kernelmill/support/config.hpp>
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/define/dynamic.ipp>
+#include <kernelmill/define/explain_refusal.ipp>
+#include <kernelmill/define/outline.ipp>
+#include <kernelmill/define/program_tiling.ipp>
+#include <kernelmill/define/prune.ipp>
+#include <kernelmill/define/recipe.ipp>
+#include <kernelmill/define/statement_builder.ipp>
+#include <kernelmill/define/tile_program.ipp>
+#include <kernelmill/define/value_builder.ipp>
+#include <kernelmill/define/variable_lives.ipp>
+#endif

@@ -1,0 +1,69 @@
+// fmt formatters for the public types. Numbers take a float's specifications, and the rest a string's.
+#pragma once
+
+#include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/generate/program.hpp>
+#include <kernelmill/runtime/device.hpp>
+#include <kernelmill/runtime/executable.hpp>
+
+#include <fmt/format.h>
+
+namespace kernelmill::detail {
+
+inline std::string public_text(element_type type) { return std::string(name_of(type)); }
+inline std::string public_text(target gpu) { return std::string(name_of(gpu)); }
+inline std::string public_text(device const& where) {
+    return fmt::format("{} ({})", where.name(), where.description());
+}
+
+inline std::string public_text(schedule wanted) {
+    std::string tiles;
+    std::string waves;
+    for (dimension_settings const& along : std::exchange(wanted.settings.dimensions, {})) {
+        for (auto const& [text, number] : {std::pair{&tiles, along.tile}, {&waves, along.waves}}) {
+            *text += number.given ? fmt::format("{}{}={}", text->empty() ? "" : ",", along.name(), number.value) : "";
+        }
+    }
+    std::string all;
+    for (std::string const& part : {tiles.empty() ? "" : "tile(" + tiles + ')',
+                                    waves.empty() ? "" : "waves(" + waves + ')', gemm_schedule_text(wanted)}) {
+        all += all.empty() || part.empty() ? part : ',' + part;
+    }
+    return all.empty() ? "chosen" : all;
+}
+
+inline std::string public_text(resources const& used) {
+    return fmt::format("{} work-items, {} vector, {} accumulator and {} scalar registers, {} bytes of LDS",
+                       used.work_items, used.vector_registers, used.accumulator_registers, used.scalar_registers,
+                       used.lds_bytes);
+}
+
+inline std::string public_text(program const& code) {
+    return fmt::format("{} for {}, {}", code.symbol(), name_of(code.target()), public_text(code.schedule()));
+}
+
+inline std::string public_text(generation_statistics const& done) {
+    return fmt::format("{} kernels, {} from a cache; {:.1f} ms to generate and {:.1f} ms to assemble", done.kernels,
+                       done.cached, done.total_generate_ms, done.total_assemble_ms);
+}
+
+template <class T>
+concept has_public_text =
+    kind_set<element_type, target, device, schedule, resources, program, generation_statistics>::has<T>;
+
+} // namespace kernelmill::detail
+
+template <kernelmill::detail::has_public_text T>
+struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
+    auto format(T const& value, fmt::format_context& context) const {
+        return fmt::formatter<fmt::string_view>::format(kernelmill::detail::public_text(value), context);
+    }
+};
+
+template <kernelmill::element T>
+    requires std::is_class_v<T>
+struct fmt::formatter<T> : fmt::formatter<float> {
+    auto format(T value, fmt::format_context& context) const {
+        return fmt::formatter<float>::format(static_cast<float>(value), context);
+    }
+};
