@@ -24,4 +24,4 @@ class KernelmillTest(ConanFile):  # type: ignore[misc]
 
     def test(self) -> None:
         if can_run(self):
-            self.run(str(Path(self.cpp.build.bindir) / "consumer"), env="conanrun")
+            self.run(str(Path(self.build_folder) / self.cpp.build.bindir / "consumer"), env="conanrun")
