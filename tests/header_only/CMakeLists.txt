@@ -19,5 +19,8 @@ add_test(NAME matrix_symbols
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DSUM=$<TARGET_OBJECTS:test-core_only>
                  -DPRODUCT=$<TARGET_OBJECTS:core_product> -P ${CMAKE_CURRENT_SOURCE_DIR}/matrix_symbols.cmake)
 
+add_library(definition_only OBJECT definition_only.cpp)
+target_link_libraries(definition_only PRIVATE kernelmill::core)
+
 add_library(header_only_for_lint OBJECT EXCLUDE_FROM_ALL core_only.cpp main.cpp product.cpp second_unit.cpp)
 target_link_libraries(header_only_for_lint PRIVATE kernelmill_headers)

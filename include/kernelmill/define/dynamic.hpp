@@ -74,7 +74,7 @@ public:
 
     /// Dimensions with equal names are the same dimension.
     KERNELMILL_INLINE static dimension dim(std::string_view name);
-    static dimension work_item() { return dim(detail::work_item_name); }
+    KERNELMILL_INLINE static dimension work_item();
 
     /// The last dimension is the contiguous one.
     KERNELMILL_INLINE value tensor(std::string_view name, element_type type, std::vector<dimension> const& dimensions);

@@ -116,6 +116,8 @@ KERNELMILL_INLINE element_type dynamic::value::type() const { return detail::han
 KERNELMILL_INLINE dynamic::dynamic(std::string_view name)
     : builder_(std::make_shared<detail::statement_builder>(name)) {}
 
+KERNELMILL_INLINE dynamic::dimension dynamic::work_item() { return dim(detail::work_item_name); }
+
 KERNELMILL_INLINE dynamic::dimension dynamic::dim(std::string_view name) {
     detail::check_name("dimension", name);
     return dimension(name);

@@ -276,8 +276,8 @@ constexpr auto stochastic_cast(Operand const& x, Bits const& random_bits) {
     return detail::apply_function<detail::function::stochastic_cast>(x, random_bits, Element{});
 }
 
-inline dynamic::value stochastic_cast(element_type result, dynamic::value const& x,
-                                      dynamic::operand const& random_bits) {
+dynamic::value stochastic_cast(element_type result, std::same_as<dynamic::value> auto const& x,
+                               dynamic::operand const& random_bits) {
     detail::check_small_element(result, "km::stochastic_cast");
     dynamic::operand model = 0.0;
     model.number.written_as = static_cast<u64>(result);

@@ -40,7 +40,8 @@ constexpr auto block_scale(Operand const& x, Along const& along) {
     return detail::scale_of_blocks(element_type_of<Element>, x, along);
 }
 
-inline dynamic::value block_scale(element_type element, dynamic::value const& x, dynamic::dimension const& along) {
+dynamic::value block_scale(element_type element, std::same_as<dynamic::value> auto const& x,
+                           dynamic::dimension const& along) {
     detail::check_small_element(element, "km::block_scale");
     return detail::scale_of_blocks(element, x, along);
 }
@@ -58,7 +59,8 @@ constexpr auto quantize(Operand const& x, Scale const& scale) {
     }
 }
 
-inline dynamic::value quantize(element_type element, dynamic::value const& x, dynamic::value const& scale) {
+template <std::same_as<dynamic::value> Value>
+dynamic::value quantize(element_type element, Value const& x, Value const& scale) {
     detail::check_small_element(element, "km::quantize");
     if (scale.type() != element_type::e8m0) {
         detail::fail("the scale of km::quantize is {}, but it must be e8m0; divide by it, and use km::saturating_cast",
