@@ -52,8 +52,7 @@ void add(std::string const& product, km::target gpu, std::string const& tile) {
         ->Unit(benchmark::kMillisecond);
 }
 
-/// The same GEMM as a tile program, whose counted loop over the tiles of k is unrolled. That of `km::gemm` is unrolled
-/// by its stages.
+/// The same GEMM as a tile program, whose counted loop over the tiles of k is unrolled.
 void measure_unrolled(benchmark::State& state) {
     using enum km::element_type;
     km::dynamic kernel("unrolled");
@@ -133,9 +132,6 @@ int main(int count, char** arguments) {
         ->Range(1, 16)
         ->MeasureProcessCPUTime()
         ->Unit(benchmark::kMillisecond);
-    for (int const stages : {2, 4, 8}) {
-        add("code_object", km::target::gfx950, fmt::format("128x128x32,stages={}", stages));
-    }
     for (bool const branches : {false, true}) {
         benchmark::RegisterBenchmark(branches ? "statements" : "operations", measure_chain, branches)
             ->Arg(125)
