@@ -20,6 +20,8 @@ inline void check(cublasStatus_t status) {
 class cublas_library {
 public:
     explicit cublas_library(device const& where) : workspace_(where.allocate<std::byte>(32U << 20U)) {
+        // What NVIDIA recommends for Hopper.
+        check(cublasSetWorkspace(handle_.get(), workspace_.data(), workspace_.size()));
         // Otherwise cuBLAS may add the parts of a split sum in 16 bits, which is another computation.
         check(cublasSetMathMode(handle_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
     }

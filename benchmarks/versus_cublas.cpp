@@ -1,18 +1,23 @@
-// Times km::gemm and cuBLAS side by side, on the same normal random data, after checking both results on the host.
-// Contenders take turns; each launch follows a write that empties the L2 cache, and is timed by events.
+// Times km::gemm and cuBLAS side by side, in turns, on the same normal random data. First each result is checked: all
+// of it against the first contender's, and samples of it against the host.
+#include "cold_bench.hpp"
 #include "cublas_product.hpp"
-#include "gemm/reference.hpp"
 
-#include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/blas/tuner.hpp>
+#include <kernelmill/kernelmill.hpp>
+#include <kernelmill/support/wall_clock.hpp>
 
 #include <CLI/CLI.hpp>
-#include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
-#include <functional>
+#include <atomic>
+#include <thread>
 
 namespace km = kernelmill;
+using km::benchmark::check;
+using km::benchmark::median_of;
+using km::benchmark::random_values;
 
 namespace {
 
@@ -22,27 +27,19 @@ struct settings {
     std::vector<std::string> schedules{""};
     std::vector<std::string> types{"bf16"};
     bool wide_output = false;
+    bool tune = false;
+    bool as_table = false;
     int rounds = 10;
     int launches = 10;
 };
 
 struct contender {
     std::string name;
-    std::function<void()> launch;
-    std::string remarks = {};
+    std::function<void()> launch = {};
+    std::string remark = {};
+    double error = 0;
     std::vector<float> milliseconds = {};
-
-    double median() {
-        std::ranges::sort(milliseconds);
-        return milliseconds[milliseconds.size() / 2];
-    }
 };
-
-void check(cudaError_t status) {
-    if (status != cudaSuccess) {
-        km::detail::fail("CUDA: {}", cudaGetErrorString(status));
-    }
-}
 
 /// Of the inputs, and of D.
 std::map<std::string, std::pair<km::element_type, km::element_type>> known_types() {
@@ -50,116 +47,199 @@ std::map<std::string, std::pair<km::element_type, km::element_type>> known_types
     return {{"bf16", {bf16, bf16}}, {"f16", {f16, f16}}, {"fp8", {e4m3, bf16}}, {"i8", {i8, i32}}};
 }
 
-km::gemm_problem problem_of(std::string const& shape, std::string const& transposes, std::string const& type,
-                            bool wide_output) {
-    auto const [input, output] = known_types().at(type);
-    std::array<int, 3> sizes{};
-    std::array<char, 2> crosses{};
-    std::istringstream text(shape);
-    if (!(text >> sizes[0] >> crosses[0] >> sizes[1] >> crosses[1] >> sizes[2]) || !text.eof() ||
-        crosses != std::array{'x', 'x'} || std::ranges::min(sizes) < 1) {
-        km::detail::fail("cannot read the shape \"{}\"; write it like 4096x4096x4096", shape);
-    }
-    return {.m = sizes[0],
-            .n = sizes[1],
-            .k = sizes[2],
-            .transpose_a = transposes[0] == 'T',
-            .transpose_b = transposes[1] == 'T',
-            .a_type = input,
-            .d_type = wide_output ? km::detail::sum_type(input, input) : output};
+/// Counts the elements of each column that differ by more than rounding, or the order of a sum, explains.
+km::executable compile_comparison(km::device const& device, km::element_type type) {
+    km::dynamic kernel("differences");
+    auto const m = km::dynamic::dim("m");
+    auto const n = km::dynamic::dim("n");
+    auto const found = cast(km::element_type::f32, kernel.tensor("found", type, {n, m}));
+    auto const wanted = cast(km::element_type::f32, kernel.tensor("wanted", type, {n, m}));
+    auto const is_near = km::abs(found - wanted) <= (km::abs(wanted) + kernel.scalar("usual", km::element_type::f32)) * 0x1p-7;
+    kernel.store(kernel.tensor("count", km::element_type::f32, {n}), km::sum(1.0 - cast(km::element_type::f32, is_near), m));
+    return km::compile(kernel, device);
 }
 
+/// The operands of one problem.
+class trial {
+public:
+    trial(km::device const& device, km::gemm_problem const& asked, random_values const& left, random_values const& right)
+        : problem(asked), device_(device), a_(left.on_device(asked.m * asked.k)), b_(right.on_device(asked.n * asked.k)),
+          d_(device.allocate<std::byte>(km::detail::bytes_of(*asked.d_type, asked.m * asked.n))) {
+        std::mt19937 random(1);
+        for (int count = 0; count < 8; ++count) {
+            sample& next = samples_.emplace_back();
+            next.column = static_cast<std::int64_t>(random() % asked.n);
+            next.first_row = static_cast<std::int64_t>(random() % std::max<std::int64_t>(asked.m - 63, 1));
+            for (std::int64_t row = next.first_row; row < std::min(asked.m, next.first_row + 64); ++row) {
+                double& sum = next.exact.emplace_back();
+                for (std::int64_t step = 0; step < asked.k; ++step) {
+                    sum += left[asked.transpose_a ? row * asked.k + step : step * asked.m + row] *
+                           right[asked.transpose_b ? step * asked.n + next.column : next.column * asked.k + step];
+                }
+            }
+        }
+    }
+
+    km::gemm_operands operands() { return {.a = a_, .b = b_, .d = d_}; }
+
+    /// Whether it is right.
+    bool check_result(contender& next, km::executable const& comparison) {
+        check(cudaMemset(d_.data(), 0xff, d_.size()));
+        next.launch();
+        double const usual = sample_errors(next.error);
+        if (first_.size() == 0) {
+            first_ = device_.allocate<std::byte>(d_.size());
+            check(cudaMemcpy(first_.data(), d_.data(), d_.size(), cudaMemcpyDeviceToDevice));
+        }
+        comparison({{"found", km::view(*problem.d_type, d_.data(), {problem.n, problem.m})},
+                    {"wanted", km::view(*problem.d_type, first_.data(), {problem.n, problem.m})},
+                    {"usual", usual},
+                    {"count", km::view(counts_, {problem.n})}});
+        std::vector<float> const counts = device_.download(counts_);
+        return next.error < 0x1p-7 && std::ranges::max(counts) == 0;
+    }
+
+    km::gemm_problem problem;
+
+private:
+    struct sample {
+        std::int64_t column = 0;
+        std::int64_t first_row = 0;
+        std::vector<double> exact;
+    };
+
+    /// Returns the root mean square of the exact results; `error` is that of the errors over it.
+    double sample_errors(double& error) const {
+        std::size_t const width = km::detail::bytes_of(*problem.d_type);
+        double errors = 0;
+        double squares = 0;
+        for (sample const& next : samples_) {
+            auto const bytes = device_.read(d_, (next.column * problem.m + next.first_row) * width, next.exact.size() * width);
+            for (std::size_t at = 0; at < next.exact.size(); ++at) {
+                std::uint64_t bits = 0;
+                std::memcpy(&bits, &bytes[at * width], width);
+                errors += std::pow(km::detail::decode(*problem.d_type, bits) - next.exact[at], 2);
+                squares += next.exact[at] * next.exact[at];
+            }
+        }
+        error = std::sqrt(errors / squares);
+        return std::sqrt(squares / static_cast<double>(samples_.size() * samples_[0].exact.size()));
+    }
+
+    km::device device_;
+    km::buffer<std::byte> a_;
+    km::buffer<std::byte> b_;
+    km::buffer<std::byte> d_;
+    km::buffer<std::byte> first_;
+    km::buffer<float> counts_ = device_.allocate<float>(problem.n);
+    std::vector<sample> samples_;
+};
+
+/// The contests of one type.
 class bench {
 public:
-    explicit bench(settings chosen) : settings_(std::move(chosen)), events_(2 * settings_.launches) {
-        for (cudaEvent_t& event : events_) {
-            check(cudaEventCreate(&event));
-        }
-        fmt::print("{}, median of {} launches; the error is the root mean square, over that of the exact result\n",
-                   device_.description(), settings_.rounds * settings_.launches);
-    }
-    bench(bench const&) = delete;
-    bench& operator=(bench const&) = delete;
-    ~bench() { std::ranges::for_each(events_, cudaEventDestroy); }
+    bench(settings const& chosen, km::device const& device, std::string const& type)
+        : settings_(chosen), device_(device), type_(type), input_(known_types().at(type).first),
+          output_(chosen.wide_output ? km::detail::sum_type(input_, input_) : known_types().at(type).second) {}
 
-    /// Whether every contender ran and was right.
-    bool compare(km::gemm_problem const& problem) {
-        km::client::trial data(problem, {.values = km::client::initialization::normal});
-        km::gemm_operands const operands = data.upload(device_);
-        std::vector<contender> field;
-        std::string const peer = bits_of(*problem.a_type) == 8 ? "cuBLASLt" : "cuBLAS";
-        try {
-            field.push_back({peer, cublas_.product(problem, operands)});
-        } catch (km::error const& refusal) {
-            fmt::print("  {} refuses: {}; percentages are of the first below\n", peer, refusal.what());
-        }
+    /// Whether every contender that ran was right.
+    bool compare(std::string const& shape, std::string const& transposes) {
+        auto const [m, n, k] = km::benchmark::parse_shape(shape);
+        trial data(device_, {.m = m, .n = n, .k = k, .transpose_a = transposes[0] == 'T', .transpose_b = transposes[1] == 'T', .a_type = input_, .d_type = output_}, left_, right_);
+        std::vector<contender> field = contenders(data);
         bool right = true;
-        for (std::string const& text : settings_.schedules) {
-            try {
-                field.push_back(generated(problem, operands, {km::detail::parse_gemm_schedule(text)}));
-            } catch (km::error const& refusal) {
-                fmt::print("  {}: {}\n", text, refusal.what());
+        for (contender& next : field) {
+            if (next.launch && !data.check_result(next, comparison_)) {
+                next.remark = "WRONG";
                 right = false;
             }
         }
-        for (contender& next : field) {
-            right = check_result(next, data, operands) && right;
-        }
-        for (int round = -1; round < settings_.rounds; ++round) {
-            for (contender& next : field) {
-                // The first round only warms up.
-                next.milliseconds.resize(round <= 0 ? 0 : next.milliseconds.size());
-                time(next);
-            }
-        }
-        double const operations = 2.0 * static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k);
-        for (contender& next : field) {
-            fmt::print("  {:<40} {:8.4f} ms {:6.1f} TFLOP/s {:5.1f}%{}\n", next.name, next.median(),
-                       operations / next.median() / 1e9, 100 * field[0].median() / next.median(), next.remarks);
-        }
+        take_turns(field);
+        report(fmt::format("{}\t{}\t{}", type_, shape, transposes), 2.0 * m * n * k, field);
         return right;
     }
 
 private:
-    contender generated(km::gemm_problem const& problem, km::gemm_operands const& operands,
-                        km::gemm_options const& options) const {
-        km::program const code = km::prepare_gemm(device_, problem, operands, options);
-        auto const times = km::detail::gemm_statistics(device_, problem, operands, options.schedule);
+    /// One that is refused has no launch. The driver takes a while to compile each, so all cores share that.
+    std::vector<contender> contenders(trial& data) {
+        std::vector<contender> field(settings_.schedules.size() + 1, {bits_of(input_) == 8 ? "cuBLASLt" : "cuBLAS"});
+        std::atomic<std::size_t> taken = 0;
+        auto const enter = [&] {
+            for (std::size_t at = taken++; at < field.size(); at = taken++) {
+                try {
+                    field[at] = at == 0 ? contender{field[0].name, cublas_.product(data.problem, data.operands())}
+                                        : generated(data, km::detail::parse_gemm_schedule(settings_.schedules[at - 1]));
+                } catch (km::error const& refusal) {
+                    field[at] = {at == 0 ? field[0].name : settings_.schedules[at - 1], {}, refusal.what()};
+                }
+            }
+        };
+        {
+            std::vector<std::jthread> threads(std::min<std::size_t>(std::thread::hardware_concurrency(), field.size()));
+            std::ranges::generate(threads, [&] { return std::jthread(enter); });
+        }
+        if (settings_.tune) {
+            // On a device of its own, so that the default stays untuned.
+            km::detail::wall_clock const clock;
+            km::tuning_result const found = km::tune_gemm(km::open_device(device_.name()), data.problem, data.operands());
+            double const seconds = clock.milliseconds() / 1000;
+            field.push_back(generated(data, found.schedule));
+            field.back().remark = fmt::format("tuned in {:.1f} s, with {} trials", seconds, found.trials);
+        }
+        return field;
+    }
+
+    contender generated(trial& data, km::schedule const& wanted) const {
+        km::program const code = km::prepare_gemm(device_, data.problem, data.operands(), {wanted});
+        auto const times = km::detail::gemm_statistics(device_, data.problem, data.operands(), wanted);
         return {km::detail::gemm_schedule_text(code.schedule()),
-                [=, this] { km::gemm(device_, problem, operands, options); },
-                fmt::format("; generated in {:.1f} ms, compiled by the driver in {:.0f} ms", times.last_generate_ms,
-                            times.last_assemble_ms)};
+                [&data, wanted, this] { km::gemm(device_, data.problem, data.operands(), {wanted}); },
+                fmt::format("generated in {:.1f} ms, compiled by the driver in {:.0f} ms", times.last_generate_ms, times.last_assemble_ms)};
     }
 
-    static bool check_result(contender& next, km::client::trial const& data, km::gemm_operands const& operands) {
-        check(cudaMemset(const_cast<void*>(operands.d.first), 0xff, data.host(km::client::operand_d).bytes().size()));
-        next.launch();
-        km::client::verdict const found = verify(data, data.result());
-        next.remarks = fmt::format("  error {:.3e}{}{}{}", found.relative_error, next.remarks,
-                                   found.complaint.empty() ? "" : "; WRONG: ", found.complaint);
-        return found.complaint.empty();
-    }
-
-    /// The write also keeps the GPU busy while the host queues the launch, so the events see the kernel alone.
-    void time(contender& next) {
-        for (std::size_t at = 0; at < events_.size(); at += 2) {
-            check(cudaMemsetAsync(cache_filler_.data(), 0, cache_filler_.size()));
-            check(cudaEventRecord(events_[at]));
-            next.launch();
-            check(cudaEventRecord(events_[at + 1]));
-        }
-        device_.synchronize();
-        for (std::size_t at = 0; at < events_.size(); at += 2) {
-            check(cudaEventElapsedTime(&next.milliseconds.emplace_back(), events_[at], events_[at + 1]));
+    /// Each round starts one further on, as the clock depends on what ran before. In a large field, those that are far
+    /// behind get only one turn.
+    void take_turns(std::vector<contender>& field) {
+        double fastest = HUGE_VAL;
+        for (int round = 0; round < settings_.rounds; ++round) {
+            for (std::size_t turn = 0; turn < field.size(); ++turn) {
+                contender& next = field[(turn + round * (field.size() / settings_.rounds + 1)) % field.size()];
+                if (next.launch && (round == 0 || field.size() < 16 || median_of(next.milliseconds) < 1.25 * fastest)) {
+                    timer_.time(next.launch, next.milliseconds);
+                    fastest = std::min(fastest, median_of(next.milliseconds));
+                }
+            }
         }
     }
 
-    settings settings_;
-    km::device device_ = km::open_device("cuda:0");
-    /// Five times an H100's L2 cache.
-    km::buffer<std::byte> cache_filler_ = device_.allocate<std::byte>(256U << 20U);
+    void report(std::string const& problem, double operations, std::vector<contender> const& field) const {
+        if (!settings_.as_table) {
+            fmt::print("{}\n", problem);
+        }
+        for (contender const& next : field) {
+            double const time = next.launch ? median_of(next.milliseconds) : NAN;
+            if (settings_.as_table) {
+                fmt::print("{}\t{}\t{:.5f}\t{:.3e}\t{}\n", problem, next.name, time, next.error, next.remark);
+            } else if (next.launch) {
+                fmt::print("  {:<56} {:8.4f} ms {:6.1f} TFLOP/s {:5.1f}%  error {:.3e}  {}\n", next.name, time, operations / time / 1e9,
+                           field[0].launch ? 100 * median_of(field[0].milliseconds) / time : NAN, next.error, next.remark);
+            } else {
+                fmt::print("  {} is refused: {}\n", next.name, next.remark);
+            }
+        }
+        std::fflush(stdout);
+    }
+
+    settings const& settings_;
+    km::device device_;
+    std::string type_;
+    km::element_type input_;
+    km::element_type output_;
+    random_values left_{device_, input_, 1};
+    random_values right_{device_, input_, 2};
+    km::executable comparison_ = compile_comparison(device_, output_);
+    km::benchmark::cold_timer timer_{device_, settings_.launches};
     km::benchmark::cublas_library cublas_{device_};
-    std::vector<cudaEvent_t> events_;
 };
 
 } // namespace
@@ -177,6 +257,8 @@ int main(int count, char** arguments) {
         ->capture_default_str();
     app.add_flag("--wide-output", chosen.wide_output,
                  "D is f32, so that its rounding does not hide the error of the sums");
+    app.add_flag("--tune", chosen.tune, "The tuner's best takes part too");
+    app.add_flag("--table", chosen.as_table, "One line for each contender, with tabs between type, shape, transposes, name, milliseconds, error and remark");
     app.add_option("--rounds", chosen.rounds, "Turns of each contender")
         ->check(CLI::Range(1, 10000))
         ->capture_default_str();
@@ -184,14 +266,15 @@ int main(int count, char** arguments) {
     CLI11_PARSE(app, count, arguments);
 
     try {
-        bench contest(chosen);
+        km::device const device = km::open_device("cuda:0");
+        fmt::print(stderr, "{}, median of {} launches; the error is the root mean square, over that of the exact result\n",
+                   device.description(), chosen.rounds * chosen.launches);
         bool right = true;
         for (std::string const& type : chosen.types) {
+            bench contest(chosen, device, type);
             for (std::string const& shape : chosen.shapes) {
                 for (std::string const& transposes : chosen.transposes) {
-                    fmt::print("{} {} {}\n", type, shape, transposes);
-                    right = contest.compare(problem_of(shape, transposes, type, chosen.wide_output)) && right;
-                    std::fflush(stdout);
+                    right = contest.compare(shape, transposes) && right;
                 }
             }
         }

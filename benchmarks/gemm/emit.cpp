@@ -36,6 +36,10 @@ public:
     gemm_operands const& operands() const { return operands_; }
 
     std::string_view name_at(std::uint64_t address) const {
+        // That is where `plan_gemm` has it.
+        if (address == 0) {
+            return "workspace";
+        }
         auto const* const found = std::ranges::find(
             starts_, address, [](std::byte* start) { return reinterpret_cast<std::uint64_t>(start); });
         detail::ensure(found != starts_.end(), "a kernel argument, {:#x}, is not the start of a buffer", address);
@@ -73,6 +77,9 @@ json describe_argument(detail::kernel_frame::argument const& argument, detail::l
 
 json describe_launch(detail::launch_plan const& plan, imagined_buffers const& buffers) {
     json steps = json::array();
+    if (plan.cleared_bytes != 0) {
+        steps.push_back({{"clear", {{"offset", 0}, {"bytes", plan.cleared_bytes}}}});
+    }
     for (std::size_t at = 0; program const& code : plan.code.steps()) {
         detail::launch const& filled = plan.launches[at++];
         if (filled.workgroups == 0) {
@@ -85,7 +92,7 @@ json describe_launch(detail::launch_plan const& plan, imagined_buffers const& bu
         steps.push_back({{"symbol", code.symbol()},
                          {"grid", {filled.workgroups, 1, 1}},
                          {"workgroup", {filled.work_items, 1, 1}},
-                         {"cluster", {1, 1, 1}},
+                         {"cluster", {filled.cluster, 1, 1}},
                          {"dynamic_lds_bytes", filled.dynamic_lds_bytes},
                          {"arguments", arguments}});
     }

@@ -81,7 +81,7 @@ TEST_CASE("the default schedule keeps the modelled matrix unit busy, in every tr
         INFO(name_of(gpu));
         auto const best = modelled_product{gpu}.model().loop.value();
         check_tight(best, overhead);
-        CHECK(best.matrix_busy >= 0.92);
+        CHECK(best.matrix_busy >= 0.95);
         for (modelled_product const& other : {modelled_product{gpu, small},
                                               {.gpu = gpu, .transposes = "NN"},
                                               {.gpu = gpu, .transposes = "NT"},

@@ -1,4 +1,4 @@
-// Warm calls are captured in a CUDA graph, whose launches give their results.
+// What takes CUDA's own streams: capturing warm calls in a graph, and launches that run at once.
 #include "check.hpp"
 
 #include <dlfcn.h>
@@ -23,11 +23,12 @@ TEST_CASE("warm calls can be captured in a CUDA graph") {
         km::test::skip("cuda:0 is not under test");
         return;
     }
-    km::gemm_problem const problem{.m = 256, .n = 192, .k = 320, .transpose_a = true, .a_type = km::element_type::bf16};
+    km::gemm_problem const problem{
+        .m = 256, .n = 192, .k = 3200, .transpose_a = true, .a_type = km::element_type::bf16};
     // The second call reuses the first one's launch, with other addresses.
     std::array data{km::client::trial(problem, {.seed = 1}), km::client::trial(problem, {.seed = 2})};
     std::array const operands{data[0].upload(*device), data[1].upload(*device)};
-    km::prepare_gemm(*device, problem, operands[0]);
+    km::schedule const split = km::schedule{}.split(4);
 
     void* context = nullptr;
     CUstream_st* stream = nullptr;
@@ -38,21 +39,61 @@ TEST_CASE("warm calls can be captured in a CUDA graph") {
     call_driver("cuDevicePrimaryCtxRetain", &context, 0);
     call_driver("cuCtxPushCurrent_v2", context);
     call_driver("cuStreamCreate", &stream, 0U);
+    // The capturing stream has no workspace yet.
+    CHECK(km::prepare_gemm(*device, problem, operands[0], {split}).workspace_bytes() != 0);
     call_driver("cuStreamBeginCapture_v2", stream, global_mode);
     for (km::gemm_operands const& next : operands) {
-        km::gemm(*device, problem, next, {.stream = stream});
+        km::gemm(*device, problem, next, {split, stream});
     }
     call_driver("cuStreamEndCapture", stream, &graph);
     CHECK(verify(data[0], data[0].result()).complaint != "");
 
     call_driver("cuGraphInstantiateWithFlags", &instance, graph, 0ULL);
-    call_driver("cuGraphLaunch", instance, stream);
+    for (int replay = 0; replay < 3; ++replay) {
+        call_driver("cuGraphLaunch", instance, stream);
+    }
     for (km::client::trial const& next : data) {
         CHECK(verify(next, next.result()).complaint == "");
     }
     call_driver("cuGraphExecDestroy", instance);
     call_driver("cuGraphDestroy", graph);
     call_driver("cuStreamDestroy_v2", stream);
+    call_driver("cuCtxPopCurrent_v2", &context);
+    call_driver("cuDevicePrimaryCtxRelease_v2", 0);
+}
+
+TEST_CASE("Stream-K launches on two streams at once share nothing") {
+    std::vector<km::device> const all = km::test::devices();
+    auto const device = std::ranges::find(all, "cuda:0", &km::device::name);
+    if (device == all.end()) {
+        km::test::skip("cuda:0 is not under test");
+        return;
+    }
+    km::gemm_problem const problem{
+        .m = 256, .n = 256, .k = 8192, .transpose_a = true, .a_type = km::element_type::bf16};
+    std::array data{km::client::trial(problem, {.seed = 1}), km::client::trial(problem, {.seed = 2})};
+    std::array const operands{data[0].upload(*device), data[1].upload(*device)};
+    void* context = nullptr;
+    std::array<CUstream_st*, 2> streams{};
+    unsigned const non_blocking = 1;
+    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+    call_driver("cuCtxPushCurrent_v2", context);
+    for (CUstream_st*& stream : streams) {
+        call_driver("cuStreamCreate", &stream, non_blocking);
+    }
+    // With few workgroups both fit the GPU, and with many each must do without some of its own.
+    for (char const* split : {"tile=64x64,split=stream-k,most_workgroups=24", "tile=64x64,split=stream-k"}) {
+        km::schedule const wanted = km::detail::parse_gemm_schedule(split);
+        for (std::size_t launch = 0; launch < 400; ++launch) {
+            km::gemm(*device, problem, operands.at(launch % 2), {wanted, streams.at(launch % 2)});
+        }
+        for (km::client::trial const& next : data) {
+            CHECK(verify(next, next.result()).complaint == "");
+        }
+    }
+    for (CUstream_st* stream : streams) {
+        call_driver("cuStreamDestroy_v2", stream);
+    }
     call_driver("cuCtxPopCurrent_v2", &context);
     call_driver("cuDevicePrimaryCtxRelease_v2", 0);
 }

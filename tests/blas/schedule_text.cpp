@@ -37,7 +37,7 @@ TEST_CASE("a mistake in a schedule's text is named") {
                                       {"stages", "cannot read \"stages\""},
                                       {"stages=2,stages=3", "sets stages twice"},
                                       {"policy=random", "random:SEED"},
-                                      {"split=stream-k", "\"split=stream-k\" is not supported"},
+                                      {"split=stream", "like split=5, or as split=stream-k"},
                                       {"operands=tma", "it is one of chosen, registers, direct, mover"},
                                       {"band=-1", "it is a whole number"},
                                       {"tiles=64x64", "no setting \"tiles\""}}) {

@@ -93,8 +93,9 @@ TEST_CASE_FIXTURE(scratch, "the tuner finds the fastest right schedule, and late
         km::use_tuning_file(device, path("tuning"));
         km::client::trial data(problem, {.in_place = true});
         std::vector<km::tuning_trial> trials;
+        km::gemm_operands const operands = data.upload(device);
         km::tuning_result const found = km::tune_gemm(
-            device, problem, data.upload(device),
+            device, problem, operands,
             {.schedule = parse_gemm_schedule("stages=2"), .seconds = 1000, .progress = [&](auto const& trial) {
                  trials.push_back(trial);
              }});
@@ -106,10 +107,8 @@ TEST_CASE_FIXTURE(scratch, "the tuner finds the fastest right schedule, and late
         int wrong = 0;
         for (km::tuning_trial const& trial : trials) {
             CHECK(trial.schedule.stages() == 2);
-            auto const tiles = [&](char const* along) {
-                return km::detail::ceil_divide(128, trial.schedule.tile_of(along));
-            };
-            CHECK_MESSAGE(trial.fault.empty() == (tiles("m") * tiles("n") != 2), trial.fault);
+            auto const plan = km::detail::plan_gemm(device.target(), problem, operands, trial.schedule);
+            CHECK_MESSAGE(trial.fault.empty() == (plan.launches.at(0).workgroups != 2), trial.fault);
             wrong += trial.fault.empty() ? 0 : 1;
         }
         CHECK(wrong > 0);

@@ -137,7 +137,7 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"--batch_count 2 --stride_d 0 --any_stride", "\"d\""},
                                            {"--c_equal_d --ldc 200", "needs C and D alike"},
                                            {"--schedule tile=128x128x256,stages=8", "LDS"},
-                                           {"--schedule split=stream-k", "not supported"},
+                                           {"--schedule split=2000", "from 1 to 1024"},
                                            {"--load a=short", "\"short\" has 3 bytes, but a needs 32768"},
                                            {"--load a=absent", "cannot load a from \"absent\""},
                                            {"--load e=short", "NAME is one of a, b, c, d, bias, scale_a"},

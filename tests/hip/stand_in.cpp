@@ -134,6 +134,13 @@ hipError_t hipMemcpy(void* to, void const* from, std::size_t bytes, hipMemcpyKin
     });
 }
 
+hipError_t hipMemsetAsync(void* to, int value, std::size_t bytes, hipStream_t /*stream*/) {
+    return answer("hipMemsetAsync", [&] {
+        memory().write(reinterpret_cast<std::uint64_t>(to), std::vector(bytes, static_cast<std::byte>(value)));
+        return true;
+    });
+}
+
 hipError_t hipModuleLoadData(hipModule_t* handle, void const* image) {
     auto const load = [&] {
         km::emulator::code_object const object(memory(), whole_image(image));

@@ -152,8 +152,9 @@ TEST_CASE("a workgroup's index is divided exactly near 2^24 and 2^31") {
     auto const row = km::dynamic::dim("row");
     auto const column = km::dynamic::dim("column");
     ones.store(ones.tensor("out", element_type::f16, {row, column}), 1.0);
-    for (km::device const& device : km::test::devices()) {
-        for (std::uint32_t const multiple : {13'312'000U, 16'776'000U, 16'778'000U, 2'147'482'000U}) {
+    for (std::uint32_t const multiple : {13'312'000U, 16'776'000U, 16'778'000U, 2'147'482'000U}) {
+        // A device would find the last multiple's code in its cache.
+        for (km::device const& device : km::test::fresh_devices()) {
             CAPTURE(fmt::format("{} {}", device.name(), multiple));
             first_workgroup = multiple - launched / 2;
             std::int64_t const rows = multiple / columns + 1;

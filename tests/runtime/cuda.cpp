@@ -23,12 +23,14 @@ template <class Our, class Their>
 constexpr bool passed_alike() {
     if constexpr (std::is_enum_v<Their>) {
         return std::is_integral_v<Our> && sizeof(Our) == sizeof(Their);
+    } else if constexpr (std::is_same_v<Our, Their>) {
+        return true;
     } else if constexpr (std::is_pointer_v<Our> && std::is_pointer_v<Their>) {
         using pointee = std::remove_pointer_t<Their>;
         return std::is_class_v<pointee> ? !std::is_scalar_v<std::remove_pointer_t<Our>>
                                         : passed_alike<std::remove_pointer_t<Our>, pointee>();
     } else {
-        return std::is_same_v<Our, Their>;
+        return false;
     }
 }
 
@@ -50,9 +52,12 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_COMPARE)
 
     CHECK(ours::success == CUDA_SUCCESS);
+    CHECK(ours::attribute_multiprocessor_count == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     CHECK(ours::attribute_compute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     CHECK(ours::attribute_compute_capability_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     CHECK(ours::function_max_dynamic_shared_size_bytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    CHECK(ours::stream_non_blocking == CU_STREAM_NON_BLOCKING);
+    CHECK(ours::capture_mode_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
     CHECK(ours::jit_error_log_buffer == CU_JIT_ERROR_LOG_BUFFER);
     CHECK(ours::jit_error_log_buffer_size_bytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     CHECK(ours::map_uint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8);

@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(program, "wrong statements are refused") {
 TEST_CASE_FIXTURE(program, "an option out of range is refused") {
     kernel.store(x, 1);
     CHECK_REFUSED(generate(km::schedule{}.options({.widest_access = 12})), "it must be 1, 2, 4, 8 or 16");
-    CHECK_REFUSED(generate(km::schedule{}.options({.chiplets = 0})), "the option chiplets is 0; it must be from 1");
+    CHECK_REFUSED(generate(km::schedule{}.options({.chiplets = -1})), "the option chiplets is -1; it must be from 0");
 }
 
 TEST_CASE_FIXTURE(program, "a variable is refused outside a tile program") {

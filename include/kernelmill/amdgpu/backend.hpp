@@ -33,6 +33,7 @@ public:
     KERNELMILL_INLINE void store(value from, memory_access const& to) override;
     KERNELMILL_INLINE value load_uniform(value_type type, int bytes, memory_access const& from) override;
     KERNELMILL_INLINE void store_uniform(value from, memory_access const& to) override;
+    KERNELMILL_INLINE value add_to_counter(value address, value added, bool synchronizes) override;
     KERNELMILL_INLINE value begin_loop(value first, value end, int step) override;
     void allow_head_start() override { innermost().mark_continued_loop(); }
     KERNELMILL_INLINE void end_loop() override;
@@ -74,5 +75,6 @@ private:
 } // namespace kernelmill::detail::amdgpu
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/amdgpu/arrival_counters.ipp>
 #include <kernelmill/amdgpu/backend.ipp>
 #endif

@@ -2,6 +2,7 @@
 #include <kernelmill/amdgpu/waits.hpp>
 
 #include <algorithm>
+#include <utility>
 #include <optional>
 #include <utility>
 

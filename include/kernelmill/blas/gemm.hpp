@@ -10,6 +10,8 @@ struct gemm_options {
     /// Over the dimensions "m", "n", "k" and "batch". If it is left out whole, a tuned one is used where there is one.
     kernelmill::schedule schedule = {};
     kernelmill::stream stream = {};
+    /// As for `km::on`. `prepare_gemm` tells how much a call needs.
+    std::span<std::byte> workspace = {};
 };
 
 /// Sums in f32, f64 or i32, and rounds once, to D's type. The code is generated on first use and kept with the device;

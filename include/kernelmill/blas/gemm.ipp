@@ -33,13 +33,13 @@ KERNELMILL_INLINE launch_plan plan_gemm(target gpu, gemm_problem const& problem,
 KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                             gemm_options const& options) {
     detail::gemm_call const call(problem, operands, &driver_of(where));
-    detail::cached_gemm(where, call, options.schedule)(on(options.stream), call.arguments());
+    detail::cached_gemm(where, call, options.schedule)(on(options.stream, options.workspace), call.arguments());
 }
 
 KERNELMILL_INLINE program prepare_gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                                        gemm_options const& options) {
     detail::gemm_call const call(problem, operands, &driver_of(where));
-    return detail::cached_gemm(where, call, options.schedule).prepare(call.arguments());
+    return detail::cached_gemm(where, call, options.schedule).prepare(on(options.stream, options.workspace), call.arguments());
 }
 
 } // namespace kernelmill

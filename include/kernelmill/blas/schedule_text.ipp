@@ -71,6 +71,9 @@ inline constexpr option_text option_texts[]{
     option_named<&code_options::scales>("scales", "chosen, lds, direct, exchange"),
     option_named<&code_options::transposing_reads>("transposing_reads", "off, on"),
     option_named<&code_options::store_through_lds>("store_through_lds", "off, on"),
+    option_named<&code_options::mover_stores>("mover_stores", "off, on"),
+    option_named<&code_options::persistent>("persistent", "chosen, off, on"),
+    option_named<&code_options::most_workgroups>("most_workgroups"),
     option_named<&code_options::band>("band"),
     option_named<&code_options::chiplets>("chiplets"),
     option_named<&code_options::loads>("loads", "usual, coherent, streaming"),
@@ -115,10 +118,13 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
         return with_policy(settings, value);
     }
     if (key == "split") {
-        fail("\"split={}\" is not supported: each workgroup sums over all of k; leave split out of the schedule",
-             value);
+        return value == "stream-k" ? settings.split(stream_k) : settings.split(schedule_numbers(key, value, 1, 1, "split=5, or as split=stream-k")[0]);
     }
-    std::string known = "tile, waves, stages, policy";
+    if (key == "cluster") {
+        auto const sides = schedule_numbers(key, value, 2, 2, "cluster=2x1");
+        return settings.cluster(dimension_value{"m", sides[0]}, dimension_value{"n", sides[1]});
+    }
+    std::string known = "tile, waves, stages, split, cluster, policy";
     for (option_text const& option : option_texts) {
         if (key == option.key) {
             code_options changed = settings.options();
@@ -160,6 +166,12 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
     }
     if (settings.stages() != 0) {
         items.push_back(fmt::format("stages={}", settings.stages()));
+    }
+    if (settings.split() != 0 || settings.is_stream_k()) {
+        items.push_back(settings.is_stream_k() ? "split=stream-k" : fmt::format("split={}", settings.split()));
+    }
+    if (settings.cluster_of("m") != 0 || settings.cluster_of("n") != 0) {
+        items.push_back(fmt::format("cluster={}x{}", std::max<std::int64_t>(settings.cluster_of("m"), 1), std::max<std::int64_t>(settings.cluster_of("n"), 1)));
     }
     switch (settings.policy()) {
     case scheduling_policy::latency: break;

@@ -26,7 +26,8 @@ public:
         bench_.check(untuned_.kernel);
         report({untuned_.complete, bench_.milliseconds(untuned_.kernel, untuned_.kernel)[1], "", true});
         for (tuning_round const& round : tuning_rounds) {
-            contender const base = best_;
+            contender const base = {round.key == tuning_rounds[0].key ? best_.wanted : with_tile_and_sharing(best_),
+                                    best_.complete, best_.kernel};
             for (std::string const& value : schedule_pieces(round.values, ' ')) {
                 std::string const setting = fmt::format(fmt::runtime(value), fmt::arg("m", base.complete.tile_of("m")),
                                                         fmt::arg("n", base.complete.tile_of("n")));
@@ -51,6 +52,19 @@ private:
         executable kernel;
     };
 
+    /// What the library chose of these would change with any other setting, or be dropped with a given tile.
+    static schedule with_tile_and_sharing(contender const& from) {
+        schedule kept = from.wanted;
+        for (char const* dimension : {"m", "n"}) {
+            dimension_settings const chosen = from.complete.settings.find(dimension);
+            kept.settings.find_or_add(dimension).tile = chosen.tile;
+            kept.settings.find_or_add(dimension).cluster = chosen.cluster;
+        }
+        kept.settings.split = from.complete.settings.split;
+        kept.settings.streams = from.complete.settings.streams;
+        return kept;
+    }
+
     program generate(schedule const& wanted) const {
         return plan_gemm(where_.target(), bench_.problem(), bench_.operands(), wanted).code;
     }
@@ -59,14 +73,14 @@ private:
         schedule const complete = parse_gemm_schedule(gemm_schedule_text(code.schedule()));
         contender made{wanted, complete, compile_gemm(kind_, where_, complete)};
         made.kernel.prepare(gemm_call(bench_.problem(), bench_.operands(), &driver_of(where_)).arguments());
-        seen_.insert(code.text());
+        seen_.emplace(code.text(), code.schedule().split());
         return made;
     }
 
     /// It keeps the user's settings, and no tile of it is twice as long as it need be.
     bool is_worth_trying(schedule const& wanted) const {
         auto const overshoots = [&](char const* dimension, std::int64_t extent) {
-            return wanted.tile_of(dimension) != best_.wanted.tile_of(dimension) &&
+            return wanted.tile_of(dimension) != best_.complete.tile_of(dimension) &&
                    wanted.tile_of(dimension) >= 2 * std::max<std::int64_t>(extent, 64);
         };
         auto const keeps = [&](dimension_settings const& given) {
@@ -75,14 +89,15 @@ private:
         };
         gemm_problem const& problem = bench_.problem();
         return std::ranges::all_of(options_.schedule.settings.dimensions, keeps) &&
-               parse_gemm_schedule(gemm_schedule_text(options_.schedule), wanted) == wanted &&
+               gemm_schedule_text(parse_gemm_schedule(gemm_schedule_text(options_.schedule), wanted)) ==
+                   gemm_schedule_text(wanted) &&
                !overshoots("m", problem.m) && !overshoots("n", problem.n) && !overshoots("k", problem.k);
     }
 
     void try_candidate(schedule const& wanted) {
         std::optional<contender> rival;
         try {
-            if (program const code = generate(wanted); !seen_.contains(code.text())) {
+            if (program const code = generate(wanted); !seen_.contains({code.text(), code.schedule().split()})) {
                 rival = compile(wanted, code);
             }
         } catch (internal_error const& fault) {
@@ -117,8 +132,8 @@ private:
     tuning_options const& options_;
     gemm_kind kind_;
     tuning_bench bench_;
-    /// The text of each kernel that was tried.
-    std::set<std::string> seen_;
+    /// The text of each kernel that was tried, and its split, which only the launch shows.
+    std::set<std::pair<std::string, std::int64_t>> seen_;
     contender untuned_;
     contender best_;
     int trials_ = 0;

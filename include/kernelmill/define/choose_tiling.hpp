@@ -21,6 +21,12 @@ constexpr refusal check_ranges(kernel_outline const& kernel, schedule const& wan
         if (int const most_waves = 16; outside(entry.waves, most_waves)) {
             return {waves_out_of_range, entry.name(), entry.waves.value, most_waves};
         }
+        if (int const most_cluster = 8; outside(entry.cluster, most_cluster)) {
+            return {cluster_out_of_range, entry.name(), entry.cluster.value, most_cluster};
+        }
+    }
+    if (outside(wanted.settings.split, most_split)) {
+        return {split_out_of_range, {}, wanted.split(), most_split};
     }
     if (outside(wanted.settings.stages, most_stages)) {
         return {stages_out_of_range, {}, wanted.stages(), most_stages};

@@ -10,8 +10,11 @@ KERNELMILL_INLINE schedule schedule_of(kernel_outline const& kernel, tiling cons
         std::string_view const name = kernel.dimensions[number];
         whole =
             whole.tile(dimension_value{name, cut.tile.at(number)}).waves(dimension_value{name, cut.waves.at(number)});
+        if (cut.cluster.at(number) > 1) {
+            whole = whole.cluster(dimension_value{name, cut.cluster.at(number)});
+        }
     }
-    return whole;
+    return cut.streams ? whole.split(stream_k) : cut.split > 1 ? whole.split(cut.split) : whole;
 }
 
 inline std::string tiling_text(kernel_outline const& kernel, tiling const& cut) {
@@ -68,6 +71,13 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
     case waves_out_of_range:
         return fmt::format("the schedule has {} waves along \"{}\"; it must have from 1 to {}", need, dimension, limit);
     case stages_out_of_range: return fmt::format("the schedule has {} stages; it must have from 1 to {}", need, limit);
+    case split_out_of_range:
+        return fmt::format("the schedule splits each sum into {} parts; it must be from 1 to {}", need, limit);
+    case cluster_out_of_range:
+        return fmt::format("the schedule has clusters of {} workgroups{}; on {} it must be from 1 to {}", need,
+                           dimension.empty() ? "" : fmt::format(" along \"{}\"", dimension), gpu.name, std::min<std::int64_t>(limit, gpu.most_cluster));
+    case unsplittable:
+        return "the schedule has a split, but only contractions along one dimension can be split; leave it out";
     case untileable:
         return fmt::format(
             "the tile along \"{}\" is {}, but it must be 1: a contraction tiles one dimension of each operand",

@@ -241,6 +241,21 @@ struct tile_is_not_a_multiple {
     static_assert(absent<Tile>, "make the tile a multiple of the last number, or use fewer waves along it");
 };
 
+template <std::int64_t Parts, std::int64_t Most>
+struct split_out_of_range {
+    static_assert(absent<Parts>, "a sum is split into from 1 to the last number of parts");
+};
+
+template <fixed_string Dimension, std::int64_t Workgroups, std::int64_t Most>
+struct cluster_out_of_range {
+    static_assert(absent<Workgroups>, "a cluster has from 1 to the last number of workgroups here");
+};
+
+template <std::int64_t Parts>
+struct kernel_cannot_be_split {
+    static_assert(absent<Parts>, "only contractions along one dimension can be split: leave split out of the schedule");
+};
+
 template <std::int64_t Waves, std::int64_t Most>
 struct too_many_waves {
     static_assert(absent<Waves>, "a workgroup has at most the last number of waves: use fewer");

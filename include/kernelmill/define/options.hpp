@@ -19,6 +19,9 @@ enum class data_path : std::uint8_t { chosen, registers, direct, mover };
 /// and exchange their bytes.
 enum class scale_path : std::uint8_t { chosen, lds, direct, exchange };
 
+/// Whether a contraction has only as many workgroups as run at once, which take one tile after another.
+enum class persistence : std::uint8_t { chosen, off, on };
+
 /// A part of a `schedule`.
 struct code_options {
     /// For tensors that are not read by the tensor mover.
@@ -30,8 +33,8 @@ struct code_options {
     bool store_through_lds = false;
     /// The order of a contraction's tiles: bands of so many along one side, each crossed in turn. 0 leaves it open.
     int band = 0;
-    /// Hardware deals workgroups to so many chiplets in turn; each then gets neighbouring tiles. The MI300X has 8.
-    int chiplets = 1;
+    /// Hardware deals workgroups to so many chiplets in turn; each then gets neighbouring tiles. 0 leaves it open.
+    int chiplets = 0;
     /// On AMD, a value that is the same in all work-items is stored through the scalar cache.
     bool scalar_stores = false;
     /// On AMD, the most global accesses, and the most LDS accesses, that a wave has unfinished; 0 for no limit.
@@ -44,6 +47,11 @@ struct code_options {
     scale_path scales = scale_path::chosen;
     /// Where the target has them, an operand whose k is not contiguous is turned as it is read from LDS.
     bool transposing_reads = true;
+    persistence persistent = persistence::chosen;
+    /// The most persistent workgroups, so that other kernels have room; 0 for as many as run at once.
+    int most_workgroups = 0;
+    /// Where the target can, a contraction's result is stored by the tensor mover, while the next tile starts.
+    bool mover_stores = true;
 
     constexpr bool operator==(code_options const&) const = default;
 };

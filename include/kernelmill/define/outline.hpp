@@ -30,6 +30,14 @@ struct operand_outline {
     element_type type{};
     dimension_set dimensions = 0;
     int reduced = 0;
+
+    // The rest bears only on speed, and a kernel's type leaves it out.
+
+    /// If it is just a tensor: which, and its innermost dimension.
+    int tensor = -1;
+    int inner = -1;
+    /// It is computed, or is not aligned in this call, so work-items move it.
+    bool handled = false;
 };
 
 struct product_outline {
@@ -65,6 +73,8 @@ struct kernel_outline {
     int transposed = -1;
     /// Of the elements of the tensors that have the most dimensions, the largest.
     int element_bytes = 4;
+    /// Of a kernel with contractions: in this call some matrix is not aligned.
+    bool unaligned = false;
 
     constexpr product_types types_of(product_outline product) const {
         return {operands[product.left].type, operands[product.right].type, product.block};

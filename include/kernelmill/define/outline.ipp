@@ -18,7 +18,11 @@ KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pai
         auto const place = std::ranges::find(operands, std::pair{input, sum.dimension}) - operands.begin();
         if (place == std::ssize(operands)) {
             operands.emplace_back(input, sum.dimension);
-            outline.operands.push_back({source.terms[input].type, source.terms[input].dimensions, sum.dimension});
+            auto const* tensor = std::get_if<term::tensor>(&source.terms[input].kind);
+            outline.operands.push_back({source.terms[input].type, source.terms[input].dimensions, sum.dimension,
+                                        tensor != nullptr ? tensor->index : -1,
+                                        tensor != nullptr ? source.tensors[tensor->index].dimensions.back() : -1,
+                                        tensor == nullptr});
         }
         return static_cast<int>(place);
     };

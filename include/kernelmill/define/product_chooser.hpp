@@ -1,6 +1,8 @@
-// Chooses the tiles, waves and stages of a kernel with contractions.
+// Chooses the tiles, waves, stages, split and cluster of a kernel with contractions.
 #pragma once
 
+#include <kernelmill/define/product_candidates.hpp>
+#include <kernelmill/define/product_time.hpp>
 #include <kernelmill/define/tiling_search.hpp>
 
 namespace kernelmill::detail {
@@ -11,28 +13,23 @@ public:
 
     constexpr tiling_choice choose() {
         product_outline const first = kernel_.products[0];
-        int outer = own_dimension(first.left, first.right, unit_m);
-        int inner = own_dimension(first.right, first.left, unit_n);
+        outer_ = own_dimension(first.left, first.right, unit_m);
+        inner_ = own_dimension(first.right, first.left, unit_n);
         for (int const dimension : kernel_.output) {
-            if (dimension == outer) {
-                std::swap(outer, inner);
+            if (dimension == outer_) {
+                std::swap(outer_, inner_);
             }
         }
-        // A lane's neighbouring results should be neighbours in memory. The other way round is a last resort.
-        matrix_instruction const& unit = first_instruction();
-        bool const inner_is_m = unit.vector_axis() == matrix_instruction::axis_m;
-        for (bool const as_m : {inner_is_m, !inner_is_m}) {
-            tiling cut = given_;
-            cut.along_m = as_m ? inner : outer;
-            cut.along_n = as_m ? outer : inner;
-            for (auto const& [long_side, short_side] : {largest_tile(unit), {128, 128}, {64, 64}, {32, 32}}) {
-                try_tile(cut, inner, long_side, short_side);
+        // With no sizes to go by, the first that fits will do.
+        for (product_candidate const& next : candidates_for(first_instruction())) {
+            if (!is_tile_given() && (knows_extents_ || !found_) &&
+                (next.has(product_candidate::any_alignment) || is_regular())) {
+                try_candidate(next);
             }
+        }
+        for (bool const turned : {false, true}) {
             if (!found_) {
-                try_tile(cut, inner, 1, 1);
-            }
-            if (found_) {
-                break;
+                try_tile(oriented(turned), 1, 1);
             }
         }
         return best_;
@@ -56,56 +53,135 @@ private:
         return found;
     }
 
-    /// Rounds of workgroups, each of which pays for its multiplies and for its loads.
-    constexpr double product_time(tiling const& cut) const {
-        double const units = gpu_.compute_units;
-        double const count = workgroups(cut);
-        double const rounds =
-            count > 64 * units ? count / units
-                               : static_cast<double>(ceil_divide(static_cast<std::int64_t>(count), gpu_.compute_units));
-        double const rows = cut.tile.at(cut.along_m);
-        double const columns = cut.tile.at(cut.along_n);
-        double const multiplies_for_a_load = 48;
-        return rounds * (rows * columns + multiplies_for_a_load * (rows + columns));
+    constexpr bool is_tile_given() const { return given_.tile.at(inner_) != 0 && given_.tile.at(outer_) != 0; }
+
+    constexpr bool is_regular() const {
+        bool regular = !kernel_.unaligned;
+        for (operand_outline const& operand : kernel_.operands) {
+            regular = regular && !operand.handled;
+        }
+        return regular;
+    }
+
+    /// Unless it is turned, a lane's neighbouring results are neighbours in memory.
+    constexpr tiling oriented(bool turned) const {
+        bool const inner_is_m = (first_instruction().vector_axis() == matrix_instruction::axis_m) != turned;
+        tiling cut = given_;
+        cut.along_m = inner_is_m ? inner_ : outer_;
+        cut.along_n = inner_is_m ? outer_ : inner_;
+        return cut;
     }
 
     /// Where sums share the registers with everything else, and more so where the operands are there too, a larger one
     /// would spill.
-    constexpr std::pair<int, int> largest_tile(matrix_instruction const& unit) const {
-        bool const roomy = gpu_.accumulator_registers >= 256;
-        return {roomy || unit.reads_lds() ? 256 : 128, roomy ? 256 : 128};
+    constexpr bool is_too_large(product_candidate const& next) const {
+        bool const roomy = gpu_.accumulator_registers >= 256 || first_instruction().reads_lds();
+        return !roomy && next.inner * next.outer > 128 * 128;
     }
 
-    constexpr void try_tile(tiling cut, int inner, int inner_extent, int outer_extent) {
+    constexpr void try_candidate(product_candidate next) {
+        matrix_instruction const& unit = first_instruction();
+        // A side too short for the instruction's m goes along its n.
+        bool const turned =
+            unit.reads_lds() && (given_.tile.at(outer_) != 0 ? given_.tile.at(outer_) : next.outer) % unit.m != 0;
+        tiling cut = oriented(turned);
+        bool const may_stream = knows_extents_ && cut.split == 0 && summed_dimension(kernel_) >= 0 &&
+                                cut.options.persistent != persistence::off;
+        if (next.has(product_candidate::streams) && may_stream) {
+            // The model is fitted to a GPU with producers. Elsewhere only a clear gain counts.
+            if (gpu_.producer_waves == 0 && !cut.streams && !leaves_units_idle(next)) {
+                return;
+            }
+            cut.streams = true;
+        }
+        int const paired = next.has(product_candidate::inner_pair) ? inner_ : outer_;
+        if (next.has(product_candidate::inner_pair | product_candidate::outer_pair) && knows_extents_ && is_regular() &&
+            paired < unit_m && cut.cluster == per_dimension<int>{}) {
+            cut.cluster.at(paired) = 2;
+        }
+        if (unit.reads_lds() && !turned) {
+            next.inner = static_cast<int>(ceil_divide(next.inner, static_cast<std::int64_t>(kernel_.products.size())));
+            next.inner /= has_room_for(unit, next) ? 1 : 2;
+        }
+        // A wave that also passes its operands from registers to LDS needs a second on its SIMD to hide that.
+        bool const doubles_waves = next.inner * next.outer >= 256 * 256 && gpu_.direct_bytes < widest_access_bytes;
+        if (doubles_waves && cut.waves == per_dimension<int>{} && inner_ < unit_m && outer_ < unit_m) {
+            cut.waves.at(cut.along_m) = 2;
+            cut.waves.at(cut.along_n) = gpu_.usual_waves;
+        }
+        if (!is_too_large(next)) {
+            try_tile(cut, next.inner, next.outer);
+        }
+    }
+
+    constexpr bool leaves_units_idle(product_candidate const& next) const {
+        double tiles = 1;
+        for (int const dimension : kernel_.output) {
+            tiles *= static_cast<double>(ceil_divide(extents_.at(dimension), dimension == inner_   ? next.inner
+                                                                             : dimension == outer_ ? next.outer
+                                                                                                   : 1));
+        }
+        return tiles < gpu_.compute_units;
+    }
+
+    /// With a wave for each block along m. Producers that move operands themselves lend no registers.
+    constexpr bool has_room_for(matrix_instruction const& unit, product_candidate const& next) const {
+        int const waves = next.outer / unit.m;
+        int const available =
+            is_regular() ? registers_with_loan(gpu_, waves) : registers_for_a_lane(gpu_, waves + gpu_.producer_waves);
+        int const columns = next.inner * static_cast<int>(kernel_.products.size()) +
+                            (unit.trusted_depth != 0 ? instruction_width(unit, next.inner) : 0);
+        return columns * unit.sum_values() / unit.n + working_registers <= available;
+    }
+
+    /// A step of a small tile is made longer, as each costs a wait. It need not outgrow the sum.
+    constexpr int longest_row(tiling const& cut) const {
+        int const sides = cut.tile.at(cut.along_m) + cut.tile.at(cut.along_n);
+        bool const is_long =
+            extents_.at(kernel_.operands[0].reduced) > depth_in(128, kernel_.types_of(kernel_.products[0]));
+        return !first_instruction().reads_lds() || sides > 192 || !is_long ? 128
+               : sides <= 80 && !is_regular()                              ? 512
+                                                                           : 256;
+    }
+
+    /// With producers, as many as leave some LDS for results on their way to the mover.
+    constexpr int deepest(tiling const& cut) const {
+        std::int64_t const for_results = 16 * 1024;
+        tiling single = completed(cut);
+        single.stages = 1;
+        std::int64_t const fitting =
+            gpu_.producer_waves > 0 ? (gpu_.lds_bytes - for_results) / lds_needed(kernel_, gpu_, single) : 2;
+        return fitting < 2 ? 2 : fitting < most_stages ? static_cast<int>(fitting) : most_stages;
+    }
+
+    constexpr void try_tile(tiling cut, int inner_extent, int outer_extent) {
         matrix_instruction const& unit = first_instruction();
         for (auto const& [along, step] : {std::pair{cut.along_m, unit.m}, {cut.along_n, unit.n}}) {
-            int const extent = along >= unit_m ? 1 : along == inner ? inner_extent : outer_extent;
+            int const extent = along >= unit_m ? 1 : along == inner_ ? inner_extent : outer_extent;
             suggest(cut.tile.at(along), round_up(extent, step * (cut.waves.at(along) != 0 ? cut.waves.at(along) : 1)));
         }
-        int const deepest = gpu_.producer_waves > 0 ? 4 : 2;
         // A tile that the user did not ask for must leave room for two stages.
-        bool const tile_given = given_.tile.at(cut.along_m) != 0 && given_.tile.at(cut.along_n) != 0;
-        for (int const shallowest : {2, 1}) {
-            for (int const row_bytes : {128, 64, 32}) {
-                for (int stages = deepest; stages >= shallowest && (shallowest > 1 || tile_given || inner_extent == 1);
-                     --stages) {
-                    tiling staged = cut;
-                    suggest(staged.stages, stages);
-                    for (product_outline const product : kernel_.products) {
-                        suggest(staged.tile.at(kernel_.operands[product.left].reduced),
-                                depth_in(row_bytes, kernel_.types_of(product)));
-                    }
-                    if (try_waves(staged)) {
-                        return;
-                    }
+        for (int shallowest = 2; shallowest >= (inner_extent == 1 ? 1 : 2); --shallowest) {
+            for (int row_bytes = longest_row(cut); row_bytes >= 32; row_bytes /= 2) {
+                tiling staged = cut;
+                for (product_outline const product : kernel_.products) {
+                    suggest(staged.tile.at(kernel_.operands[product.left].reduced),
+                            depth_in(row_bytes, kernel_.types_of(product)));
+                }
+                suggest(staged.stages, shallowest == 1 ? 1 : deepest(staged));
+                if (try_waves(staged)) {
+                    return;
                 }
             }
         }
     }
 
-    /// The usual count of waves if it fits, else fewer, else more; each with the squarest share of the tile.
+    /// The usual count of waves if it fits, else fewer, else more; each with the squarest share of the tile. Where the
+    /// instruction reads LDS, one wave for each of a few blocks along m reads least.
     constexpr bool try_waves(tiling const& cut) {
-        for (int const count : {gpu_.usual_waves, gpu_.usual_waves / 2, 1, gpu_.usual_waves * 2, 3}) {
+        int const blocks = cut.tile.at(cut.along_m) / first_instruction().m;
+        int const first = first_instruction().reads_lds() && (blocks == 1 || blocks == 3) ? blocks : gpu_.usual_waves;
+        for (int const count : {first, gpu_.usual_waves, gpu_.usual_waves / 2, 1, gpu_.usual_waves * 2, 3}) {
             tiling squarest;
             int least_edge = 0;
             for (int along_m = count; along_m >= 1; along_m /= 2) {
@@ -118,7 +194,9 @@ private:
                     least_edge = edge;
                 }
             }
-            if (consider(squarest, [this](tiling const& legal) { return product_time(legal); })) {
+            if (consider(squarest, [this](tiling const& legal) {
+                    return knows_extents_ ? product_model(kernel_, gpu_, legal).cycles(extents_) : 0;
+                })) {
                 return true;
             }
         }
@@ -137,6 +215,10 @@ private:
         // An instruction that reads LDS itself reads B again for each block along m.
         return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + columns;
     }
+
+    /// Of the output's two tiled dimensions.
+    int inner_ = unit_n;
+    int outer_ = unit_m;
 };
 
 } // namespace kernelmill::detail

@@ -17,6 +17,12 @@ struct dimension_value {
     std::int64_t value = 0;
 };
 
+struct stream_k_t {
+    explicit stream_k_t() = default;
+};
+/// For `schedule::split`.
+inline constexpr stream_k_t stream_k{};
+
 /// How the AMD back end orders instructions. NVIDIA's assembler orders its own.
 enum class scheduling_policy : std::uint8_t { latency, in_order, random, ping_pong };
 
@@ -34,6 +40,7 @@ struct dimension_settings {
     bounded_vector<char, most_name_bytes> letters;
     setting tile;
     setting waves;
+    setting cluster;
 
     constexpr std::string_view name() const { return {letters.begin(), letters.size()}; }
     constexpr bool operator==(dimension_settings const&) const = default;
@@ -42,6 +49,8 @@ struct dimension_settings {
 struct schedule_settings {
     bounded_vector<dimension_settings, most_dimensions> dimensions;
     setting stages;
+    setting split;
+    bool streams = false;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
     code_options options;
@@ -105,6 +114,29 @@ struct schedule {
         return changed;
     }
 
+    /// How many workgroups share each tile's sum.
+    [[nodiscard]] constexpr schedule split(std::int64_t parts) const {
+        schedule changed = *this;
+        changed.settings.split = {true, parts};
+        changed.settings.streams = false;
+        return changed;
+    }
+    /// Persistent workgroups share the sums of the tiles that would not fill a round, as far as that saves time.
+    [[nodiscard]] constexpr schedule split(stream_k_t /*how*/) const {
+        schedule changed = *this;
+        changed.settings.split = {};
+        changed.settings.streams = true;
+        return changed;
+    }
+
+    /// How many workgroups along each named dimension run together, and load each operand once for all.
+    template <std::same_as<dimension_value>... Values>
+    [[nodiscard]] constexpr schedule cluster(Values... values) const {
+        schedule changed = *this;
+        ((changed.settings.find_or_add(values.dimension).cluster = {true, values.value}), ...);
+        return changed;
+    }
+
     /// Only `scheduling_policy::random` uses the seed.
     [[nodiscard]] constexpr schedule policy(scheduling_policy which, std::uint32_t seed = 0) const {
         schedule changed = *this;
@@ -122,7 +154,10 @@ struct schedule {
     /// These give 0 for what is left out.
     constexpr std::int64_t tile_of(std::string_view dimension) const { return settings.find(dimension).tile.value; }
     constexpr std::int64_t waves_of(std::string_view dimension) const { return settings.find(dimension).waves.value; }
+    constexpr std::int64_t cluster_of(std::string_view dimension) const { return settings.find(dimension).cluster.value; }
     constexpr std::int64_t stages() const { return settings.stages.value; }
+    constexpr std::int64_t split() const { return settings.split.value; }
+    constexpr bool is_stream_k() const { return settings.streams; }
     constexpr scheduling_policy policy() const { return settings.policy; }
     constexpr std::uint32_t seed() const { return settings.seed; }
     constexpr code_options const& options() const { return settings.options; }

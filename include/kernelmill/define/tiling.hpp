@@ -16,12 +16,16 @@ namespace kernelmill::detail {
 
 inline constexpr int most_tile = 1 << 16;
 inline constexpr int most_stages = 8;
+inline constexpr int most_split = 1024;
 /// Without a contraction: the elements of a tile for each work-item. Bounds the size of the code.
 inline constexpr int most_lane_elements = 256;
 /// With reductions, whose partial results stay in registers.
 inline constexpr int most_lane_partials = 64;
 /// Registers that a work-item needs beside its sums, at the least.
 inline constexpr int working_registers = 32;
+
+/// What a producer keeps when it only starts the tensor mover, and lends the others the rest.
+inline constexpr int producer_registers = 40;
 
 /// An operand with no dimension of its own, as in a matrix times a vector, gets one of these, of extent 1.
 inline constexpr int unit_m = most_dimensions;
@@ -34,7 +38,12 @@ using per_dimension = std::array<T, dimension_slots>;
 struct tiling {
     per_dimension<int> tile{};
     per_dimension<int> waves{};
+    per_dimension<int> cluster{};
     int stages = 1;
+    /// How many workgroups share each tile's sum; with `streams`, each launch decides.
+    int split = 1;
+    bool streams = false;
+    bool persistent = false;
     /// With a contraction: the dimensions that lie along m and n of the matrix instruction.
     int along_m = unit_m;
     int along_n = unit_n;
@@ -61,6 +70,11 @@ struct tiling {
         }
         return count;
     }
+    constexpr bool shares_sums() const { return streams || split > 1; }
+    /// A tile program's tiling has zeros.
+    constexpr int cluster_along(int dimension) const { return cluster.at(dimension) > 1 ? cluster.at(dimension) : 1; }
+    constexpr int cluster_size() const { return cluster_along(along_m) * cluster_along(along_n); }
+
     constexpr bool operator==(tiling const&) const = default;
 };
 
@@ -68,20 +82,23 @@ struct tiling {
 struct refusal {
     enum class cause : std::uint8_t {
         none,
-        unknown_dimension,   // `dimension` is not in the kernel
-        tile_out_of_range,   // the tile, and the largest
-        waves_out_of_range,  // the waves along `dimension`, and the most
-        stages_out_of_range, // the stages, and the most
-        untileable,          // the tile or waves along a dimension that takes only 1, and 1
-        split_block,         // the tile, and the block that is reduced along `dimension`
-        lacks_types,         // the target cannot multiply `types`
-        lacks_path,          // it lacks the path whose name is in `dimension`
-        indivisible_tile,    // the tile, and what it must be a multiple of
-        too_many_waves,      // waves in all, and the most
-        too_much_lds,        // bytes, and the most
-        too_many_registers,  // registers of a work-item, and the most
-        too_many_elements,   // elements of a work-item, and the most
-        unlike_contractions, // the contractions do not all span `dimension`; whatever the schedule
+        unknown_dimension,    // `dimension` is not in the kernel
+        tile_out_of_range,    // the tile, and the largest
+        waves_out_of_range,   // the waves along `dimension`, and the most
+        stages_out_of_range,  // the stages, and the most
+        split_out_of_range,   // the parts, and the most
+        cluster_out_of_range, // the workgroups along `dimension`, or in all, and the most
+        unsplittable,         // the kernel has no contraction, or has them along several dimensions
+        untileable,           // the tile or waves along a dimension that takes only 1, and 1
+        split_block,          // the tile, and the block that is reduced along `dimension`
+        lacks_types,          // the target cannot multiply `types`
+        lacks_path,           // it lacks the path whose name is in `dimension`
+        indivisible_tile,     // the tile, and what it must be a multiple of
+        too_many_waves,       // waves in all, and the most
+        too_much_lds,         // bytes, and the most
+        too_many_registers,   // registers of a work-item, and the most
+        too_many_elements,    // elements of a work-item, and the most
+        unlike_contractions,  // the contractions do not all span `dimension`; whatever the schedule
     };
 
     cause why = cause::none;
@@ -198,18 +215,65 @@ constexpr int registers_for_a_lane(target_info const& gpu, int waves) {
     return share < gpu.lane_registers ? share : gpu.lane_registers;
 }
 
+/// What each of `waves` has when the producers lend theirs (the PTX ISA, "setmaxnreg").
+constexpr int registers_with_loan(target_info const& gpu, int waves) {
+    int const all = waves + gpu.producer_waves;
+    int const lent = (registers_for_a_lane(gpu, all) * all - producer_registers * gpu.producer_waves) / waves / 8 * 8;
+    return gpu.producer_waves > 0 && lent < gpu.lane_registers ? lent : registers_for_a_lane(gpu, all);
+}
+
+/// Along n, of each of the fewest instructions that cover so many columns; the last may be narrower.
+constexpr int instruction_width(matrix_instruction const& unit, int columns) {
+    return static_cast<int>(round_up(ceil_divide(columns, ceil_divide(columns, unit.widest_n)), unit.n));
+}
+
+/// Those in which an instruction that is trusted with only short sums gathers each.
+constexpr int promoted_registers(matrix_instruction const& unit, tiling const& cut) {
+    return unit.trusted_depth == 0 ? 0
+                                   : instruction_width(unit, cut.tile.at(cut.along_n) / cut.waves.at(cut.along_n)) /
+                                         unit.n * unit.sum_values();
+}
+
+/// The bytes of one workgroup's sums.
+constexpr std::int64_t sum_bytes(kernel_outline const& kernel, tiling const& cut) {
+    std::int64_t bytes = 0;
+    for (product_outline const product : kernel.products) {
+        bytes += bytes_of(kernel.types_of(product).sum());
+    }
+    return bytes * cut.tile.at(cut.along_m) * cut.tile.at(cut.along_n);
+}
+
+/// The one dimension that all the contractions go along, or -1.
+constexpr int summed_dimension(kernel_outline const& kernel) {
+    for (operand_outline const& operand : kernel.operands) {
+        if (operand.reduced != kernel.operands[0].reduced) {
+            return -1;
+        }
+    }
+    return kernel.operands.empty() ? -1 : kernel.operands[0].reduced;
+}
+
+constexpr refusal check_sharing(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
+    using enum refusal::cause;
+    for (int dimension = 0; dimension < dimension_slots; ++dimension) {
+        int const most = dimension == cut.along_m || dimension == cut.along_n ? gpu.most_cluster : 1;
+        if (cut.cluster.at(dimension) > most) {
+            return {cluster_out_of_range, dimension_name(kernel, dimension), cut.cluster.at(dimension), most};
+        }
+    }
+    if (cut.cluster_size() > gpu.most_cluster) {
+        return {cluster_out_of_range, {}, cut.cluster_size(), gpu.most_cluster};
+    }
+    return cut.shares_sums() && summed_dimension(kernel) < 0 ? refusal{unsplittable} : refusal{};
+}
+
 constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
     using enum refusal::cause;
     if (std::int64_t const bytes = lds_needed(kernel, gpu, cut); bytes > gpu.lds_bytes) {
         return {too_much_lds, {}, bytes, gpu.lds_bytes};
     }
-    std::int64_t words = 0;
-    for (product_outline const product : kernel.products) {
-        words += bytes_of(kernel.types_of(product).sum()) / 4;
-    }
-    std::int64_t const sums =
-        words * cut.tile.at(cut.along_m) * cut.tile.at(cut.along_n) / (cut.wave_count() * gpu.wave_size);
-    std::int64_t const available = registers_for_a_lane(gpu, cut.wave_count() + gpu.producer_waves);
+    std::int64_t const sums = sum_bytes(kernel, cut) / 4 / (cut.wave_count() * gpu.wave_size);
+    std::int64_t const available = registers_with_loan(gpu, cut.wave_count());
     if (sums > gpu.accumulator_registers) {
         return {too_many_registers, {}, sums, gpu.accumulator_registers};
     }
@@ -222,6 +286,9 @@ constexpr refusal check_matrix_resources(kernel_outline const& kernel, target_in
 /// Every number in `cut` is already in range.
 constexpr refusal check_tiling(kernel_outline const& kernel, target_info const& gpu, tiling const& cut) {
     using enum refusal::cause;
+    if (refusal const refused = check_sharing(kernel, gpu, cut)) {
+        return refused;
+    }
     bool const multiplies = !kernel.products.empty();
     std::int64_t const most_waves = gpu.most_work_items / gpu.wave_size - (multiplies ? gpu.producer_waves : 0);
     std::int64_t waves = 1;

@@ -26,10 +26,13 @@ public:
             dimension_settings const entry = wanted.settings.find(kernel.dimensions[dimension]);
             given_.tile.at(dimension) = static_cast<int>(entry.tile.value);
             given_.waves.at(dimension) = static_cast<int>(entry.waves.value);
+            given_.cluster.at(dimension) = static_cast<int>(entry.cluster.value);
             given_.open_tiles |= entry.tile.given ? 0 : only(static_cast<int>(dimension));
             extents_.at(dimension) = extents != nullptr ? extents->at(dimension) : unknown_extent;
         }
         given_.stages = static_cast<int>(wanted.stages());
+        given_.split = static_cast<int>(wanted.split());
+        given_.streams = wanted.is_stream_k();
         given_.reduced = kernel.reduced;
         given_.parts = kernel.parts;
         given_.policy = wanted.policy();
@@ -59,6 +62,7 @@ protected:
         for (int dimension = 0; dimension < dimension_slots; ++dimension) {
             suggest(cut.tile.at(dimension), 1);
             suggest(cut.waves.at(dimension), 1);
+            suggest(cut.cluster.at(dimension), 1);
             if (int& tile = cut.tile.at(dimension);
                 (cut.open_tiles & only(dimension)) != 0 && kernel_.blocks.at(dimension) != 0) {
                 int const block = kernel_.blocks.at(dimension);
@@ -66,6 +70,10 @@ protected:
             }
         }
         suggest(cut.stages, 1);
+        suggest(cut.split, 1);
+        // Only producers can load the next tile while the others finish this one.
+        bool const persists = cut.options.persistent == persistence::chosen ? gpu_.producer_waves > 0 : cut.options.persistent == persistence::on;
+        cut.persistent = !kernel_.products.empty() && cut.split == 1 && (persists || cut.streams);
         return cut;
     }
 

@@ -22,6 +22,10 @@ struct argument_source {
     element_type type{};
     bounded_vector<std::uint32_t, 5> box;
     int swizzle_bytes = 0;
+    /// Unless it is -1, an axis of the box that never reaches past the tensor. One map then serves whole boxes, and one
+    /// `for_rest` has what those leave.
+    int trimmed_axis = -1;
+    bool for_rest = false;
 };
 
 class argument_list {

@@ -35,7 +35,11 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
     definition const& names = *data_->source;
     argument_source source{.formula = formula};
     std::string_view stem = node.is<ex::stride>() ? "stride" : "derived";
-    if (node.is<ex::address>()) {
+    bool const is_workspace =
+        node.is<ex::sharing>() && node.payload == static_cast<std::uint64_t>(ex::sharing_value::workspace);
+    if (is_workspace) {
+        stem = "workspace";
+    } else if (node.is<ex::address>()) {
         source.tensor = static_cast<int>(node.payload);
         stem = names.tensors.at(node.payload).name;
     } else if (node.is<ex::scalar>()) {
@@ -43,12 +47,14 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
     } else if (node.is<ex::extent>()) {
         stem = names.dimensions.at(node.payload);
     }
-    return add(stem, std::max(4, bytes_of(node.type)), node.is<ex::address>() ? as_buffer : by_value, source);
+    return add(stem, std::max(4, bytes_of(node.type)), is_workspace || node.is<ex::address>() ? as_buffer : by_value,
+               source);
 }
 
 KERNELMILL_INLINE int argument_list::add_tensor_map(argument_source const& map) {
     auto const known = std::ranges::find_if(sources, [&](argument_source const& other) {
-        return other.tensor == map.tensor && other.box == map.box && other.swizzle_bytes == map.swizzle_bytes;
+        return other.tensor == map.tensor && other.box == map.box && other.swizzle_bytes == map.swizzle_bytes &&
+               other.trimmed_axis == map.trimmed_axis && other.for_rest == map.for_rest;
     });
     if (known != sources.end()) {
         return static_cast<int>(known - sources.begin());

@@ -27,7 +27,9 @@ KERNELMILL_INLINE void control_emitter::for_each_value(coordinate_id condition, 
 KERNELMILL_INLINE void control_emitter::operator()(op::let const& binding, callback body) {
     out_.expressions.forget_elements();
     for (coordinate_id const input : out_.data.pool.coordinates_in(binding.value)) {
-        out_.expressions.bind_element(input, out_.element_of(input, 0));
+        if (out_.data.is<coord::tile>(input)) {
+            out_.expressions.bind_element(input, out_.element_of(input, 0));
+        }
     }
     value const held = machine_.freeze_uniform(out_.expressions.compute(binding.value));
     machine_.begin_block(false);

@@ -18,6 +18,10 @@ public:
     /// Under divergent lanes: each condition around, with the one of its values that the body is being emitted for.
     std::vector<std::pair<coordinate_id, int>> choices;
 
+    /// The back end's, if its graphs have stores that go through a ring. It asks for the tile's values as it needs
+    /// them.
+    std::function<void(op::store const&)> store_through_ring;
+
     /// The values of a tile that lie where those do.
     KERNELMILL_INLINE std::vector<int> chosen_values(coordinate_id tile) const;
 

@@ -361,6 +361,10 @@ KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
 
 /// All that the stores at one value need is read before any of them writes, as one may overwrite another's input.
 KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
+    if (auto const* store = data.get_if<op::store>(stores.front()); store != nullptr && store->through) {
+        store_through_ring(*store);
+        return;
+    }
     std::vector<move_view> moves(stores.size());
     std::ranges::transform(stores, moves.begin(), [&](op_id store) { return view_move(data.operations[store]); });
     auto const piece_at = [&](move_view const& move, int first_value) {

@@ -118,6 +118,10 @@ public:
     /// One uniform element of 4 or 8 bytes, with a uniform offset and guard.
     virtual void store_uniform(value from, memory_access const& to) = 0;
 
+    /// Atomically adds a u32 to the one at a uniform address, and returns what that was, in a per-lane register. If it
+    /// `synchronizes`, it releases before and acquires after, for the whole device.
+    virtual value add_to_counter(value address, value added, bool synchronizes) = 0;
+
     /// Opens `for (counter = first; counter < end; counter += step)` over uniform u32s, and returns the counter.
     virtual value begin_loop(value first, value end, int step) = 0;
     /// What follows the loop that has just begun goes on with its next trip, so the loop may start on that trip.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kernelmill/emit/control.hpp>
-#include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/emit/shared_sums.hpp>
 #include <kernelmill/passes/compute_indices.hpp>
 #include <kernelmill/support/overloaded.hpp>
 
@@ -38,7 +38,10 @@ void emit_body(emitter& out, machine& target, control_emitter& control, body_id 
                                  }
                              },
                              [&](op::hand_over const& step) { out.hand_over(step); },
-                             [&](op::release const& step) { out.release(step.tile); },
+                             [&]<class Kind>(Kind const& step)
+                    requires op::sharing_kinds::has<Kind>
+                { emit_shared_sums(out, target, step); },
+                [&](op::release const& step) { out.release(step.tile); },
                              [&](op::open_window const& step) { out.open_window(step); },
                              [&](op::advance_window const& step) { out.advance_window(step); },
                              [&](op::set_coordinate const& setting) { nested(setting.body); },

@@ -25,6 +25,9 @@ struct launch_shape {
     std::uint32_t dynamic_lds_bytes = 0;
 };
 
+/// The order in which workgroups start. A shuffled one comes from the seed.
+enum class workgroup_order : std::uint8_t { ascending, descending, shuffled };
+
 struct launch_options {
     /// Decides how the waves of a workgroup interleave.
     std::uint64_t seed = 0;
@@ -34,6 +37,8 @@ struct launch_options {
     unsigned threads = 0;
     /// Follow the best supported reading of a disputed point and return a warning, in place of throwing.
     bool tolerate_disputed = false;
+    /// With one thread, each workgroup also ends before the next starts.
+    workgroup_order order = workgroup_order::ascending;
 };
 
 struct launch_report {

@@ -19,6 +19,7 @@ KERNELMILL_INLINE std::string_view name_of(finding_kind kind) {
     case finding_kind::budget_exceeded: return "budget exceeded";
     case finding_kind::unknown_instruction: return "unknown instruction";
     case finding_kind::not_written_back: return "not written back";
+    case finding_kind::not_visible: return "not visible";
     }
     return "finding";
 }

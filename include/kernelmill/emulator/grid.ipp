@@ -1,4 +1,4 @@
-// Threads take workgroups in order. A failure stops only later workgroups, so the finding does not depend on timing.
+// Threads take workgroups in the launch's order. A failure stops only later workgroups, so the finding does not depend on timing.
 #include <kernelmill/emulator/grid.hpp>
 
 #include <fmt/format.h>
@@ -6,6 +6,7 @@
 
 #include <cfenv>
 #include <charconv>
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -14,6 +15,8 @@ namespace kernelmill::emulator::detail {
 class grid_progress {
 public:
     grid_progress(std::uint64_t first, std::uint64_t end) : next_(first), end_(end) {}
+
+    store_history history;
 
     std::uint64_t take() { return next_.fetch_add(1, std::memory_order_relaxed); }
     bool wanted(std::uint64_t workgroup) const { return workgroup < end_.load(std::memory_order_relaxed); }
@@ -74,6 +77,23 @@ inline std::string failed_check_in(std::string_view operation) {
     return fmt::format("the check \"{}\" failed: ", name);
 }
 
+/// The workgroup that starts at a place in the order.
+inline std::uint64_t workgroup_at(std::uint64_t place, std::uint64_t count, launch_options const& options) {
+    if (options.order != workgroup_order::shuffled) {
+        return options.order == workgroup_order::ascending ? place : count - 1 - place;
+    }
+    // Each round permutes the numbers below a power of two; repeating it leads back to one below the count.
+    std::uint64_t const mask = std::bit_ceil(count) - 1;
+    std::uint64_t const key = std::mt19937_64(options.seed)();
+    do {
+        for (unsigned round = 0; round < 3; ++round) {
+            place = (place * (key >> (8 * round) | 1U) + (key >> (32 + 8 * round))) & mask;
+            place ^= place >> (std::bit_width(mask) / 2 + 1);
+        }
+    } while (place >= count);
+    return place;
+}
+
 /// One thread's state, used again for each workgroup that it takes.
 class workgroup_runner {
 public:
@@ -88,7 +108,8 @@ public:
                   [this](wave const& one, fault const& found) { progress_.warn(index_, locate(one, found)); },
                   {},
                   {},
-                  observer} {
+                  observer,
+                  launch.code.has_atomics() ? &progress.history : nullptr} {
         waves_.reserve(launch.waves());
         for (int number = 0; number < launch.waves(); ++number) {
             waves_.emplace_back(around_, number);
@@ -97,11 +118,12 @@ public:
 
     void run(std::uint64_t index) {
         index_ = index;
-        std::seed_seq seed{options_.seed, options_.seed >> 32U, index};
+        around_.workgroup = workgroup_at(index, launch_.workgroups(), options_);
+        std::seed_seq seed{options_.seed, options_.seed >> 32U, around_.workgroup};
         random_.seed(seed);
         around_.shared.reset(launch_.lds_bytes(), launch_.waves());
         for (wave& one : waves_) {
-            launch_.start(one, launch_.workgroup(index));
+            launch_.start(one, launch_.workgroup(around_.workgroup));
         }
         do {
             run_until_all_stop();
@@ -175,7 +197,23 @@ private:
             one.state = wave::status::running;
         }
         around_.shared.pass_barrier();
+        if (around_.history != nullptr) {
+            share_knowledge();
+        }
         return true;
+    }
+
+    /// The waves of a workgroup share their caches.
+    void share_knowledge() {
+        wave_knowledge all;
+        for (wave& one : waves_) {
+            all.known.add(one.settled_knowledge().known);
+            all.visible.add(one.settled_knowledge().visible);
+        }
+        for (wave& one : waves_) {
+            one.settled_knowledge().known = all.known;
+            one.settled_knowledge().visible = all.visible;
+        }
     }
 
     finding locate(wave const& one, fault const& found) const {
@@ -188,7 +226,7 @@ private:
                 .instruction = one.current().text,
                 .offset = code.offset_of(one.current()),
                 .operation = operation,
-                .workgroup = launch_.workgroup(index_),
+                .workgroup = launch_.workgroup(around_.workgroup),
                 .wave = one.number(),
                 .lane = found.lane,
                 .address = found.address};

@@ -45,6 +45,9 @@ public:
         return *known;
     }
 
+    /// Whether any instruction from the kernel's entry up to the next kernel's is an atomic on global memory.
+    KERNELMILL_INLINE bool has_atomics() const;
+
     /// For messages about an instruction other than the one that they are reported at.
     KERNELMILL_INLINE std::string cite(instruction const& other) const;
     std::string name_of(int register_index) const { return register_name(register_index, kernel_.descriptor); }
@@ -59,6 +62,8 @@ private:
     object_file const& object_;
     object_kernel const& kernel_;
     architecture const& machine_;
+    mutable std::once_flag scanned_;
+    mutable bool has_atomics_ = false;
     mutable std::mutex mutex_;
     mutable std::optional<kernelmill::detail::decoder> decoder_;
     mutable std::map<std::pair<std::uint64_t, register_selection>, instruction> instructions_;

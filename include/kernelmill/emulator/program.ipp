@@ -105,6 +105,20 @@ KERNELMILL_INLINE instruction const& program::selected(std::uint64_t address,
     return made;
 }
 
+KERNELMILL_INLINE bool program::has_atomics() const {
+    std::call_once(scanned_, [this] {
+        std::uint64_t const entry = kernel_.descriptor.entry;
+        std::uint64_t end = entry + object_.contents_from(entry, true).size();
+        for (object_kernel const& other : object_.kernels) {
+            end = other.descriptor.entry > entry ? std::min(end, other.descriptor.entry) : end;
+        }
+        for (std::uint64_t address = entry; address < end && !has_atomics_; address += at(address).size) {
+            has_atomics_ = at(address).runs_on == unit::vector_memory && at(address).mnemonic.find("atomic") != std::string::npos;
+        }
+    });
+    return has_atomics_;
+}
+
 KERNELMILL_INLINE std::string program::operation_of(instruction const& one) const {
     auto const after = object_.operations.upper_bound(one.address);
     return after == object_.operations.begin() ? "" : std::prev(after)->second;

@@ -25,6 +25,7 @@ struct vector_memory_plan {
         if (one.observer() != nullptr) [[unlikely]] {
             one.observer()->on_vector_memory(one.number(), targets, format.bytes);
         }
+        std::unique_lock<std::mutex> const in_turn = one.history() != nullptr ? follow(one, targets) : std::unique_lock<std::mutex>();
         transfer data = one.gather(source);
         if (does == action::store) {
             format.before_store(data);
@@ -40,6 +41,19 @@ struct vector_memory_plan {
             write_to_lds(one, data);
         }
         one.scatter(result, data, one.registers.exec());
+    }
+
+    /// Returns the lock under which the access itself must happen.
+    std::unique_lock<std::mutex> follow(wave& one, lane_targets const& targets) const {
+        std::unique_lock lock(one.history()->mutex);
+        bool const is_atomic = does == action::atomic;
+        if (does != action::store) {
+            one.follow_global_load(targets, coherent || is_atomic);
+        }
+        if (does == action::store || is_atomic) {
+            one.follow_global_store(targets, coherent || is_atomic, is_atomic);
+        }
+        return lock;
     }
 
     /// Calls `copy(host bytes, lane, size)` for what is in range of each lane that goes to global memory.
@@ -210,7 +224,7 @@ inline bool read_memory_action(binding const& bound, vector_memory_plan& plan, s
     return format.has_value();
 }
 
-/// Caches are not modelled. Of the instructions that maintain them, gfx9 counts only the write-back.
+/// Caches hold no data here, and these change only what waves know of each other's stores. gfx9 counts only the write-back.
 inline bool bind_cache_control(binding const& bound) {
     std::string_view const name = bound.decoded.mnemonic;
     if (!name.starts_with("buffer_inv") && !name.starts_with("buffer_wb") && name != "global_inv" &&
@@ -220,7 +234,18 @@ inline bool bind_cache_control(binding const& bound) {
     bound.made.waits_in = name == "buffer_wbl2" || name == "global_inv" ? queue::vector_memory
                           : name.starts_with("global")                  ? queue::stores
                                                                         : queue::none;
-    bound.made.perform = [](wave&) {};
+    std::string_view const text = bound.decoded.text;
+    bool const for_device = text.ends_with("sc1") || text.ends_with("SCOPE_DEV") || text.ends_with("SCOPE_SYS");
+    bool const invalidates = name.starts_with("buffer_wbinvl1") || (for_device && name.ends_with("inv"));
+    bool const writes_back = for_device && (name == "buffer_wbl2" || name.starts_with("global_wb"));
+    bound.made.perform = [invalidates, writes_back](wave& one) {
+        if (writes_back) {
+            one.write_back_caches();
+        }
+        if (invalidates) {
+            one.invalidate_caches();
+        }
+    };
     return true;
 }
 

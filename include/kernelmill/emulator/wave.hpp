@@ -8,6 +8,7 @@
 #include <kernelmill/emulator/gfx12_hazards.hpp>
 #include <kernelmill/emulator/hazards.hpp>
 #include <kernelmill/emulator/lds.hpp>
+#include <kernelmill/emulator/visibility.hpp>
 
 #include <map>
 #include <set>
@@ -38,6 +39,9 @@ struct wave_surroundings {
     lds shared;
     std::set<std::uint64_t> warned_at;
     wave_observer* observer = nullptr;
+    /// Null unless the kernel has atomics, by which workgroups could tell each other of their stores.
+    store_history* history = nullptr;
+    std::uint64_t workgroup = 0;
 };
 
 class wave {
@@ -98,6 +102,14 @@ public:
     void write_back() { unwritten_words_.clear(); }
     KERNELMILL_INLINE void require_written_back(std::uint64_t address, std::uint64_t bytes, std::optional<int> lane,
                                                 std::string_view need) const;
+    store_history* history() const { return around_.history; }
+    /// These two need a history, and its lock. An atomic is both.
+    KERNELMILL_INLINE void follow_global_load(lane_targets const& targets, bool coherent);
+    KERNELMILL_INLINE void follow_global_store(lane_targets const& targets, bool coherent, bool atomic);
+    KERNELMILL_INLINE void write_back_caches();
+    KERNELMILL_INLINE void invalidate_caches();
+    KERNELMILL_INLINE wave_knowledge& settled_knowledge();
+
     bool is_allocated(std::uint64_t address) const { return around_.global.find(address, 1) != nullptr; }
 
     /// These check the access, and return the memory that `addresses` then index.
@@ -114,6 +126,8 @@ private:
                                                         std::string_view purpose) const;
     KERNELMILL_INLINE void find_allocation(std::uint64_t address, std::uint64_t bytes, std::optional<int> lane);
     KERNELMILL_INLINE void finish_lds_accesses();
+    KERNELMILL_INLINE void require_visible(recorded_store const& store, bool coherent, int lane, std::uint64_t address);
+    store_source source() const { return {around_.workgroup, number_, current_->waits_in}; }
     bool first_warning() { return around_.warned_at.insert(current_->address).second; }
 
     wave_surroundings& around_;
@@ -129,6 +143,7 @@ private:
     std::uint32_t selecting_bits_ = 0;
     definedness definedness_;
     tracked_bytes scratch_;
+    wave_knowledge knowledge_;
     /// By address: the store.
     std::map<std::uint64_t, instruction const*> unwritten_words_;
     allocation const* last_allocation_ = nullptr;
@@ -140,4 +155,5 @@ KERNELMILL_INLINE void require_aligned(std::uint64_t address, int alignment, std
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
 #include <kernelmill/emulator/wave.ipp>
+#include <kernelmill/emulator/wave_visibility.ipp>
 #endif

@@ -52,6 +52,7 @@ struct extent     : takes<0> { static constexpr std::string_view name = "extent"
 struct stride     : takes<0> { static constexpr std::string_view name = "stride"; };     // see `tensor_axis`
 struct address    : takes<0> { static constexpr std::string_view name = "address"; };    // tensor
 struct scalar     : takes<0> { static constexpr std::string_view name = "scalar"; };     // scalar argument
+struct sharing    : takes<0> { static constexpr std::string_view name = "sharing"; };    // a `sharing_value`
 struct coordinate : takes<0> { static constexpr std::string_view name = "coordinate"; }; // the index, or a tile's element
 struct lane       : takes<0> { static constexpr std::string_view name = "lane"; };       // within its wave
 struct wave       : takes<0> { static constexpr std::string_view name = "wave"; };       // within its workgroup
@@ -126,8 +127,11 @@ using machine_kinds = kind_set<constant, lane, wave, workgroup, convert, reinter
                                bit_or, bit_xor, concatenate, less, less_equal, equal, not_equal, from_lane, select,
                                multiply_add, shift_add, add_shift, extract_bits, combine_bits>;
 
-using all_kinds = kinds_plus<machine_kinds, kind_set<extent, stride, address, scalar, coordinate, ceil_log2,
+using all_kinds = kinds_plus<machine_kinds, kind_set<extent, stride, address, scalar, sharing, coordinate, ceil_log2,
                                                      division_factor, passed, divide, modulo>>;
+
+/// How a launch shares its tiles among workgroups; see `work_shares`. The workspace is a u64, and the others are u32s.
+enum class sharing_value : std::uint8_t { clusters, shared_tiles, steps, share, first_slot, workspace };
 
 /// The payload of a `stride`, which counts elements.
 constexpr std::uint64_t tensor_axis(std::uint32_t tensor, std::uint32_t axis) {

@@ -151,7 +151,8 @@ KERNELMILL_INLINE bool is_empty(definition const& source, extents_by_dimension c
 
 /// The stride of an axis with one element is never used, and a launch passes 0 for it.
 inline access_class classify_access(tensor_declaration const& declared, tensor_argument const& view,
-                                    kernel_outline const& outline, target_info const& gpu, tiling const& cut) {
+                                    kernel_outline const& outline, target_info const& gpu, tiling const& cut,
+                                    bool is_result) {
     std::size_t const rank = view.extents.size();
     memory_grain const grain{declared.bits()};
     // The 12 bytes of 16 six-bit codes are moved as words.
@@ -179,10 +180,11 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
     }
     bool const is_operand =
         std::ranges::any_of(declared.dimensions, [&](int number) { return !outline.output.contains(number); });
+    bool const wide = aligned && (swizzled || view.extents.back() % grain.chunk_elements() == 0);
     return {.contiguous = contiguous,
-            .wide = aligned && (swizzled || view.extents.back() % grain.chunk_elements() == 0),
+            .wide = wide,
             .near = gpu.masks_by_offset && span < near_bytes,
-            .movable = is_operand && aligned && movable && view.extents.back() % grain.unit() == 0,
+            .movable = (is_result ? wide : is_operand) && aligned && movable && view.extents.back() % grain.unit() == 0,
             .swizzled = swizzled};
 }
 
@@ -191,13 +193,15 @@ inline void check_options(code_options const& options) {
         !std::has_single_bit(static_cast<unsigned>(options.widest_access))) {
         fail("the option widest_access is {}; it must be 1, 2, 4, 8 or 16", options.widest_access);
     }
-    if (options.operands > data_path::mover || options.scales > scale_path::exchange) {
-        fail("the option operands or scales is none of its type's values");
+    if (options.operands > data_path::mover || options.scales > scale_path::exchange ||
+        options.persistent > persistence::on) {
+        fail("the option operands, scales or persistent is none of its type's values");
     }
-    int const most = 1024;
-    for (auto const& [name, given, least] : {std::tuple{"most_in_flight", options.most_in_flight, 0},
-                                             {"band", options.band, 0},
-                                             {"chiplets", options.chiplets, 1}}) {
+    int const least = 0;
+    for (auto const& [name, given, most] : {std::tuple{"most_in_flight", options.most_in_flight, 1024},
+                                            {"band", options.band, 1024},
+                                            {"chiplets", options.chiplets, 1024},
+                                            {"most_workgroups", options.most_workgroups, 65536}}) {
         if (given < least || given > most) {
             fail("the option {} is {}; it must be from {} to {}", name, given, least, most);
         }
@@ -208,6 +212,13 @@ inline tiling legal_tiling(definition const& source, kernel_outline const& outli
                            schedule const& wanted, extents_by_dimension const* extents) {
     check_options(wanted.options());
     if (source.program && !check_ranges(outline, wanted) && !check_support(outline, gpu, wanted.options())) {
+        auto const in_clusters = [](dimension_settings const& entry) { return entry.cluster.value > 1; };
+        if (wanted.split() > 1 || wanted.is_stream_k() ||
+            std::ranges::any_of(wanted.settings.dimensions, in_clusters)) {
+            fail("kernel \"{}\" is a tile program, which says itself what each workgroup does; leave split and cluster "
+                 "out of its schedule",
+                 source.name);
+        }
         return choose_program_tiling(source, gpu, wanted, extents);
     }
     tiling_choice const choice = choose_tiling(outline, gpu, wanted, extents);
@@ -217,13 +228,35 @@ inline tiling legal_tiling(definition const& source, kernel_outline const& outli
     return choice.cut;
 }
 
+/// Of a kernel with contractions. Whether a tensor is aligned does not depend on the tiling.
+inline kernel_outline with_alignment(definition const& source, kernel_outline outline, target_info const& gpu,
+                                     call const& values) {
+    for (int index = 0; index < std::ssize(source.tensors); ++index) {
+        tensor_declaration const& declared = source.tensors[index];
+        access_class const lies = classify_access(declared, values.tensors[index], outline, gpu, {}, false);
+        bool const is_matrix =
+            declared.dimensions.size() > 1 && declared.block_of_axis(declared.dimensions.size() - 1) == 1;
+        bool const is_aligned = lies.wide || lies.movable;
+        outline.unaligned = outline.unaligned || (is_matrix && !is_aligned);
+        for (operand_outline& operand : outline.operands) {
+            operand.handled = operand.handled || (operand.tensor == index && !is_aligned);
+        }
+    }
+    return outline;
+}
+
 KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target gpu,
                                        schedule const& wanted, call const& values,
                                        extents_by_dimension const& extents) {
-    code_key key{legal_tiling(source, outline, describe(gpu), wanted, &extents)};
+    code_key key{outline.products.empty() ? legal_tiling(source, outline, describe(gpu), wanted, &extents)
+                                          : legal_tiling(source, with_alignment(source, outline, describe(gpu), values),
+                                                         describe(gpu), wanted, &extents)};
+    bool const may_move_result = !source.program && !outline.products.empty() && describe(gpu).producer_waves > 0;
     for (std::size_t index = 0; index < source.tensors.size(); ++index) {
         key.classes[index] =
-            classify_access(source.tensors[index], values.tensors[index], outline, describe(gpu), key.cut);
+            classify_access(source.tensors[index], values.tensors[index], outline, describe(gpu), key.cut,
+                            may_move_result && std::ranges::count(source.stores, static_cast<int>(index),
+                                                                  &store_declaration::tensor) != 0);
     }
     return key;
 }

@@ -1,7 +1,25 @@
 #include <kernelmill/define/explain_refusal.hpp>
+#include <kernelmill/define/product_time.hpp>
 #include <kernelmill/generate/generate_program.hpp>
 
 namespace kernelmill::detail {
+
+inline work_grid grid_of(kernel_graph const& data, kernel_outline const& outline) {
+    tiling const& cut = data.cut;
+    if (data.source->program || outline.products.empty()) {
+        return {};
+    }
+    int const summed = outline.operands[0].reduced;
+    work_grid grid{product_model(outline, *data.gpu, cut).rule(),
+                   {},
+                   summed,
+                   cut.tile.at(summed),
+                   cut.shares_sums() ? sum_bytes(outline, cut) : 0};
+    for (int const number : outline.output) {
+        grid.spans.at(number) = cut.tile.at(number) * cut.cluster_along(number);
+    }
+    return grid;
+}
 
 KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kernel emitted) {
     std::string passes = "// passes:";
@@ -10,10 +28,11 @@ KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kern
     }
     emitted.code.text.insert(0, passes + '\n');
     expr const workgroups = emitted.arguments.add_formula(data.workgroups);
+    kernel_outline const outline = outline_of(*data.source);
     return program(std::make_shared<program_data const>(
-        program_data{data.gpu->which, schedule_of(outline_of(*data.source), data.cut), std::move(emitted.frame),
-                     std::move(emitted.code), std::move(emitted.arguments.sources),
-                     std::move(emitted.arguments.formulas), workgroups}));
+        program_data{data.gpu->which, schedule_of(outline, data.cut), std::move(emitted.frame), std::move(emitted.code),
+                     std::move(emitted.arguments.sources), std::move(emitted.arguments.formulas), workgroups,
+                     grid_of(data, outline)}));
 }
 
 KERNELMILL_INLINE program generate_any_program(definition const& source, target gpu, code_key const& key,

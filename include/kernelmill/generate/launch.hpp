@@ -30,12 +30,24 @@ struct tensor_map {
     int swizzle_bytes = 0;
 };
 
+/// Where a launch runs.
+struct launch_site {
+    /// 0 for as many as its target usually has.
+    int compute_units = 0;
+    /// It starts with the launch's counters, which must be 0. Its sums go to the bytes from `first_free_byte` on.
+    std::uint64_t workspace = 0;
+    std::uint64_t first_free_byte = 0;
+};
+
 struct launch {
     std::uint32_t workgroups = 0;
+    /// How many of them form a cluster. The code says so too.
+    std::uint32_t cluster = 1;
     std::uint32_t work_items = 0;
     std::uint32_t dynamic_lds_bytes = 0;
     std::uint32_t argument_bytes = 0;
-    /// The maps' places are zero. The map of an empty tensor is never read, stays zero, and is not in `tensor_maps`.
+    /// The maps' places are zero. A map that is never used, as of an empty tensor, stays zero, and is not in
+    /// `tensor_maps`.
     alignas(64) std::array<std::byte, most_argument_bytes> arguments;
     bounded_vector<tensor_map, most_argument_bytes / tensor_map_bytes> tensor_maps;
 };

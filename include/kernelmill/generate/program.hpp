@@ -1,6 +1,7 @@
 // Generated code, with what it takes to launch it.
 #pragma once
 
+#include <kernelmill/define/work_shares.hpp>
 #include <kernelmill/emit/argument_list.hpp>
 #include <kernelmill/emit/machine.hpp>
 #include <kernelmill/generate/call.hpp>
@@ -12,6 +13,23 @@
 namespace kernelmill {
 namespace detail {
 
+/// What a launch needs to share the tiles of a contraction.
+struct work_grid {
+    work_rule rule;
+    /// By dimension of the output, what one cluster covers at a time; else 0.
+    std::array<int, most_dimensions> spans{};
+    int summed = 0;
+    int depth = 1;
+    /// Of one workgroup's sums, if they may go to the workspace; else 0.
+    std::int64_t slot_bytes = 0;
+};
+
+/// Counters are 0 before a launch, and again after it.
+struct workspace_need {
+    std::size_t counter_bytes = 0;
+    std::size_t other_bytes = 0;
+};
+
 struct program_data {
     target gpu{};
     schedule chosen;
@@ -22,11 +40,14 @@ struct program_data {
     /// Computes the arguments and the grid.
     launch_formulas formulas;
     expr workgroups;
+    work_grid grid;
 };
+
+KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents_by_dimension const& extents, int compute_units);
 
 /// Allocates nothing unless it throws, which it does for a grid past the target's limit.
 KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values, extents_by_dimension const& extents,
-                                   launch& filled);
+                                   launch_site const& site, launch& filled);
 
 } // namespace detail
 

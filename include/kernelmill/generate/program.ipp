@@ -2,8 +2,62 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 namespace kernelmill::detail {
+
+inline work_shares shares_of(program_data const& code, extents_by_dimension const& extents, int compute_units) {
+    work_grid const& grid = code.grid;
+    if (!grid.rule.persistent && grid.slot_bytes == 0) {
+        return {};
+    }
+    double tiles = 1;
+    for (std::size_t number = 0; number < grid.spans.size(); ++number) {
+        tiles *= grid.spans[number] != 0 ? static_cast<double>(ceil_divide(extents[number], grid.spans[number])) : 1;
+    }
+    if (tiles * grid.rule.cluster > most_extent) {
+        fail("the launch has {} tiles, but {} takes at most {}; use larger tiles", tiles * grid.rule.cluster,
+             name_of(code.gpu), most_extent);
+    }
+    work_shares const shares =
+        work_sharer(grid.rule, compute_units != 0 ? compute_units : describe(code.gpu).compute_units,
+                    static_cast<std::int64_t>(tiles), ceil_divide(extents.at(grid.summed), grid.depth))
+            .shares();
+    if (shares.shared_tiles * shares.steps > most_extent) {
+        fail("the split sums have {} steps in all, and the limit is {}; use larger tiles or no split",
+             shares.shared_tiles * shares.steps, most_extent);
+    }
+    return shares;
+}
+
+/// One slot more leaves room to start at a multiple of their size.
+KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents_by_dimension const& extents,
+                                               int compute_units) {
+    work_shares const shares = shares_of(code, extents, compute_units);
+    if (shares.shared_tiles == 0 || shares.share == shares.steps) {
+        return {};
+    }
+    work_rule const& rule = code.grid.rule;
+    std::int64_t const slots =
+        ceil_divide(shares.shared_tiles * shares.steps, shares.share) * rule.cluster * (rule.streams ? 2 : 1);
+    std::int64_t const allocation_alignment = 256;
+    return {static_cast<std::size_t>(round_up(4 * shares.shared_tiles * rule.cluster, allocation_alignment)),
+            static_cast<std::size_t>((slots + 1) * code.grid.slot_bytes)};
+}
+
+/// By `ex::sharing_value`.
+inline std::array<std::uint64_t, 6> sharing_values(program_data const& code, extents_by_dimension const& extents,
+                                                   launch_site const& site) {
+    work_shares const shares = shares_of(code, extents, site.compute_units);
+    auto const slot_bytes = static_cast<std::uint64_t>(std::max<std::int64_t>(code.grid.slot_bytes, 1));
+    auto const word = [](std::int64_t number) { return static_cast<std::uint64_t>(number); };
+    return {word(shares.clusters),
+            word(shares.shared_tiles),
+            word(shares.steps),
+            word(shares.share),
+            (site.first_free_byte + slot_bytes - 1) / slot_bytes,
+            site.workspace};
+}
 
 inline std::uint64_t launch_input(expr_node const& leaf, call const& values, extents_by_dimension const& extents) {
     if (leaf.is<ex::extent>()) {
@@ -23,7 +77,8 @@ inline std::uint64_t launch_input(expr_node const& leaf, call const& values, ext
     return leaf.payload;
 }
 
-inline tensor_map map_for(argument_source const& source, int offset, tensor_argument const& view) {
+/// None if the launch never uses it.
+inline std::optional<tensor_map> map_for(argument_source const& source, int offset, tensor_argument const& view) {
     tensor_map map{offset, source.tensor, source.type, view.address, {}, {}, source.box, source.swizzle_bytes};
     for (std::size_t axis = view.extents.size(); axis-- > 0;) {
         if (!map.extents.empty()) {
@@ -32,17 +87,24 @@ inline tensor_map map_for(argument_source const& source, int offset, tensor_argu
         }
         map.extents.push_back(view.extents[axis]);
     }
-    return map;
+    if (source.trimmed_axis >= 0) {
+        std::uint32_t& rows = map.box[source.trimmed_axis];
+        std::uint64_t const extent = map.extents[source.trimmed_axis];
+        rows = source.for_rest ? extent % rows : extent < rows ? 0 : rows;
+    }
+    return view.extents.contains(0) || map.box.contains(0) ? std::nullopt : std::optional{map};
 }
 
 KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values, extents_by_dimension const& extents,
-                                   launch& filled) {
+                                   launch_site const& site, launch& filled) {
+    auto const sharing = sharing_values(code, extents, site);
     std::array<std::uint64_t, most_launch_formulas> results;
     for (std::size_t at = 0; expr_node const& node : code.formulas) {
         std::array<std::uint64_t, 3> operands{};
         std::ranges::transform(node.operands, operands.begin(), [&](expr operand) { return results[operand.index]; });
-        results[at++] = node.operands.empty() ? launch_input(node, values, extents)
-                                              : evaluate(node, code.formulas[node.operands[0]].type, operands);
+        results[at++] = node.is<ex::sharing>()  ? sharing.at(node.payload)
+                        : node.operands.empty() ? launch_input(node, values, extents)
+                                                : evaluate(node, code.formulas[node.operands[0]].type, operands);
     }
 
     target_info const& gpu = describe(code.gpu);
@@ -52,6 +114,7 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
              results[code.workgroups.index], gpu.name, most);
     }
     filled.workgroups = static_cast<std::uint32_t>(results[code.workgroups.index]);
+    filled.cluster = code.grid.rule.cluster;
     filled.work_items = code.frame.work_items;
     filled.dynamic_lds_bytes = code.code.dynamic_lds_bytes;
     filled.argument_bytes = code.frame.arguments.back().offset + code.frame.arguments.back().size;
@@ -63,8 +126,8 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
         if (source.formula) {
             static_assert(std::endian::native == std::endian::little);
             std::memcpy(&filled.arguments[place.offset], &results[source.formula.index], place.size);
-        } else if (!values.tensors[source.tensor].extents.contains(0)) {
-            filled.tensor_maps.push_back(map_for(source, place.offset, values.tensors[source.tensor]));
+        } else if (auto const map = map_for(source, place.offset, values.tensors[source.tensor])) {
+            filled.tensor_maps.push_back(*map);
         }
     }
 }

@@ -7,8 +7,7 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE coordinate_walk::coordinate_walk(kernel_graph& graph) : graph_(&graph) {
     bind(graph.work_item, graph.lane() + graph.wave() * graph.gpu->wave_size);
-    expr_facts const in_grid{evaluation_time::execution, true, graph.gpu->most_workgroups, 1};
-    bind(graph.workgroup, graph.pool.leaf(ex::workgroup{}, value_type::u32, 0, in_grid));
+    bind(graph.workgroup, graph.launched_workgroup());
     for (int number = 0; graph.source->program && number < std::ssize(graph.source->dimensions); ++number) {
         if (!graph.source->stores.front().spanned.contains(number)) {
             bind(graph.dimension(number).tile_index, graph.number(0));

@@ -27,6 +27,8 @@ struct dimension {
     /// The index is `tile_index` x `tile` + `within_tile`.
     coordinate_id tile_index;
     coordinate_id within_tile;
+    /// If workgroups share sums along it, this is added to `tile_index`.
+    coordinate_id first_tile;
 };
 
 /// Global memory.
@@ -99,6 +101,10 @@ struct ring {
     int padding = 0;
     /// Where copies to LDS run in the background: the first of the bits, one for each slot, that stand for them.
     int first_copy_bit = -1;
+    /// If there is one, the ring whose arrival barriers and slot steps stand for this one's.
+    coordinate_id signalled_by;
+    /// Unless it is -1, a cluster's workgroups along this dimension each copy a part of the tile to all of them.
+    int multicast_along = -1;
     /// Of scales: they lie in the order of `swizzled_scale_place`.
     bool in_panels = false;
 };

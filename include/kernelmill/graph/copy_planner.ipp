@@ -95,8 +95,11 @@ inline index_plan plan_boxes_of_producer(kernel_graph& data, coordinate_walk wal
     coord::dimension const outer = data.dimension(ring.outer);
     coord::dimension const inner = data.dimension(ring.inner);
     // A box has at most 256 rows, and starts where the swizzle does.
-    int rows = std::min(outer.tile, 256);
-    while (outer.tile % rows != 0) {
+    int const sharers = ring.multicast_along >= 0 ? data.cut.cluster_along(ring.multicast_along) : 1;
+    int const own_rows = outer.tile / sharers;
+    formula const first_row = sharers > 1 ? data.place_in_cluster(ring.multicast_along) * own_rows : data.number(0);
+    int rows = std::min(own_rows, 256);
+    while (own_rows % rows != 0) {
         rows -= 8;
     }
     for (int const number : axes) {
@@ -104,9 +107,9 @@ inline index_plan plan_boxes_of_producer(kernel_graph& data, coordinate_walk wal
     }
     index_plan plan{.sequence = walk.resolve(ring.sequence)};
     for (int column = 0; column < inner.tile; column += ring.row_bytes / bytes_of(ring.type)) {
-        for (int row = 0; row < outer.tile; row += rows) {
+        for (int row = 0; row < own_rows; row += rows) {
             walk.bind(inner.within_tile, data.number(column));
-            walk.bind(outer.within_tile, data.number(row));
+            walk.bind(outer.within_tile, first_row + row);
             piece box{.count = rows, .offset = slot_address(walk, ring) + walk.index(ring.plain_offset)};
             for (std::size_t axis = axes.size(); axis-- > 0;) {
                 box.places.push_back(walk.index(data.dimensions.at(axes[axis])));

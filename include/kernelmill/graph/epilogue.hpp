@@ -14,6 +14,9 @@ KERNELMILL_INLINE void convert_final_sums(kernel_graph& data,
 /// Has all that writes `sums` write a new tile, which it returns. Those who read the old one need not change.
 KERNELMILL_INLINE coordinate_id divert_sums(kernel_graph& data, coordinate_id sums);
 
+/// The LDS from which the tensor mover stores the result, if it does.
+KERNELMILL_INLINE coordinate_id ring_of_results(kernel_graph const& data);
+
 /// The longest run along a dimension that some store could use.
 KERNELMILL_INLINE int run_for_stores(kernel_graph const& data, int dimension);
 

@@ -65,8 +65,20 @@ KERNELMILL_INLINE coordinate_id divert_sums(kernel_graph& data, coordinate_id su
     return diverted;
 }
 
+KERNELMILL_INLINE coordinate_id ring_of_results(kernel_graph const& data) {
+    for (op_id const which : data.flatten(data.bodies[data.root])) {
+        if (auto const* store = data.get_if<op::store>(which); store != nullptr && store->through) {
+            return store->through;
+        }
+    }
+    return {};
+}
+
 KERNELMILL_INLINE int run_for_stores(kernel_graph const& data, int dimension) {
     int wanted = 1;
+    if (ring_of_results(data)) {
+        return wanted;
+    }
     for (store_declaration const& store : data.source->stores) {
         auto const& tensor = data.at<coord::tensor>(data.tensors.at(store.tensor));
         if (tensor.inner() == dimension && tensor.grain.block == 1) {

@@ -13,7 +13,9 @@ public:
         : data_(data), memory_(data.at<coord::tensor>(tensor)), in_tensor_(data, walk, tile), in_tile_(in_tensor_),
           checked_(set_of(memory_.dimensions)), stores_(stores) {
         for (int const number : memory_.dimensions) {
-            in_tile_.walk.bind(data.dimension(number).tile_index, data.number(0));
+            for (coordinate_id const tiles : {data.dimension(number).tile_index, data.dimension(number).first_tile}) {
+                in_tile_.walk.bind(tiles, data.number(0));
+            }
         }
         if (stores) {
             common_ = uniform ? std::vector{data.wave() < 1} : in_tensor_.ownership();

@@ -192,7 +192,7 @@ KERNELMILL_INLINE index_plan index_planner::lds_multiply(op::product const& prod
     coord::dimension const along_n = data_.dimension(product.n);
     int const block_values = unit.sum_values();
     int const row_values = along_n.tile / along_n.waves / unit.n * block_values;
-    int const widest = unit.widest_n / unit.n * block_values;
+    int const widest = instruction_width(unit, along_n.tile / along_n.waves) / unit.n * block_values;
 
     index_plan plan;
     for (int depth = 0; depth < data_.dimension(product.k).tile; depth += unit.k) {

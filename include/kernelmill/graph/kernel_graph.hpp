@@ -20,6 +20,14 @@ public:
     using error::error;
 };
 
+/// What a workgroup does for one tile, where it may have several, or only a part of one's sum.
+struct work_turn {
+    /// Counts its turns, if it persists.
+    coordinate_id counter;
+    coordinate_id tile;
+    body_id body;
+};
+
 struct kernel_graph {
     KERNELMILL_INLINE kernel_graph(definition const& declarations, target gpu, tiling const& cut,
                                    std::span<access_class const> classes);
@@ -44,6 +52,10 @@ struct kernel_graph {
     std::vector<coordinate_id> rings;
     coordinate_id work_item;
     coordinate_id workgroup;
+    /// The number of its tile, or of its cluster's tiles together, and how many such there are.
+    coordinate_id tile_number;
+    expr tiles;
+    work_turn turn;
     /// How many are launched.
     expr workgroups;
     /// Of a workgroup, producers included.
@@ -101,6 +113,12 @@ struct kernel_graph {
     KERNELMILL_INLINE formula wave();
     KERNELMILL_INLINE formula lane();
     KERNELMILL_INLINE formula tile_count(int dimension_number);
+    /// How many tiles lie wholly inside the dimension, from where its tile index is 0.
+    KERNELMILL_INLINE formula whole_tiles(int dimension_number);
+    /// The workgroup's own number, whichever tile it is at.
+    KERNELMILL_INLINE formula launched_workgroup();
+    /// Where it stands in its cluster, along m or n.
+    KERNELMILL_INLINE formula place_in_cluster(int dimension_number);
 
     // Operations.
 

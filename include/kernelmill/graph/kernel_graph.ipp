@@ -154,6 +154,20 @@ KERNELMILL_INLINE formula kernel_graph::tile_count(int dimension_number) {
     return (of(along.extent) + (along.tile - 1)) / along.tile;
 }
 
+KERNELMILL_INLINE formula kernel_graph::whole_tiles(int dimension_number) {
+    coord::dimension const along = dimension(dimension_number);
+    formula const all = of(along.extent) / along.tile;
+    return along.first_tile ? all - value_of(along.first_tile) : all;
+}
+
+KERNELMILL_INLINE formula kernel_graph::launched_workgroup() {
+    return of(pool.leaf(ex::workgroup{}, value_type::u32, 0, {evaluation_time::execution, true, gpu->most_workgroups, 1}));
+}
+
+KERNELMILL_INLINE formula kernel_graph::place_in_cluster(int dimension_number) {
+    return launched_workgroup() / (dimension_number == cut.along_m ? 1 : cut.cluster_along(cut.along_m)) % cut.cluster_along(dimension_number);
+}
+
 KERNELMILL_INLINE op_id kernel_graph::add_tile_loop(int dimension_number, op_list body) {
     return add(op::for_loop{dimension(dimension_number).tile_index, number(0), tile_count(dimension_number), 1,
                             add_body(std::move(body))});

@@ -34,6 +34,8 @@ struct store {
     pick_list picks;
     plan_id plan;
 
+    /// If the tensor mover stores it, the ring on the way. Each warp has bytes of its own there, so it is not traced.
+    coordinate_id through;
     connections connect() const { return after_picks(picks, {{tile, use::read}, {tensor, use::write}}); }
 };
 
@@ -260,6 +262,33 @@ struct finish_multiplies {
     int pending = 0;
 };
 
+// Sums that workgroups share. Addresses are in the workspace.
+
+struct saved_sums {
+    coordinate_id tile;
+    expr address;
+};
+struct save_sums : saved_sums {
+    static constexpr std::string_view name = "save_sums";
+    connections connect() const { return {{tile, use::read}}; }
+};
+struct add_sums : saved_sums {
+    static constexpr std::string_view name = "add_sums";
+    connections connect() const { return {{tile, use::read_write}}; }
+};
+
+/// Adds `value` to a counter, once for the workgroup. If there is a `tile`, it gets the count before, by way of `ring`;
+/// then the workgroup sees all that those who counted earlier had stored by then, and later ones see the same of it.
+struct count_arrivals {
+    static constexpr std::string_view name = "count_arrivals";
+    coordinate_id tile;
+    coordinate_id ring;
+    expr address;
+    expr value;
+    plan_id plan;
+    connections connect() const { return {{ring, use::read_write}, {tile, use::read_write}}; }
+};
+
 // Reductions.
 
 /// Combines the elements of `source` along a dimension, by a binary kind of expression.
@@ -392,8 +421,9 @@ struct advance_window {
 using tile_moves = kind_set<load, store, lds_load, lds_store>;
 using nesting_kinds = kind_set<fused, for_loop, set_coordinate, let, conditional, repeat, block, wave_region, fill>;
 
-/// What only a tile program has.
+/// Of the tiled graphs, only a tile program's has these.
 using control_kinds = kind_set<let, conditional, repeat, repeat_if, check, block, no_op, wait_all>;
+using sharing_kinds = kind_set<save_sums, add_sums, count_arrivals>;
 using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
 
 /// What can be emitted one piece at a time.
@@ -402,11 +432,12 @@ using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, relayout,
 template <class Kind>
 concept piecewise = element_wise::has<Kind>;
 
-using all_kinds = kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region,
-                           reduction, reduce_tile, fold, contraction, multiply, multiply_fragments, start_multiply,
-                           finish_multiplies, fill, lds_store, lds_load, mover_copy, acquire_slot, commit_slot,
-                           await_slot, release_slot, open_rings, barrier, open_window, advance_window, relayout, let,
-                           conditional, repeat, repeat_if, check, block, no_op, wait_all, direct_copy, hand_over>;
+using all_kinds =
+    kind_set<load, store, assign, exchange, fused, release, for_loop, set_coordinate, wave_region, reduction,
+             reduce_tile, fold, contraction, multiply, multiply_fragments, start_multiply, finish_multiplies, fill,
+             lds_store, lds_load, mover_copy, acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier,
+             open_window, advance_window, relayout, let, conditional, repeat, repeat_if, check, block, no_op, wait_all,
+             direct_copy, hand_over, save_sums, add_sums, count_arrivals>;
 
 } // namespace op
 

@@ -1,3 +1,4 @@
+#include <kernelmill/graph/epilogue.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/allocate_lds.hpp>
 
@@ -14,6 +15,10 @@ public:
         int start = 0;
         for (coordinate_id const which : data_.gpu->producer_waves > 0 ? data_.rings : std::vector<coordinate_id>{}) {
             std::erase(used_, which);
+            data_.at<coord::ring>(which).first_byte = std::exchange(start, start + bytes_of_ring(which));
+        }
+        // The mover reads results in the background.
+        if (coordinate_id const which = ring_of_results(data_)) {
             data_.at<coord::ring>(which).first_byte = std::exchange(start, start + bytes_of_ring(which));
         }
         for (coordinate_id const which : data_.rings) {
@@ -81,7 +86,7 @@ private:
         }
     }
 
-    /// What a loop may carry is in use from its start to its end. A divergent branch runs many times too.
+    /// What a loop may carry is in use from its start to its end. A divergent branch runs many times too. One turn leaves nothing for the next.
     void follow(body_id body, bool in_loop) {
         for (op_id const which : data_.bodies[body]) {
             ++now_;
@@ -89,8 +94,8 @@ private:
                 touch(which, true);
                 continue;
             }
-            bool const repeats = is_among(kind_set<op::for_loop, op::repeat>{}, data_.operations[which]) ||
-                                 data_.divergence_of(which) != 0;
+            auto const* loop = data_.get_if<op::for_loop>(which);
+            bool const repeats = (loop != nullptr && loop->counter != data_.turn.counter) || data_.get_if<op::repeat>(which) != nullptr || data_.divergence_of(which) != 0;
             if (repeats && !in_loop) {
                 touch(which, false);
             }

@@ -24,15 +24,14 @@ inline op_list take_independent_fills(kernel_graph& data, body_id body) {
     return taken;
 }
 
-/// Waves that only start the mover need few registers. They give up the rest where the sums leave the others short.
+/// Waves that only start the mover need few registers. They give up the rest.
 inline void lend_registers(kernel_graph const& data, op::wave_region& producers, op::wave_region& consumers) {
     int const share = registers_for_a_lane(*data.gpu, data.waves);
     auto const by_mover = [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; };
-    if (share < data.gpu->lane_registers && data.sum_registers() + 2 * working_registers > share &&
-        std::ranges::all_of(data.rings, by_mover)) {
-        producers.registers = 56;
-        int const rest = (share * data.waves - producers.registers * producers.waves) / consumers.waves;
-        consumers.registers = std::min(rest, data.gpu->lane_registers) / 8 * 8;
+    int const with_loan = registers_with_loan(*data.gpu, consumers.waves);
+    if (with_loan > share && std::ranges::all_of(data.rings, by_mover)) {
+        producers.registers = producer_registers;
+        consumers.registers = with_loan;
     }
 }
 

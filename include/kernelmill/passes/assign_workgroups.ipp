@@ -1,16 +1,35 @@
+#include <kernelmill/define/work_shares.hpp>
 #include <kernelmill/passes/assign_workgroups.hpp>
+
+#include <algorithm>
 
 namespace kernelmill::detail {
 
-/// The workgroups that run at one time should cover about a square of the output.
-inline int band_height(kernel_graph const& data) {
-    int const rows = data.cut.tile.at(data.cut.along_m);
-    int const columns = data.cut.tile.at(data.cut.along_n);
-    int band = 1;
-    while (2 * band * band * rows <= data.gpu->compute_units * columns) {
-        band *= 2;
+inline formula clusters_along(kernel_graph& data, int number) {
+    int const span = data.cut.cluster_along(number);
+    return (data.tile_count(number) + (span - 1)) / span;
+}
+
+/// Sets the tile's number, and returns the indices of a cluster along m and n. A cluster at an edge may have
+/// workgroups whose tiles lie outside.
+inline std::array<coordinate_id, 2> place_clusters(kernel_graph& data) {
+    std::array const numbers{data.cut.along_m, data.cut.along_n};
+    std::array indices{data.dimension(numbers[0]).tile_index, data.dimension(numbers[1]).tile_index};
+    data.tile_number = data.workgroup;
+    if (data.cut.cluster_size() == 1) {
+        return indices;
     }
-    return band;
+    auto const digits = data.split(
+        data.workgroup, {data.cut.cluster_along(numbers[0]), data.cut.cluster_along(numbers[1]), kernel_graph::rest});
+    data.tile_number = digits[2];
+    for (std::size_t side = 0; side < numbers.size(); ++side) {
+        if (int const span = data.cut.cluster_along(numbers.at(side)); span > 1) {
+            coordinate_id const tile = std::exchange(indices.at(side), data.add_index("cluster"));
+            data.add_transform(
+                transform::join{tile, {indices.at(side), digits[side]}, {data.number(span), data.number(1)}});
+        }
+    }
+    return indices;
 }
 
 KERNELMILL_INLINE void assign_workgroups::run(kernel_graph& data) {
@@ -18,15 +37,21 @@ KERNELMILL_INLINE void assign_workgroups::run(kernel_graph& data) {
     int const m = data.cut.along_m;
     int const n = data.cut.along_n;
     bool const banded = output.contains(m) && output.contains(n);
+    auto const [along_m, along_n] = place_clusters(data);
 
-    int const chiplets = data.cut.options.chiplets;
-    transform::split grid{chiplets > 1 ? data.add_index("collected workgroup") : data.workgroup};
+    // Those that share a sum have no operand in common, and their tiles are not numbered as they are.
+    bool const gains =
+        banded && !data.cut.shares_sums() && std::ranges::any_of(data.source->terms, [](term_node const& node) {
+            return std::holds_alternative<term::contraction>(node.kind);
+        });
+    int const chiplets = data.cut.options.chiplets != 0 ? data.cut.options.chiplets : gains ? data.gpu->chiplets : 1;
+    transform::split grid{chiplets > 1 ? data.add_index("collected workgroup") : data.tile_number};
     if (banded) {
         grid.parts.push_back(data.add_index("matrix tile"));
-        grid.sizes.push_back(data.tile_count(m) * data.tile_count(n));
-        data.add_transform(transform::bands{grid.parts[0], data.dimension(m).tile_index, data.dimension(n).tile_index,
-                                            data.tile_count(m), data.tile_count(n),
-                                            data.cut.options.band != 0 ? data.cut.options.band : band_height(data)});
+        grid.sizes.push_back(clusters_along(data, m) * clusters_along(data, n));
+        data.add_transform(transform::bands{
+            grid.parts[0], along_m, along_n, clusters_along(data, m), clusters_along(data, n),
+            data.cut.options.band != 0 ? data.cut.options.band : usual_band(*data.gpu, data.cut, chiplets)});
     }
     formula count = data.number(1).as(value_type::u64);
     for (std::size_t axis = output.size(); axis-- > 0;) {
@@ -34,19 +59,20 @@ KERNELMILL_INLINE void assign_workgroups::run(kernel_graph& data) {
         if (number == data.cut.reduced) {
             continue;
         }
-        count = count * data.tile_count(number).as(value_type::u64);
+        count = count * clusters_along(data, number).as(value_type::u64);
         if (!banded || (number != m && number != n)) {
-            grid.parts.push_back(data.dimension(number).tile_index);
-            grid.sizes.push_back(data.tile_count(number));
+            grid.parts.push_back(number == m ? along_m : number == n ? along_n : data.dimension(number).tile_index);
+            grid.sizes.push_back(clusters_along(data, number));
         }
     }
     if (!grid.sizes.empty()) {
         grid.sizes.back() = {};
     }
     data.add_transform(grid);
-    data.workgroups = count;
+    data.tiles = count;
+    data.workgroups = count * data.cut.cluster_size();
     if (chiplets > 1) {
-        data.add_transform(transform::deal{data.workgroup, grid.whole, count.as(value_type::u32), chiplets});
+        data.add_transform(transform::deal{data.tile_number, grid.whole, count.as(value_type::u32), chiplets});
     }
     for (int const unit : {unit_m, unit_n}) {
         data.add_transform(transform::join{data.dimension(unit).tile_index});

@@ -1,6 +1,7 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/graph/copy_planner.hpp>
 #include <kernelmill/graph/index_planner.hpp>
+#include <kernelmill/graph/result_boxes.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/compute_indices.hpp>
 #include <kernelmill/support/overloaded.hpp>
@@ -57,7 +58,7 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
             load.plan = data.plans.add(std::move(pieces));
         },
         [&](op::store& store) {
-            store.plan = data.plans.add(planner.global_move(store.tile, store.tensor, store.picks, true,
+            store.plan = data.plans.add(store.through ? plan_result_boxes(data, walk, store) : planner.global_move(store.tile, store.tensor, store.picks, true,
                                                             stores_as_scalar(data, store, context)));
         },
         [&](op::lds_load& load) { load.plan = data.plans.add(planner.lds_move(load, false)); },

@@ -8,9 +8,13 @@
 #include <kernelmill/passes/drop_slot_steps.hpp>
 #include <kernelmill/passes/fuse_loops.hpp>
 #include <kernelmill/passes/hoist_invariants.hpp>
+#include <kernelmill/passes/join_rings.hpp>
+#include <kernelmill/passes/load_early.hpp>
 #include <kernelmill/passes/lower_reductions.hpp>
 #include <kernelmill/passes/read_definition.hpp>
 #include <kernelmill/passes/read_program.hpp>
+#include <kernelmill/passes/split_sums.hpp>
+#include <kernelmill/passes/store_by_mover.hpp>
 #include <kernelmill/passes/store_through_lds.hpp>
 #include <kernelmill/passes/unroll_loops.hpp>
 #include <kernelmill/passes/widen_stores.hpp>
@@ -67,6 +71,8 @@ auto stage_in_lockstep(graph<Kinds, Properties> tiled) {
         | assign_layouts{}
         | fuse_moves{}
         | fold_tiles{}
+        | take_turns{}
+        | split_sums{}
         | carry_windows{}
         | prefetch{}
         | drop_slot_steps{}
@@ -88,12 +94,17 @@ auto stage_with_producers(graph<Kinds, Properties> tiled) {
         | stage_operands{}
         | copy_operands{}
         | multiply_in_lds{}
+        | join_rings{}
         | lower_multiplies{}
         | store_through_lds{}
+        | store_by_mover{}
         | widen_stores{}
         | assign_layouts{}
+        | load_early{}
         | fuse_moves{}
         | fold_tiles{}
+        | take_turns{}
+        | split_sums{}
         | assign_producers{}
         | allocate_lds{}
         | place_barriers{}

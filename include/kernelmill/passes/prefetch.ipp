@@ -46,7 +46,7 @@ public:
                 list.push_back(at(data_.number(tile), fills_, false));
             }
         }
-        formula const whole_tiles = (data_.of(along_.extent) / along_.tile).apply(ex::minimum{}, data_.of(loop_.end));
+        formula const whole_tiles = data_.whole_tiles(along_.number).apply(ex::minimum{}, data_.of(loop_.end));
         formula const steady_end = (whole_tiles - whole_tiles.at_most(tiles_ahead())) / slots_ * slots_;
         list.push_back(add_loop(data_.number(0), steady_end, true));
         list.push_back(add_loop(steady_end, loop_.end, false));

@@ -77,7 +77,7 @@ inline op_list exchange_sums(kernel_graph& data, coordinate_id sums) {
 }
 
 KERNELMILL_INLINE void widen_stores::run(kernel_graph& data) {
-    if (!data.cut.options.store_through_lds) {
+    if (data.gpu->quick_exchanges && !data.cut.options.store_through_lds) {
         convert_final_sums(data, [&](op::product const& product) { return exchange_sums(data, product.sums); });
     }
 }

@@ -34,6 +34,7 @@ public:
     KERNELMILL_INLINE void store(value from, memory_access const& to) override;
     KERNELMILL_INLINE value load_uniform(value_type type, int bytes, memory_access const& from) override;
     KERNELMILL_INLINE void store_uniform(value from, memory_access const& to) override;
+    KERNELMILL_INLINE value add_to_counter(value address, value added, bool synchronizes) override;
     KERNELMILL_INLINE value begin_loop(value first, value end, int step) override;
     KERNELMILL_INLINE void end_loop() override;
     KERNELMILL_INLINE void begin_branch(value condition, bool lanes_differ) override;
@@ -50,7 +51,9 @@ public:
     /// Opens a block that only the threads with a true `condition` run. The others do not wait for them after it.
     KERNELMILL_INLINE void begin_branch(value condition);
 
-    KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame) const;
+    /// True in one thread of each warp, always the same. The assembler then knows that what it guards is uniform.
+    KERNELMILL_INLINE value elect();
+    KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame, int cluster = 1) const;
 
     /// Adds an instruction to the innermost block.
     template <class... Arguments>
@@ -63,6 +66,7 @@ public:
         write(depth, format, fmt::make_format_args(arguments...));
     }
 
+    int depth() const { return static_cast<int>(blocks_.size()) - 1; }
     value fresh(value_type type) { return allocate(type, bytes_of(type), false); }
     /// The register that holds a value, or its constant.
     KERNELMILL_INLINE std::string text(value which) const;
@@ -70,6 +74,10 @@ public:
     KERNELMILL_INLINE std::string at_start_of_word(value which, int depth);
     /// A 16-bit register with the value.
     KERNELMILL_INLINE std::string half_of(value which, int depth);
+    /// Notes that a narrow float is an f32 rounded, so that `gather` can round two with one instruction.
+    KERNELMILL_INLINE void note_rounding(value narrow, value wide, int depth);
+    /// As the operand of an instruction that moves them all.
+    KERNELMILL_INLINE std::string registers_of(value group) const;
     KERNELMILL_INLINE bool lanes_may_differ(int depth) const;
     KERNELMILL_INLINE std::string add_label();
     /// The address of a byte of the workgroup's LDS.
@@ -85,6 +93,7 @@ private:
         std::uint64_t bits = 0;
         /// Several narrow values lie in one of its registers.
         bool packed = false;
+        value rounded_from;
     };
 
     struct block {
@@ -98,9 +107,8 @@ private:
     };
 
     KERNELMILL_INLINE void write(int depth, fmt::string_view format, fmt::format_args arguments);
-    int depth() const { return static_cast<int>(blocks_.size()) - 1; }
     KERNELMILL_INLINE void close_block();
-    KERNELMILL_INLINE std::string registers_of(value group) const;
+    KERNELMILL_INLINE void gather_pair(value word, value low, value high);
 
     target_info const& gpu_;
     code_options options_;

@@ -86,14 +86,31 @@ KERNELMILL_INLINE void backend::move(value to, value from) {
     }
 }
 
+KERNELMILL_INLINE void backend::note_rounding(value narrow, value wide, int depth) {
+    // The f32 may be written again.
+    value const copy = fresh(wide.type);
+    line_at(depth, "mov.b32 {}, {};", text(copy), text(wide));
+    holders_[narrow.holder].rounded_from = copy;
+}
+
+KERNELMILL_INLINE void backend::gather_pair(value word, value low, value high) {
+    value const wide_low = holders_[low.holder].rounded_from;
+    value const wide_high = holders_[high.holder].rounded_from;
+    if (wide_low && wide_high && is_narrow_float(low.type)) {
+        line("cvt.rn.{}x2.f32 {}, {}, {};", name_of(low.type), text(word), text(wide_high), text(wide_low));
+        return;
+    }
+    std::string const first = half_of(low, depth());
+    line("mov.b32 {}, {{{}, {}}};", text(word), first, half_of(high, depth()));
+}
+
 KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
     int const bytes = elements[0].bytes;
     value const group = allocate(elements[0].type, static_cast<int>(elements.size()) * bytes, false);
     for (int at = 0; at < group.bytes; at += bytes) {
         value const next = elements[at / bytes];
         if (bytes == 2 && at + 2 < group.bytes) {
-            std::string const low = half_of(next, depth());
-            line("mov.b32 {}, {{{}, {}}};", text(group.part(at, 4)), low, half_of(elements[at / 2 + 1], depth()));
+            gather_pair(group.part(at, 4), next, elements[at / 2 + 1]);
             at += 2;
         } else if (at % 4 == 0) {
             line("mov.{} {}, {};", bits_suffix(next.type), text(group.part(at, bytes)),
@@ -105,7 +122,7 @@ KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
     return group;
 }
 
-KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame) const {
+KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int cluster) const {
     std::string module = fmt::format(
         ".version 8.0\n.target {}a\n.address_size 64\n\n.extern .shared .align {} .b8 lds[];\n\n.visible .entry {}(",
         gpu_.name, gpu_.lds_slot_alignment, frame.symbol);
@@ -118,7 +135,8 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame) const {
     }
     // Sums want all the registers that one workgroup can have. Without them the assembler leaves room for more
     // workgroups.
-    module += fmt::format("\n)\n.maxntid {}, 1, 1\n{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "");
+    module += fmt::format("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "",
+                          cluster > 1 ? fmt::format(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
     module += fmt::format(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",
         predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1);

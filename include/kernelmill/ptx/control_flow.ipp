@@ -28,6 +28,12 @@ KERNELMILL_INLINE void backend::begin_branch(value condition, bool lanes_differ)
     blocks_.back().lanes_differ = lanes_differ;
 }
 
+KERNELMILL_INLINE value backend::elect() {
+    value const chosen = fresh(value_type::boolean);
+    line("elect.sync _|{}, -1;", text(chosen));
+    return chosen;
+}
+
 KERNELMILL_INLINE void backend::begin_repeat(bool lanes_differ) {
     std::string const top = add_label();
     blocks_.push_back({.text = top + ":\n", .top = top, .lanes_differ = lanes_differ});

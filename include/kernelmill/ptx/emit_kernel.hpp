@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/emit/walk.hpp>
+#include <kernelmill/ptx/mover.hpp>
 #include <kernelmill/ptx/multiply.hpp>
 #include <kernelmill/ptx/rings.hpp>
 
@@ -22,8 +23,11 @@ template <class Kinds, class Properties>
 emitted_kernel emit_kernel(graph<Kinds, Properties> const& staged) {
     backend target(*staged.data->gpu, staged.data->cut.options);
     emitter out(*staged.data, target);
+    if constexpr (Kinds::template has<op::start_multiply>) {
+        out.store_through_ring = [&](op::store const& store) { emit_mover_store(out, target, store); };
+    }
     emit_graph(staged, out, target, own_operations{{out, target}});
-    return {out.frame(), target.finish(out.frame()), std::move(out.arguments)};
+    return {out.frame(), target.finish(out.frame(), staged.data->cut.cluster_size()), std::move(out.arguments)};
 }
 
 } // namespace kernelmill::detail::ptx

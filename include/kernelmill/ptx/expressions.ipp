@@ -17,9 +17,9 @@ public:
     /// Constants of other types take no register.
     void operator()(ex::constant /*kind*/) { line("mov.pred {}, {};", result_, node_.payload); }
     void operator()(ex::workgroup /*kind*/) { line("mov.u32 {}, %ctaid.x;", result_); }
-    void operator()(ex::lane /*kind*/) { line("rem.u32 {}, %work_item, {};", result_, gpu_.wave_size); }
+    void operator()(ex::lane /*kind*/) { line("and.b32 {}, %work_item, {};", result_, gpu_.wave_size - 1); }
     void operator()(ex::wave /*kind*/) {
-        line("div.u32 {}, %work_item, {};", result_, gpu_.wave_size);
+        line("shr.u32 {}, %work_item, {};", result_, std::countr_zero(static_cast<unsigned>(gpu_.wave_size)));
         // This tells the assembler that it is uniform.
         if (!out_.lanes_may_differ(depth_)) {
             line("shfl.sync.idx.b32 {0}, {0}, 0, 31, -1;", result_);
@@ -219,6 +219,9 @@ KERNELMILL_INLINE value backend::compute(expr_node const& node, std::span<value 
     }
     value const made = fresh(node.type);
     visit_kinds(ex::machine_kinds{}, node.kind, expression_writer{*this, gpu_, node, operands, made, depth});
+    if (node.is<ex::convert>() && is_narrow_float(node.type) && operands[0].type == value_type::f32) {
+        note_rounding(made, operands[0], depth);
+    }
     return made;
 }
 

@@ -93,13 +93,19 @@ KERNELMILL_INLINE value backend::load_uniform(value_type type, int bytes, memory
     return loaded;
 }
 
+KERNELMILL_INLINE value backend::add_to_counter(value address, value added, bool synchronizes) {
+    value const before = fresh(value_type::u32);
+    line("atom.{}.gpu.global.add.u32 {}, [{}], {};", synchronizes ? "acq_rel" : "relaxed", text(before), text(open_window(address, false)), text(added));
+    return before;
+}
+
 /// Where lanes differ the first may not be live, so each live one stores the same value.
 KERNELMILL_INLINE void backend::store_uniform(value from, memory_access const& to) {
     memory_access access = to;
     if (!lanes_may_differ(depth())) {
         std::string const lane = text(fresh(value_type::u32));
         access.guard = fresh(value_type::boolean);
-        line("rem.u32 {}, %work_item, {};", lane, gpu_.wave_size);
+        line("and.b32 {}, %work_item, {};", lane, gpu_.wave_size - 1);
         line("setp.eq{}.u32 {}, {}, 0{};", to.guard ? ".and" : "", text(access.guard), lane,
              to.guard ? ", " + text(to.guard) : "");
     }

@@ -28,7 +28,12 @@ private:
     KERNELMILL_INLINE std::string barrier_of(coordinate_id ring, expr sequence, signal which) const;
     KERNELMILL_INLINE void wait(op::slot_step const& step, signal which) const;
     KERNELMILL_INLINE void arrive(op::slot_step const& step, signal which) const;
+    KERNELMILL_INLINE void release_in_cluster(op::slot_step const& step) const;
     KERNELMILL_INLINE void only_if(expr condition, std::function<void()> const& emit) const;
+    /// In one thread of a wave.
+    KERNELMILL_INLINE void in_one_thread(std::function<void()> const& emit) const;
+    /// The same, unless only one runs the producers' region anyway.
+    KERNELMILL_INLINE void in_moving_thread(std::function<void()> const& emit) const;
 };
 
 } // namespace kernelmill::detail::ptx

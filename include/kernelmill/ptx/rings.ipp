@@ -1,4 +1,6 @@
+#include <kernelmill/graph/epilogue.hpp>
 #include <kernelmill/graph/operand_paths.hpp>
+#include <kernelmill/ptx/mover.hpp>
 #include <kernelmill/ptx/rings.hpp>
 
 namespace kernelmill::detail::ptx {
@@ -10,6 +12,38 @@ inline int threads_for_an_arrival(coord::ring const& ring) {
     return ring.filling_waves == 0 && ring.grain.bits <= 16 ? warp_size : 1;
 }
 
+inline bool only_moves(kernel_graph const& data) {
+    return std::ranges::all_of(data.rings,
+                               [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; });
+}
+
+inline bool multicasts(kernel_graph const& data) {
+    return std::ranges::any_of(data.rings,
+                               [&](coordinate_id ring) { return data.at<coord::ring>(ring).multicast_along >= 0; });
+}
+
+KERNELMILL_INLINE void ring_operations::in_one_thread(std::function<void()> const& emit) const {
+    // The shuffle tells the assembler that a warp's threads agree.
+    formula const warp = out.data.lane() / out.data.gpu->exchange_width;
+    value const is_first = target.fresh(value_type::boolean);
+    std::string const number = target.text(target.fresh(value_type::u32));
+    target.line("shfl.sync.idx.b32 {}, {}, 0, 31, -1;", number, target.text(out.expressions.compute(warp)));
+    target.line("setp.eq.u32 {}, {}, 0;", target.text(is_first), number);
+    target.begin_branch(is_first);
+    out.expressions.open_block();
+    target.begin_branch(target.elect(), true);
+    out.expressions.open_block();
+    emit();
+    for (int block = 0; block < 2; ++block) {
+        target.end_branch();
+        out.expressions.close_block();
+    }
+}
+
+KERNELMILL_INLINE void ring_operations::in_moving_thread(std::function<void()> const& emit) const {
+    only_moves(out.data) ? emit() : in_one_thread(emit);
+}
+
 KERNELMILL_INLINE void ring_operations::only_if(expr condition, std::function<void()> const& emit) const {
     target.begin_branch(out.expressions.compute(condition));
     out.expressions.open_block();
@@ -19,7 +53,8 @@ KERNELMILL_INLINE void ring_operations::only_if(expr condition, std::function<vo
 }
 
 KERNELMILL_INLINE std::string ring_operations::barrier_of(coordinate_id ring, expr sequence, signal which) const {
-    auto const& memory = out.data.at<coord::ring>(ring);
+    coordinate_id const signalling = out.data.at<coord::ring>(ring).signalled_by;
+    auto const& memory = out.data.at<coord::ring>(signalling ? signalling : ring);
     formula const place = out.data.of(sequence) % memory.slots + (which == signal::empty ? memory.slots : 0);
     return target.lds_address(
         out.expressions.compute(place * out.data.gpu->arrival_barrier_bytes + memory.first_barrier_byte));
@@ -45,29 +80,58 @@ KERNELMILL_INLINE void ring_operations::arrive(op::slot_step const& step, signal
     target.line("@{} mbarrier.arrive.shared::cta.b64 _, [{}];", arrives, barrier);
 }
 
+/// A slot is filled by the workgroups in this one's row and column of the cluster. One lane of each warp tells each.
+KERNELMILL_INLINE void ring_operations::release_in_cluster(op::slot_step const& step) const {
+    kernel_graph& data = out.data;
+    int const along_m = data.cut.cluster_along(data.cut.along_m);
+    formula const rank = data.lane() % data.gpu->exchange_width;
+    formula const tells =
+        (rank < data.cut.cluster_size()) & ((rank % along_m == data.place_in_cluster(data.cut.along_m)) |
+                                            (rank / along_m == data.place_in_cluster(data.cut.along_n)));
+    std::string const arrives =
+        target.text(out.expressions.compute(step.when ? tells & data.of(step.when) : tells, true));
+    std::string const barrier = barrier_of(step.ring, step.sequence, signal::empty);
+    target.line("mapa.shared::cluster.u32 {0}, {0}, {1};", barrier,
+                target.text(out.expressions.compute(rank % data.cut.cluster_size(), true)));
+    target.line("@{} mbarrier.arrive.shared::cluster.b64 _, [{}];", arrives, barrier);
+}
+
 KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*/) const {
     kernel_graph& data = out.data;
-    only_if(data.lane() + data.wave() < 1, [&] {
-        for (coordinate_id const ring : data.rings) {
-            auto const& memory = data.at<coord::ring>(ring);
-            int const arrivals = data.gpu->wave_size / threads_for_an_arrival(memory);
-            for (int slot = 0; slot < memory.slots; ++slot) {
-                target.line("mbarrier.init.shared::cta.b64 [{}], {};",
-                            barrier_of(ring, data.number(slot), signal::full),
-                            std::max(1, memory.filling_waves * arrivals));
-                target.line("mbarrier.init.shared::cta.b64 [{}], {};",
-                            barrier_of(ring, data.number(slot), signal::empty), data.cut.wave_count() * arrivals);
-            }
+    auto const open = [&](coordinate_id ring) {
+        auto const& memory = data.at<coord::ring>(ring);
+        int const arrivals = data.gpu->wave_size / threads_for_an_arrival(memory);
+        auto const joined = std::ranges::count(
+            data.rings, ring, [&](coordinate_id other) { return data.at<coord::ring>(other).signalled_by; });
+        int const readers = memory.multicast_along < 0 ? 1
+                                                       : data.cut.cluster_along(data.cut.along_m) +
+                                                             data.cut.cluster_along(data.cut.along_n) - 1;
+        for (int slot = 0; slot < memory.slots && (!memory.signalled_by || joined != 0); ++slot) {
+            target.line("mbarrier.init.shared::cta.b64 [{}], {};", barrier_of(ring, data.number(slot), signal::full),
+                        std::max({1, static_cast<int>(joined), memory.filling_waves * arrivals}));
+            target.line("mbarrier.init.shared::cta.b64 [{}], {};", barrier_of(ring, data.number(slot), signal::empty),
+                        data.cut.wave_count() * arrivals * readers);
         }
-        target.line("fence.proxy.async.shared::cta;");
+    };
+    only_if(data.wave() == data.waves - 1, [&] { in_one_thread([&] { prefetch_tensor_maps(out, target); }); });
+    only_if(data.wave() < 1, [&] {
+        in_one_thread([&] {
+            std::ranges::for_each(data.rings, open);
+            target.line("fence.mbarrier_init.release.cluster;");
+            target.line("fence.proxy.async.shared::cta;");
+        });
     });
+    if (multicasts(data)) {
+        target.line("barrier.cluster.arrive.relaxed;");
+        target.line("barrier.cluster.wait;");
+    }
     target.line("bar.sync 0;");
 }
 
 /// Only the thread that starts the mover waits for its slot. Others could fall two phases behind, and wait for ever.
 KERNELMILL_INLINE void ring_operations::operator()(op::acquire_slot const& step) const {
     if (out.data.at<coord::ring>(step.ring).filling_waves == 0) {
-        only_if(out.data.lane() < 1, [&] { wait(step, signal::empty); });
+        in_moving_thread([&] { wait(step, signal::empty); });
     } else {
         wait(step, signal::empty);
     }
@@ -87,38 +151,13 @@ KERNELMILL_INLINE void ring_operations::operator()(op::await_slot const& step) c
     }
 }
 
-KERNELMILL_INLINE void ring_operations::operator()(op::release_slot const& step) const { arrive(step, signal::empty); }
+KERNELMILL_INLINE void ring_operations::operator()(op::release_slot const& step) const {
+    out.data.at<coord::ring>(step.ring).multicast_along >= 0 ? release_in_cluster(step) : arrive(step, signal::empty);
+}
 
 KERNELMILL_INLINE void ring_operations::operator()(op::mover_copy const& copy) const {
-    auto const& tensor = out.data.at<coord::tensor>(copy.tensor);
-    auto const& ring = out.data.at<coord::ring>(copy.ring);
-    index_plan const& plan = out.data.plans[copy.plan];
-    int const rows = plan.pieces.front().count;
-    argument_source map{.tensor = tensor.argument, .type = tensor.type, .swizzle_bytes = ring.row_bytes};
-    for (std::size_t axis = tensor.dimensions.size(); axis-- > 0;) {
-        int const number = tensor.dimensions[axis];
-        map.box.push_back(number == ring.inner   ? ring.row_bytes / bytes_of(ring.type)
-                          : number == ring.outer ? rows
-                                                 : 1);
-    }
-    only_if(out.data.lane() < 1, [&] {
-        std::string const descriptor = target.text(target.fresh(value_type::u64));
-        target.line("mov.u64 {}, {};", descriptor, backend::parameter(out.arguments.add_tensor_map(map)));
-        target.line("cvta.param.u64 {0}, {0};", descriptor);
-        std::string const barrier = barrier_of(copy.ring, plan.sequence, signal::full);
-        // The mover writes whole boxes, with zeros for what lies outside the tensor.
-        target.line("mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};", barrier,
-                    plan.pieces.size() * rows * ring.row_bytes);
-        for (piece const& box : plan.pieces) {
-            std::string corner;
-            for (expr const place : box.places) {
-                corner += (corner.empty() ? "" : ", ") + target.text(out.expressions.compute(place));
-            }
-            target.line("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, "
-                        "{{{}}}], [{}];",
-                        box.places.size(), target.lds_address(out.expressions.compute(box.offset)), descriptor, corner,
-                        barrier);
-        }
+    in_moving_thread([&] {
+        emit_mover_load(out, target, copy, barrier_of(copy.ring, out.data.plans[copy.plan].sequence, signal::full));
     });
 }
 
@@ -147,7 +186,21 @@ KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region
             bool const gains = region.registers > registers_for_a_lane(*out.data.gpu, out.data.waves);
             target.line("setmaxnreg.{}.sync.aligned.u32 {};", gains ? "inc" : "dec", region.registers);
         }
-        emit_body(region.body);
+        if (region.first_wave != 0 && only_moves(out.data)) {
+            in_one_thread([&] { emit_body(region.body); });
+        } else {
+            emit_body(region.body);
+        }
+        // LDS must last while the mover reads it, and while others in the cluster arrive at its barriers.
+        if (multicasts(out.data)) {
+            target.line("barrier.cluster.arrive.relaxed;");
+        }
+        if (region.first_wave == 0 && ring_of_results(out.data)) {
+            target.line("cp.async.bulk.wait_group.read 0;");
+        }
+        if (multicasts(out.data)) {
+            target.line("barrier.cluster.wait;");
+        }
         // A thread must not end before its copies have.
         if (region.first_wave != 0 && std::ranges::any_of(out.data.rings, [&](coordinate_id ring) {
                 return out.data.at<coord::ring>(ring).path == data_path::direct;

@@ -64,6 +64,8 @@ struct device_identity {
     std::string description;
     target gpu{};
     bool emulated = false;
+    /// 0 for as many as the target usually has.
+    int compute_units = 0;
 };
 
 class driver : public std::enable_shared_from_this<driver> {
@@ -94,6 +96,12 @@ public:
     /// These two wait for earlier work on every stream, and are complete when they return.
     virtual void write(std::uint64_t address, std::span<std::byte const> source) = 0;
     virtual void read(std::uint64_t address, std::span<std::byte> destination) = 0;
+    /// Sets bytes to zero, in a stream's order. This one waits; a GPU's does not.
+    virtual void clear(std::uint64_t address, std::size_t bytes, stream /*queue*/) {
+        write(address, std::vector<std::byte>(bytes));
+    }
+    /// The same for bytes that nothing uses yet, complete when it returns.
+    virtual void clear_unused(std::uint64_t address, std::size_t bytes) { driver::clear(address, bytes, {}); }
     virtual void synchronize() = 0;
     virtual std::unique_ptr<stopwatch> start_stopwatch(stream queue) = 0;
 

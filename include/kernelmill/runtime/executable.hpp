@@ -7,12 +7,6 @@
 
 namespace kernelmill {
 
-/// The stream of a call: `run(km::on(stream), ...)`.
-struct on {
-    constexpr explicit on(stream chosen) : queue(chosen) {}
-
-    stream queue;
-};
 
 /// Times are the host's. Generating includes looking in the cache, and assembling includes loading the code.
 struct generation_statistics {
@@ -50,6 +44,8 @@ struct launch_plan {
     };
     std::vector<origin> origins;
     program_generator generator = nullptr;
+    /// So many at the start of the workspace must be 0 before the first launch.
+    std::size_t cleared_bytes = 0;
 };
 
 KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator generator, target gpu,
@@ -73,7 +69,7 @@ public:
     void operator()(detail::argument_span arguments) const { (*this)(on(stream{}), arguments); }
 
     /// Generates and loads the code that serves this call, reserves its workspace, and launches nothing. With no
-    /// stream, it reserves for each that has been used, or else for the first that will be.
+    /// stream, it reserves for each that has been used, or else for the first that will be. Given a workspace, even an empty one at an address, it reserves nothing.
     KERNELMILL_INLINE program prepare(detail::argument_span arguments) const;
     KERNELMILL_INLINE program prepare(on where, detail::argument_span arguments) const;
 

@@ -76,6 +76,18 @@ struct checked_call {
 /// Of a workspace, only the alignment decides the code.
 inline constexpr std::uint64_t imagined_workspace = 1ULL << 32U;
 
+/// The intermediates come first among the other bytes. Steps run in turn, so their counters and sums share the rest.
+inline void widen(workspace_need& need, workspace_layout const& layout, workspace_need of_step) {
+    need = {std::max(need.counter_bytes, of_step.counter_bytes), std::max(need.other_bytes, layout.bytes() + of_step.other_bytes)};
+}
+
+inline void check_given_workspace(std::span<std::byte> given, workspace_need need) {
+    std::size_t const alignment = 256;
+    if (given.size() < need.counter_bytes + need.other_bytes || reinterpret_cast<std::uint64_t>(given.data()) % alignment != 0) {
+        fail("the workspace has {} bytes at {}, but this call needs {}, at a multiple of {}", given.size(), static_cast<void*>(given.data()), need.counter_bytes + need.other_bytes, alignment);
+    }
+}
+
 /// It holds the driver, not the device, so that a device may keep executables.
 class code_cache {
 public:
@@ -86,41 +98,55 @@ public:
         plan_for(0);
     }
 
-    void run(argument_span arguments, stream queue) {
+    void run(argument_span arguments, on const& where) {
         bound_call const bound(kernel_, arguments.all, driver_.get());
-        if (call_shape const shape(kernel_.source, bound); !recent_.start(shape, bound, queue)) {
+        if (call_shape const shape(kernel_.source, bound); !recent_.start(shape, bound, *driver_, where)) {
             if (checked_call const call = check(bound); has_work(call.plan, call.extents)) {
-                call.plan.steps.size() == 1 ? run_only_step(call, shape, queue) : run_steps(call, queue);
+                call.plan.steps.size() == 1 ? run_only_step(call, shape, where) : run_steps(call, where);
             }
         }
     }
 
-    void run_only_step(checked_call const& call, call_shape const& shape, stream queue) {
+    void run_only_step(checked_call const& call, call_shape const& shape, on const& where) {
         step const& part = call.plan.steps[0];
-        workspace::queued_step queued;
-        served_code const& served = fill(queued, part, call.of(part, {call.plan, call.extents}, 0));
-        recent_.remember(shape, call.plan, served, queued.filled);
-        queued.kernel->start(queued.filled, queue);
+        workspace_layout const layout(call.plan, call.extents);
+        step_call const own = call.of(part, layout, 0);
+        served_code const& served = serve(part, own.code(gpu()));
+        call_place place{{compute_units()}};
+        if (workspace_need const need = workspace_for(data_of(served.code), own.extents(), compute_units()); need.other_bytes != 0) {
+            workspace& space = workspaces_.of(where.queue);
+            std::scoped_lock const lock(space.in_use);
+            place = place_call(space, where, need, layout, 0);
+        }
+        launch filled;
+        fill_launch(data_of(served.code), own.values(), own.extents(), place.site, filled);
+        recent_.remember(shape, call.plan, served, place, filled);
+        place.clear(*driver_, where.queue);
+        served.loaded->start(filled, where.queue);
     }
 
-    void run_steps(checked_call const& call, stream queue) {
+    void run_steps(checked_call const& call, on const& where) {
         workspace_layout const layout(call.plan, call.extents);
-        workspace& space = workspaces_.of(queue);
+        workspace_need const need = need_of(call, layout);
+        workspace& space = workspaces_.of(where.queue);
         std::scoped_lock const lock(space.in_use);
-        space.reserve(*driver_, layout.bytes(), call.plan.steps.size());
+        call_place const place = place_call(space, where, need, layout, call.plan.steps.size());
         std::size_t count = 0;
         for (step const& part : call.plan.steps) {
-            if (step_call const own = call.of(part, layout, space.address()); own.has_work()) {
-                fill(space.steps[count++], part, own);
+            if (step_call const own = call.of(part, layout, place.site.workspace + place.site.first_free_byte - layout.bytes()); own.has_work()) {
+                served_code const& served = serve(part, own.code(gpu()));
+                space.steps[count].kernel = served.loaded.get();
+                fill_launch(data_of(served.code), own.values(), own.extents(), place.site, space.steps[count++].filled);
             }
         }
+        place.clear(*driver_, where.queue);
         for (workspace::queued_step& next : std::span(space.steps).first(count)) {
-            next.kernel->start(next.filled, queue);
+            next.kernel->start(next.filled, where.queue);
         }
     }
 
-    /// `queue` is null for whichever stream the call will be on.
-    program prepare(argument_span arguments, stream const* queue) {
+    /// `where` is null for whichever stream the call will be on.
+    program prepare(argument_span arguments, on const* where) {
         bound_call const bound(kernel_, arguments.all, driver_.get());
         checked_call const call = check(bound);
         workspace_layout const layout(call.plan, call.extents);
@@ -129,15 +155,16 @@ public:
         for (step const& part : call.plan.steps) {
             codes.push_back(serve(part, call.of(part, layout, imagined_workspace).code(gpu())).code);
         }
-        std::size_t const bytes = has_work(call.plan, call.extents) ? layout.bytes() : 0;
-        if (codes.size() > 1 && queue == nullptr) {
-            workspaces_.reserve_all(*driver_, bytes, codes.size());
-        } else if (codes.size() > 1) {
-            workspace& space = workspaces_.of(*queue);
+        workspace_need const need = has_work(call.plan, call.extents) ? need_of(call, layout) : workspace_need{};
+        bool const uses_workspace = codes.size() > 1 || need.other_bytes != 0;
+        if (uses_workspace && where == nullptr) {
+            workspaces_.reserve_all(*driver_, need, codes.size());
+        } else if (uses_workspace) {
+            workspace& space = workspaces_.of(where->queue);
             std::scoped_lock const lock(space.in_use);
-            space.reserve(*driver_, bytes, codes.size());
+            space.reserve(*driver_, where->workspace.data() != nullptr ? workspace_need{} : need, codes.size());
         }
-        return {std::move(codes), call.plan.main, bytes};
+        return {std::move(codes), call.plan.main, need.counter_bytes + need.other_bytes};
     }
 
     generation_statistics statistics() {
@@ -147,6 +174,30 @@ public:
 
 private:
     target gpu() const { return driver_->identity().gpu; }
+
+    int compute_units() const { return driver_->identity().compute_units; }
+
+    workspace_need need_of(checked_call const& call, workspace_layout const& layout) {
+        workspace_need need{0, layout.bytes()};
+        for (step const& part : call.plan.steps) {
+            if (step_call const own = call.of(part, layout, imagined_workspace); own.has_work() && !part.outline.products.empty()) {
+                widen(need, layout, workspace_for(data_of(serve(part, own.code(gpu())).code), own.extents(), compute_units()));
+            }
+        }
+        return need;
+    }
+
+    /// The caller holds `space`.
+    call_place place_call(workspace& space, on const& where, workspace_need need, workspace_layout const& layout, std::size_t steps) {
+        bool const is_given = where.workspace.data() != nullptr;
+        if (is_given) {
+            check_given_workspace(where.workspace, need);
+        }
+        space.reserve(*driver_, is_given ? workspace_need{} : need, steps);
+        std::uint64_t const address = is_given ? reinterpret_cast<std::uint64_t>(where.workspace.data()) : space.address();
+        return {{compute_units(), address, (is_given ? need.counter_bytes : space.counter_bytes()) + layout.bytes()},
+                true, key_of(where.queue), where.workspace, is_given ? need.counter_bytes : 0};
+    }
 
     step_plan const& plan_for(reduction_set shared) {
         return plans_.find_or_add(shared, generating_,
@@ -176,12 +227,6 @@ private:
         return made;
     }
 
-    served_code const& fill(workspace::queued_step& queued, step const& part, step_call const& own) {
-        served_code const& served = serve(part, own.code(gpu()));
-        queued.kernel = served.loaded.get();
-        fill_launch(data_of(served.code), own.values(), own.extents(), queued.filled);
-        return served;
-    }
 
     recent_calls recent_;
     signature kernel_;
@@ -210,15 +255,19 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     std::vector<program> codes;
     std::vector<launch> launches(plan.steps.size());
     std::vector<launch_plan::origin> origins;
+    workspace_need need{0, layout.bytes()};
     for (step const& part : plan.steps) {
         step_call const own = call.of(part, layout, workspace);
         origins.push_back({part.source, own.code(gpu)});
         codes.push_back(generator(part.source, gpu, origins.back().key, {}));
-        if (own.has_work() && has_work(plan, call.extents)) {
-            fill_launch(data_of(codes.back()), own.values(), own.extents(), launches[codes.size() - 1]);
+        widen(need, layout, own.has_work() ? workspace_for(data_of(codes.back()), own.extents(), 0) : workspace_need{});
+    }
+    for (std::size_t at = 0; at < codes.size() && has_work(plan, call.extents); ++at) {
+        if (step_call const own = call.of(plan.steps[at], layout, workspace + need.counter_bytes); own.has_work()) {
+            fill_launch(data_of(codes[at]), own.values(), own.extents(), {0, workspace, need.counter_bytes + layout.bytes()}, launches[at]);
         }
     }
-    return {{std::move(codes), plan.main, layout.bytes()}, std::move(launches), std::move(origins), generator};
+    return {{std::move(codes), plan.main, need.counter_bytes + need.other_bytes}, std::move(launches), std::move(origins), generator, need.counter_bytes};
 }
 
 } // namespace detail
@@ -228,7 +277,7 @@ KERNELMILL_INLINE executable::executable(detail::definition source, detail::prog
     : cache_(std::make_shared<detail::code_cache>(std::move(source), generator, where, wanted)) {}
 
 KERNELMILL_INLINE void executable::operator()(on where, detail::argument_span arguments) const {
-    cache_->run(arguments, where.queue);
+    cache_->run(arguments, where);
 }
 
 KERNELMILL_INLINE program executable::prepare(detail::argument_span arguments) const {
@@ -236,7 +285,7 @@ KERNELMILL_INLINE program executable::prepare(detail::argument_span arguments) c
 }
 
 KERNELMILL_INLINE program executable::prepare(on where, detail::argument_span arguments) const {
-    return cache_->prepare(arguments, &where.queue);
+    return cache_->prepare(arguments, &where);
 }
 
 KERNELMILL_INLINE generation_statistics executable::statistics() const { return cache_->statistics(); }

@@ -5,6 +5,7 @@
 #include <kernelmill/generate/program.hpp>
 #include <kernelmill/generate/step_plan.hpp>
 #include <kernelmill/runtime/arguments.hpp>
+#include <kernelmill/runtime/workspace.hpp>
 
 #include <atomic>
 
@@ -16,7 +17,7 @@ public:
     KERNELMILL_INLINE served_code(program made, std::unique_ptr<loaded_kernel const> kernel);
 
     /// `filled` is that of another call of the same shape.
-    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch& filled) const;
+    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch_site const& site, launch& filled) const;
 
     program code;
     std::unique_ptr<loaded_kernel const> loaded;
@@ -50,13 +51,31 @@ private:
     bounded_vector<std::int64_t, 64> numbers_;
 };
 
+/// Where the launches of one call run.
+struct call_place {
+    launch_site site;
+    /// With a workspace: whose it is, and how much of a caller's must be cleared.
+    bool has_workspace = false;
+    stream_key stream_and_thread;
+    std::span<std::byte> given;
+    std::size_t cleared_bytes = 0;
+
+    bool serves(on const& where) const {
+        return !has_workspace || (given.data() == where.workspace.data() && given.size() == where.workspace.size() && stream_and_thread == key_of(where.queue));
+    }
+    void clear(driver& owner, stream queue) const {
+        if (cleared_bytes != 0) {
+            owner.clear(site.workspace, cleared_bytes, queue);
+        }
+    }
+};
+
 /// For calls of one step. Every member may be called from any thread.
 class recent_calls {
 public:
     /// Whether it knew the shape, and so has checked for overlap and launched.
-    KERNELMILL_INLINE bool start(call_shape const& shape, bound_call const& bound, stream queue);
-    KERNELMILL_INLINE void remember(call_shape const& shape, step_plan const& plan, served_code const& served,
-                                    launch const& filled);
+    KERNELMILL_INLINE bool start(call_shape const& shape, bound_call const& bound, driver& owner, on const& where);
+    KERNELMILL_INLINE void remember(call_shape const& shape, step_plan const& plan, served_code const& served, call_place const& place, launch const& filled);
 
 private:
     static constexpr std::size_t capacity = 16;
@@ -64,6 +83,7 @@ private:
     struct entry {
         launch filled{};
         call_shape shape;
+        call_place place;
         step_plan const* plan = nullptr;
         served_code const* served = nullptr;
         /// Guards the rest. A thread that finds it taken does without the entry.

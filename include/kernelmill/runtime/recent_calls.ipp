@@ -23,10 +23,9 @@ KERNELMILL_INLINE served_code::served_code(program made, std::unique_ptr<loaded_
     }
 }
 
-KERNELMILL_INLINE void served_code::refill(call const& values, extents_by_dimension const& extents,
-                                           launch& filled) const {
+KERNELMILL_INLINE void served_code::refill(call const& values, extents_by_dimension const& extents, launch_site const& site, launch& filled) const {
     if (computes_from_values_) {
-        fill_launch(data_of(code), values, extents, filled);
+        fill_launch(data_of(code), values, extents, site, filled);
         return;
     }
     for (auto const& [is_address, number, offset, size] : plain_) {
@@ -80,29 +79,30 @@ private:
     std::atomic<bool>* flag_;
 };
 
-KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call const& bound, stream queue) {
+KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call const& bound, driver& owner, on const& where) {
     for (std::size_t at = 0; at < capacity && shape.hash() != 0; ++at) {
         if (hashes_[at].load(std::memory_order_relaxed) != shape.hash()) {
             continue;
         }
         entry& known = entries_[at];
-        if (taken_flag const mine(known.taken); mine && known.shape == shape) {
+        if (taken_flag const mine(known.taken); mine && known.shape == shape && known.place.serves(where)) {
             bound.check_outputs_apart(known.plan->must_differ);
-            known.served->refill(bound.values(), bound.extents(), known.filled);
-            known.served->loaded->start(known.filled, queue);
+            known.served->refill(bound.values(), bound.extents(), known.place.site, known.filled);
+            known.place.clear(owner, where.queue);
+            known.served->loaded->start(known.filled, where.queue);
             return true;
         }
     }
     return false;
 }
 
-KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan const& plan, served_code const& served,
-                                              launch const& filled) {
+KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan const& plan, served_code const& served, call_place const& place, launch const& filled) {
     std::size_t const at = remembered_.fetch_add(1, std::memory_order_relaxed) % capacity;
     entry& oldest = entries_[at];
     if (taken_flag const mine(oldest.taken); mine) {
         oldest.filled = filled;
         oldest.shape = shape;
+        oldest.place = place;
         oldest.plan = &plan;
         oldest.served = &served;
         hashes_[at].store(shape.hash(), std::memory_order_relaxed);

@@ -1,6 +1,8 @@
 // A stream of the caller's, from either vendor's runtime, held without that runtime's headers.
 #pragma once
 
+#include <span>
+
 #include <cstddef>
 
 // hipStream_t points to the first; CUstream and cudaStream_t point to the second.
@@ -23,6 +25,16 @@ public:
 private:
     ihipStream_t* hip_ = nullptr;
     CUstream_st* cuda_ = nullptr;
+};
+
+/// Where a call runs: `run(km::on(stream), ...)`.
+struct on {
+    /// The workspace is device memory that starts at a multiple of 256 bytes, may hold anything, and is the call's
+    /// until its launches end. Without one, the library uses its own.
+    constexpr explicit on(stream chosen, std::span<std::byte> memory = {}) : queue(chosen), workspace(memory) {}
+
+    stream queue;
+    std::span<std::byte> workspace;
 };
 
 } // namespace kernelmill

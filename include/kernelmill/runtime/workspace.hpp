@@ -1,7 +1,8 @@
-// The memory that the steps of a call pass values through: one block for each stream, so that calls which run at the
-// same time share nothing, and calls on one stream take turns.
+// The memory that the steps of a call, and workgroups that share sums, pass values through: one block for each stream,
+// so that calls which run at the same time share nothing, and calls on one stream take turns.
 #pragma once
 
+#include <kernelmill/generate/program.hpp>
 #include <kernelmill/runtime/buffer.hpp>
 
 #include <list>
@@ -9,6 +10,10 @@
 #include <optional>
 
 namespace kernelmill::detail {
+
+/// A stream's handle and, where that means another stream in each thread, the thread.
+using stream_key = std::pair<std::uintptr_t, std::uint64_t>;
+KERNELMILL_INLINE stream_key key_of(stream queue);
 
 /// Whoever holds `in_use` may use the rest, and queues all the steps of a call before letting go.
 class workspace {
@@ -18,8 +23,11 @@ public:
         launch filled;
     };
 
-    /// Does nothing if it has this much already. It never waits for the device.
-    KERNELMILL_INLINE void reserve(driver& owner, std::size_t bytes, std::size_t step_count);
+    /// Does nothing if it has this much already. It waits for the device only to clear new counters, and with CUDA not
+    /// even then.
+    KERNELMILL_INLINE void reserve(driver& owner, workspace_need need, std::size_t step_count);
+    /// The other bytes follow these.
+    std::size_t counter_bytes() const { return held_.counter_bytes; }
     std::uint64_t address() const { return blocks_.empty() ? 0 : blocks_.back().address(); }
 
     std::mutex in_use;
@@ -29,6 +37,7 @@ public:
 private:
     /// The last is the current one. Queued launches and captured graphs may still use the others, so they stay.
     std::vector<device_memory> blocks_;
+    workspace_need held_;
 };
 
 class workspace_pool {
@@ -36,11 +45,11 @@ public:
     /// A stream that is new to the pool takes over what `reserve_all` made, if no other has.
     KERNELMILL_INLINE workspace& of(stream queue);
     /// In the workspace of every stream so far or, before there is any, in that of the first to come.
-    KERNELMILL_INLINE void reserve_all(driver& owner, std::size_t bytes, std::size_t step_count);
+    KERNELMILL_INLINE void reserve_all(driver& owner, workspace_need need, std::size_t step_count);
 
 private:
     struct entry {
-        std::optional<std::pair<std::uintptr_t, std::uint64_t>> stream_and_thread;
+        std::optional<stream_key> stream_and_thread;
         workspace held;
     };
 

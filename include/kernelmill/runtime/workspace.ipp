@@ -5,10 +5,20 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE void workspace::reserve(driver& owner, std::size_t bytes, std::size_t step_count) {
-    if (std::size_t const held = blocks_.empty() ? 0 : blocks_.back().size(); bytes > held) {
+KERNELMILL_INLINE void workspace::reserve(driver& owner, workspace_need need, std::size_t step_count) {
+    if (need.counter_bytes > held_.counter_bytes || need.other_bytes > held_.other_bytes) {
         // Growing by half at least keeps the outgrown blocks within twice the current one.
-        blocks_.emplace_back(owner.shared_from_this(), std::max(bytes, held + held / 2), stored_bits<std::byte>);
+        std::size_t const usual_counter_bytes = 1U << 14U;
+        std::size_t const counters = need.counter_bytes > held_.counter_bytes
+                                         ? std::max(2 * need.counter_bytes, usual_counter_bytes)
+                                         : held_.counter_bytes;
+        workspace_need const grown{counters, std::max(need.other_bytes, held_.other_bytes + held_.other_bytes / 2)};
+        device_memory block(owner.shared_from_this(), grown.counter_bytes + grown.other_bytes, stored_bits<std::byte>);
+        if (counters != 0) {
+            owner.clear_unused(block.address(), counters);
+        }
+        blocks_.push_back(std::move(block));
+        held_ = grown;
     }
     steps.resize(std::max(steps.size(), step_count));
 }
@@ -23,9 +33,13 @@ inline std::uint64_t number_of_this_thread() {
     return number;
 }
 
-KERNELMILL_INLINE workspace& workspace_pool::of(stream queue) {
+KERNELMILL_INLINE stream_key key_of(stream queue) {
     auto const handle = reinterpret_cast<std::uintptr_t>(queue.hip()) | reinterpret_cast<std::uintptr_t>(queue.cuda());
-    std::pair const user{handle, handle == per_thread_stream ? number_of_this_thread() : 0};
+    return {handle, handle == per_thread_stream ? number_of_this_thread() : 0};
+}
+
+KERNELMILL_INLINE workspace& workspace_pool::of(stream queue) {
+    stream_key const user = key_of(queue);
     std::scoped_lock const lock(mutex_);
     auto const found = std::ranges::find_if(
         entries_, [&](entry const& next) { return !next.stream_and_thread || next.stream_and_thread == user; });
@@ -34,14 +48,14 @@ KERNELMILL_INLINE workspace& workspace_pool::of(stream queue) {
     return chosen.held;
 }
 
-KERNELMILL_INLINE void workspace_pool::reserve_all(driver& owner, std::size_t bytes, std::size_t step_count) {
+KERNELMILL_INLINE void workspace_pool::reserve_all(driver& owner, workspace_need need, std::size_t step_count) {
     std::scoped_lock const lock(mutex_);
     if (entries_.empty()) {
         entries_.emplace_back();
     }
     for (entry& next : entries_) {
         std::scoped_lock const use(next.held.in_use);
-        next.held.reserve(owner, bytes, step_count);
+        next.held.reserve(owner, need, step_count);
     }
 }
 

@@ -19,6 +19,16 @@ enum class instruction_set : std::uint8_t { amdgpu, ptx };
 /// Of AMD's instruction set.
 enum class generation : std::uint8_t { cdna2, cdna3, cdna4, rdna4, cdna5 };
 
+/// What the choice of a schedule goes by: of one compute unit in one cycle, while all are busy.
+struct unit_speeds {
+    /// Multiply-adds of 16-bit floats.
+    double multiplies = 0;
+    /// Bytes that it can take in, and its share of those that the last cache and the memory deliver.
+    double intake = 0;
+    double cache = 0;
+    double memory = 0;
+};
+
 struct target_info {
     target which{};
     std::string_view name;
@@ -35,6 +45,11 @@ struct target_info {
     int producer_waves = 0;
     int arrival_barrier_bytes = 0;
     int compute_units = 0;
+    /// Workgroups are dealt to so many groups of compute units in turn, each with a cache of its own.
+    int chiplets = 1;
+    /// The most workgroups that can run together and reach each other's LDS.
+    int most_cluster = 1;
+    unit_speeds speeds;
     std::uint64_t most_workgroups = (1ULL << 31U) - 1;
     std::uint64_t most_grid_work_items = ~0ULL;
     int lds_bytes = 0;
@@ -57,12 +72,24 @@ struct target_info {
     int direct_bytes = 0;
     /// It can turn an operand of matrix instructions as it reads it from LDS.
     bool transposing_reads = false;
+    /// Lanes trade sums for wider stores in less time than those save.
+    bool quick_exchanges = false;
     std::span<matrix_instruction const> matrix_instructions;
 };
 
 inline constexpr std::uint32_t masked_offset = 1U << 31U;
 inline constexpr std::uint32_t near_bytes = masked_offset - (1U << 16U);
 inline constexpr int widest_access_bytes = 16;
+
+/// From the products' peak figures, with 80% of the memory's. Those of CDNA5 are CDNA4's, for want of a source.
+constexpr unit_speeds amd_speeds(generation of) {
+    switch (of) {
+    case generation::cdna2: return {512, 64, 37, 7};
+    case generation::cdna3: return {1024, 64, 54, 6.6};
+    case generation::rdna4: return {512, 64, 32, 2.7};
+    default: return {2048, 64, 64, 10.4};
+    }
+}
 
 constexpr target_info amd(target which, std::string_view name, generation of, int compute_units, int lds_bytes,
                           std::span<matrix_instruction const> matrix_instructions) {
@@ -75,6 +102,8 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
             .most_work_items = 1024,
             .usual_waves = 4,
             .compute_units = compute_units,
+            .chiplets = of == generation::cdna3 || of == generation::cdna4 ? 8 : 1,
+            .speeds = amd_speeds(of),
             // HSA counts a grid's work-items in 32 bits.
             .most_grid_work_items = (1ULL << 32U) - 1,
             .lds_bytes = lds_bytes,
@@ -91,6 +120,7 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
                             : of <= generation::cdna3 ? 4
                                                       : 0,
             .transposing_reads = of == generation::cdna4,
+            .quick_exchanges = of == generation::cdna4,
             .matrix_instructions = matrix_instructions};
 }
 
@@ -122,6 +152,9 @@ inline constexpr std::array all_targets{
                 .producer_waves = 1,
                 .arrival_barrier_bytes = 8,
                 .compute_units = 132,
+                .most_cluster = 8,
+                // Fitted to an H100's times.
+                .speeds = {2048, 132, 59, 12},
                 .lds_bytes = 227 * 1024,
                 // The 128-byte swizzle repeats every 1024 bytes of the address.
                 .lds_slot_alignment = 1024,
@@ -132,6 +165,7 @@ inline constexpr std::array all_targets{
                 .lds_offset_span = 1U << 23U,
                 .mover_rank = 5,
                 .direct_bytes = 16,
+                .quick_exchanges = true,
                 .matrix_instructions = matrix_rows::sm_90},
     amd(target::gfx90a, "gfx90a", generation::cdna2, 110, 64 * 1024, matrix_rows::gfx90a),
     gfx12(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, matrix_rows::gfx120x), 2, 1536),

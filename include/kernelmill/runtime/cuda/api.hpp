@@ -18,9 +18,12 @@ using event = struct opaque_event*;
 using stream_handle = CUstream_st*;
 
 inline constexpr result success = 0;
+inline constexpr unsigned attribute_multiprocessor_count = 16;
 inline constexpr unsigned attribute_compute_capability_major = 75;
 inline constexpr unsigned attribute_compute_capability_minor = 76;
 inline constexpr unsigned function_max_dynamic_shared_size_bytes = 8;
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned capture_mode_relaxed = 2;
 inline constexpr unsigned jit_error_log_buffer = 5;
 inline constexpr unsigned jit_error_log_buffer_size_bytes = 6;
 inline constexpr unsigned map_uint8 = 0;
@@ -56,6 +59,11 @@ inline constexpr unsigned map_fill_none = 0;
     X(release, cuMemFree_v2, address)                                                                                  \
     X(copy_to_device, cuMemcpyHtoD_v2, address, void const*, std::size_t)                                              \
     X(copy_to_host, cuMemcpyDtoH_v2, void*, address, std::size_t)                                                      \
+    X(set_bytes, cuMemsetD8Async, address, unsigned char, std::size_t, stream_handle)                                  \
+    X(create_stream, cuStreamCreate, stream_handle*, unsigned)                                                         \
+    X(wait_for_stream, cuStreamSynchronize, stream_handle)                                                             \
+    X(destroy_stream, cuStreamDestroy_v2, stream_handle)                                                               \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, unsigned*)                                             \
     X(load_module, cuModuleLoadDataEx, module_handle*, void const*, unsigned, unsigned*, void**)                       \
     X(unload_module, cuModuleUnload, module_handle)                                                                    \
     X(find_function, cuModuleGetFunction, function_handle*, module_handle, char const*)                                \

@@ -99,6 +99,19 @@ private:
     bool pushed_ = false;
 };
 
+/// Lets this thread allocate, and wait for other streams, while a graph is being captured. A stream's first call may
+/// need a workspace.
+class outside_capture {
+public:
+    outside_capture() { library().exchange_capture_mode(&mode_); }
+    outside_capture(outside_capture const&) = delete;
+    outside_capture& operator=(outside_capture const&) = delete;
+    ~outside_capture() { library().exchange_capture_mode(&mode_); }
+
+private:
+    unsigned mode_ = capture_mode_relaxed;
+};
+
 constexpr unsigned map_type(element_type type) {
     switch (type) {
     case element_type::f16: return map_float16;
@@ -236,6 +249,7 @@ public:
 
     std::uint64_t allocate(std::size_t bytes) override {
         scope const current(context_);
+        outside_capture const allowed;
         address made = 0;
         check(library().allocate(&made, bytes), fmt::format("cuMemAlloc of {} bytes", bytes));
         return made;
@@ -258,6 +272,23 @@ public:
         scope const current(context_);
         synchronize();
         check(library().copy_to_host(destination.data(), first, destination.size()), "cuMemcpyDtoH");
+    }
+
+    void clear(std::uint64_t first, std::size_t bytes, stream queue) override {
+        scope const current(context_);
+        check(library().set_bytes(first, 0, bytes, handle_of(queue)), "cuMemsetD8Async");
+    }
+
+    void clear_unused(std::uint64_t first, std::size_t bytes) override {
+        scope const current(context_);
+        outside_capture const allowed;
+        stream_handle aside = nullptr;
+        check(library().create_stream(&aside, stream_non_blocking), "cuStreamCreate");
+        result const started = library().set_bytes(first, 0, bytes, aside);
+        result const ended = library().wait_for_stream(aside);
+        library().destroy_stream(aside);
+        check(started, "cuMemsetD8Async");
+        check(ended, "cuStreamSynchronize");
     }
 
     void synchronize() override {
@@ -300,11 +331,13 @@ KERNELMILL_INLINE std::shared_ptr<driver> open_cuda(int index) {
                 "cuDeviceGetAttribute");
     cuda::check(calls.device_attribute(&minor, cuda::attribute_compute_capability_minor, device),
                 "cuDeviceGetAttribute");
+    int units = 0;
+    cuda::check(calls.device_attribute(&units, cuda::attribute_multiprocessor_count, device), "cuDeviceGetAttribute");
     if (major != 9 || minor != 0) {
         fail("{} has compute capability {}.{}; only 9.0 (Hopper) is supported", product.data(), major, minor);
     }
-    return std::make_shared<cuda::gpu>(device,
-                                       device_identity{fmt::format("cuda:{}", index), product.data(), target::sm_90});
+    return std::make_shared<cuda::gpu>(
+        device, device_identity{fmt::format("cuda:{}", index), product.data(), target::sm_90, false, units});
 }
 
 } // namespace kernelmill::detail

@@ -149,6 +149,11 @@ public:
         copy(destination.data(), hip_pointer(address), destination.size(), hipMemcpyDeviceToHost);
     }
 
+    void clear(std::uint64_t address, std::size_t bytes, stream queue) override {
+        hip_scope const scope(index_);
+        check_hip(hipMemsetAsync(hip_pointer(address), 0, bytes, hip_stream(queue)), "hipMemsetAsync");
+    }
+
     void synchronize() override {
         hip_scope const scope(index_);
         check_hip(hipDeviceSynchronize(), "hipDeviceSynchronize");

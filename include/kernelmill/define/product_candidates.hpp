@@ -1,0 +1,67 @@
+// The tilings among which a contraction's default is chosen. A call that is aligned and one that is not never share
+// their code, so each list has at most 16 rows, counting twice those that serve both.
+#pragma once
+
+#include <kernelmill/target/target.hpp>
+
+namespace kernelmill::detail {
+
+struct product_candidate {
+    /// Along the output's innermost dimension, and along the other.
+    int inner = 1;
+    int outer = 1;
+    /// A set of the flags below.
+    unsigned traits = 0;
+
+    static constexpr unsigned streams = 1;
+    /// Two workgroups along that side form a cluster.
+    static constexpr unsigned inner_pair = 2;
+    static constexpr unsigned outer_pair = 4;
+    static constexpr unsigned any_alignment = 8;
+
+    constexpr bool has(unsigned trait) const { return (traits & trait) != 0; }
+};
+
+namespace product_candidates {
+
+using row = product_candidate;
+
+// Each list starts with what suits a large problem.
+
+/// For instructions that read LDS. The many widths are there to fill the last round of workgroups.
+inline constexpr auto wide = std::to_array<row>({
+    {256, 128, row::streams | row::outer_pair | row::any_alignment},
+    {224, 128},
+    {192, 128},
+    {128, 192, row::streams | row::inner_pair},
+    {160, 128},
+    {144, 128},
+    {128, 128, row::streams | row::outer_pair},
+    {96, 128, row::inner_pair},
+    {80, 128},
+    {96, 64},
+    {64, 64},
+    {64, 64, row::streams | row::inner_pair | row::any_alignment},
+    {64, 16, row::any_alignment},
+});
+
+inline constexpr auto square = std::to_array<row>({
+    {256, 256, row::any_alignment},
+    {256, 128},
+    {128, 128, row::any_alignment},
+    {128, 128, row::streams},
+    {64, 64, row::any_alignment},
+    {64, 64, row::streams},
+    {32, 32, row::any_alignment},
+    {32, 32, row::streams | row::any_alignment},
+    {64, 16, row::streams},
+    {16, 64, row::streams},
+});
+
+} // namespace product_candidates
+
+constexpr std::span<product_candidate const> candidates_for(matrix_instruction const& unit) {
+    return unit.reads_lds() ? std::span<product_candidate const>(product_candidates::wide) : product_candidates::square;
+}
+
+} // namespace kernelmill::detail

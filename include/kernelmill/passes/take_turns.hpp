@@ -1,0 +1,21 @@
+// Where workgroups persist, loops each over its tiles; where they share sums, finds the tile of each.
+#pragma once
+
+#include <kernelmill/passes/fold_tiles.hpp>
+
+namespace kernelmill::detail {
+
+struct take_turns : pass {
+    static constexpr std::string_view name = "take_turns";
+    using acts_on = kind_set<op::fill>;
+    using adds = kind_set<op::for_loop, op::let, op::set_coordinate>;
+    using after = kind_set<fold_tiles>;
+
+    KERNELMILL_INLINE static void run(kernel_graph& data);
+};
+
+} // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/passes/take_turns.ipp>
+#endif
