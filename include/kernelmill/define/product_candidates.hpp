@@ -1,5 +1,5 @@
-// The tilings among which a contraction's default is chosen. A call that is aligned and one that is not never share
-// their code, so each list has at most 16 rows, counting twice those that serve both.
+// The tilings among which a contraction's default is chosen. Calls that are aligned differently never share their code,
+// so few rows serve any alignment: a sweep of one extent is to need at most 16 kernels.
 #pragma once
 
 #include <kernelmill/target/target.hpp>
@@ -50,9 +50,9 @@ inline constexpr auto square = std::to_array<row>({
     {256, 128},
     {128, 128, row::any_alignment},
     {128, 128, row::streams},
-    {64, 64, row::any_alignment},
+    {64, 64},
     {64, 64, row::streams},
-    {32, 32, row::any_alignment},
+    {32, 32},
     {32, 32, row::streams | row::any_alignment},
     {64, 16, row::streams},
     {16, 64, row::streams},
