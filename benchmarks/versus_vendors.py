@@ -66,7 +66,7 @@ def time_layers(ours: "subprocess.Popen[str]", shape: str, filler: torch.Tensor)
 
 def against_pytorch(programs: Path, shapes: list[str]) -> dict[str, Ratios]:
     filler = torch.empty(64 << 20, dtype=torch.int32, device="cuda")
-    with subprocess.Popen([programs / "fused-layers"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
+    with subprocess.Popen(programs / "fused-layers", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
         times = {shape: time_layers(ours, shape, filler) for shape in shapes}
     pairs = {"SiLU": (3, 0), "SwiGLU": (4, 1), "Unfused": (2, 1)}
     return {name: {shape: row[a] / row[b] for shape, row in times.items()} for name, (a, b) in pairs.items()}
@@ -88,7 +88,8 @@ def plot(ratios: Ratios) -> str:
     left, unit, pitch = 420, 800, 16
     height = pitch * len(ratios) + 50
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{height}" font-family="sans-serif" font-size="11">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{height}"',
+        'font-family="sans-serif" font-size="11">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{left}" y="14" text-anchor="middle">bf16, default schedule: speed as a share of cuBLAS\'s</text>',
     ]
@@ -114,7 +115,9 @@ def main() -> None:
     shapes = list(layers)
 
     ratios, speeds = against_cublas(options.programs, shapes, "bf16", "TN")
-    columns = {"TN": ratios} | {each: against_cublas(options.programs, shapes, "bf16", each)[0] for each in ("NN", "NT", "TT")}
+    columns = {"TN": ratios}
+    for transposes in ("NN", "NT", "TT"):
+        columns[transposes] = against_cublas(options.programs, shapes, "bf16", transposes)[0]
     columns["fp8"] = against_cublas(options.programs, shapes, "fp8", "TN")[0]
     print_table(layers, speeds, columns | against_pytorch(options.programs, shapes))
     if options.plot:
