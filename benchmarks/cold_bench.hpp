@@ -33,7 +33,8 @@ inline std::array<int, 3> parse_shape(std::string const& shape) {
 /// Values that repeat after a prime count, so that an operand of gigabytes takes milliseconds to make.
 class random_values {
 public:
-    random_values(device const& where, element_type type, unsigned seed) : where_(where), width_(detail::bytes_of(type)) {
+    random_values(device const& where, element_type type, unsigned seed)
+        : where_(where), width_(detail::bytes_of(type)) {
         std::mt19937 random(seed);
         std::normal_distribution<double> normal(0, detail::is_integer(type) ? 32 : 1);
         std::vector<std::byte> bytes(period * width_);
@@ -50,7 +51,8 @@ public:
     buffer<std::byte> on_device(std::int64_t count) const {
         auto made = where_.allocate<std::byte>(count * width_);
         for (std::size_t at = 0; at < made.size(); at += first_period_.size()) {
-            check(cudaMemcpyAsync(made.data() + at, first_period_.data(), std::min(first_period_.size(), made.size() - at), cudaMemcpyDeviceToDevice));
+            check(cudaMemcpyAsync(made.data() + at, first_period_.data(),
+                                  std::min(first_period_.size(), made.size() - at), cudaMemcpyDeviceToDevice));
         }
         return made;
     }
@@ -66,7 +68,8 @@ private:
 
 class cold_timer {
 public:
-    cold_timer(device const& where, int launches) : cache_filler_(where.allocate<std::byte>(256U << 20U)), events_(2 * launches) {
+    cold_timer(device const& where, int launches)
+        : cache_filler_(where.allocate<std::byte>(256U << 20U)), events_(2 * launches) {
         for (cudaEvent_t& event : events_) {
             check(cudaEventCreate(&event));
         }

@@ -25,10 +25,13 @@ constexpr auto up = km::tensor<"up", km::bf16>(n, m);
 constexpr auto y = km::tensor<"y", km::bf16>(n, m);
 
 constexpr auto by_w = km::contract<km::f32>(x, w, k);
-constexpr auto activated = km::kernel<"activated">(km::store(y, km::cast<km::bf16>(km::silu(by_w + km::cast<km::f32>(bias)))));
-constexpr auto swiglu = km::kernel<"swiglu">(km::store(y, km::cast<km::bf16>(km::silu(by_w) * km::contract<km::f32>(x, v, k))));
+constexpr auto activated =
+    km::kernel<"activated">(km::store(y, km::cast<km::bf16>(km::silu(by_w + km::cast<km::f32>(bias)))));
+constexpr auto swiglu =
+    km::kernel<"swiglu">(km::store(y, km::cast<km::bf16>(km::silu(by_w) * km::contract<km::f32>(x, v, k))));
 constexpr auto product = km::kernel<"product">(km::store(y, km::cast<km::bf16>(by_w)));
-constexpr auto gated = km::kernel<"gated">(km::store(y, km::cast<km::bf16>(km::silu(km::cast<km::f32>(gate)) * km::cast<km::f32>(up))));
+constexpr auto gated =
+    km::kernel<"gated">(km::store(y, km::cast<km::bf16>(km::silu(km::cast<km::f32>(gate)) * km::cast<km::f32>(up))));
 
 class layers {
 public:
@@ -41,7 +44,9 @@ public:
         auto const held_bias = values_[2].on_device(features);
         std::array<km::buffer<km::bf16>, 3> results;
         std::ranges::generate(results, [&] { return device_.allocate<km::bf16>(sizes_[0] * sizes_[1]); });
-        auto const view = [](km::buffer<std::byte> const& held, auto... extents) { return km::view(reinterpret_cast<km::bf16 const*>(held.data()), {extents...}); };
+        auto const view = [](km::buffer<std::byte> const& held, auto... extents) {
+            return km::view(reinterpret_cast<km::bf16 const*>(held.data()), {extents...});
+        };
         auto const input = view(held_x, tokens, depth);
         auto const first = view(held_w, features, depth);
         auto const second = view(held_v, features, depth);
@@ -89,7 +94,9 @@ private:
     }
 
     km::device device_ = km::open_device("cuda:0");
-    std::array<random_values, 3> values_{{{device_, km::element_type::bf16, 1}, {device_, km::element_type::bf16, 2}, {device_, km::element_type::bf16, 3}}};
+    std::array<random_values, 3> values_{{{device_, km::element_type::bf16, 1},
+                                          {device_, km::element_type::bf16, 2},
+                                          {device_, km::element_type::bf16, 3}}};
     km::benchmark::cold_timer timer_{device_, 10};
     std::array<std::int64_t, 3> sizes_{};
     std::mt19937 random_{1};

@@ -54,16 +54,20 @@ km::executable compile_comparison(km::device const& device, km::element_type typ
     auto const n = km::dynamic::dim("n");
     auto const found = cast(km::element_type::f32, kernel.tensor("found", type, {n, m}));
     auto const wanted = cast(km::element_type::f32, kernel.tensor("wanted", type, {n, m}));
-    auto const is_near = km::abs(found - wanted) <= (km::abs(wanted) + kernel.scalar("usual", km::element_type::f32)) * 0x1p-7;
-    kernel.store(kernel.tensor("count", km::element_type::f32, {n}), km::sum(1.0 - cast(km::element_type::f32, is_near), m));
+    auto const is_near =
+        km::abs(found - wanted) <= (km::abs(wanted) + kernel.scalar("usual", km::element_type::f32)) * 0x1p-7;
+    kernel.store(kernel.tensor("count", km::element_type::f32, {n}),
+                 km::sum(1.0 - cast(km::element_type::f32, is_near), m));
     return km::compile(kernel, device);
 }
 
 /// The operands of one problem.
 class trial {
 public:
-    trial(km::device const& device, km::gemm_problem const& asked, random_values const& left, random_values const& right)
-        : problem(asked), device_(device), a_(left.on_device(asked.m * asked.k)), b_(right.on_device(asked.n * asked.k)),
+    trial(km::device const& device, km::gemm_problem const& asked, random_values const& left,
+          random_values const& right)
+        : problem(asked), device_(device), a_(left.on_device(asked.m * asked.k)),
+          b_(right.on_device(asked.n * asked.k)),
           d_(device.allocate<std::byte>(km::detail::bytes_of(*asked.d_type, asked.m * asked.n))) {
         std::mt19937 random(1);
         for (int count = 0; count < 8; ++count) {
@@ -114,7 +118,8 @@ private:
         double errors = 0;
         double squares = 0;
         for (sample const& next : samples_) {
-            auto const bytes = device_.read(d_, (next.column * problem.m + next.first_row) * width, next.exact.size() * width);
+            auto const bytes =
+                device_.read(d_, (next.column * problem.m + next.first_row) * width, next.exact.size() * width);
             for (std::size_t at = 0; at < next.exact.size(); ++at) {
                 std::uint64_t bits = 0;
                 std::memcpy(&bits, &bytes[at * width], width);
@@ -145,7 +150,15 @@ public:
     /// Whether every contender that ran was right.
     bool compare(std::string const& shape, std::string const& transposes) {
         auto const [m, n, k] = km::benchmark::parse_shape(shape);
-        trial data(device_, {.m = m, .n = n, .k = k, .transpose_a = transposes[0] == 'T', .transpose_b = transposes[1] == 'T', .a_type = input_, .d_type = output_}, left_, right_);
+        trial data(device_,
+                   {.m = m,
+                    .n = n,
+                    .k = k,
+                    .transpose_a = transposes[0] == 'T',
+                    .transpose_b = transposes[1] == 'T',
+                    .a_type = input_,
+                    .d_type = output_},
+                   left_, right_);
         std::vector<contender> field = contenders(data);
         bool right = true;
         for (contender& next : field) {
@@ -181,7 +194,8 @@ private:
         if (settings_.tune) {
             // On a device of its own, so that the default stays untuned.
             km::detail::wall_clock const clock;
-            km::tuning_result const found = km::tune_gemm(km::open_device(device_.name()), data.problem, data.operands());
+            km::tuning_result const found =
+                km::tune_gemm(km::open_device(device_.name()), data.problem, data.operands());
             double const seconds = clock.milliseconds() / 1000;
             field.push_back(generated(data, found.schedule));
             field.back().remark = fmt::format("tuned in {:.1f} s, with {} trials", seconds, found.trials);
@@ -194,7 +208,8 @@ private:
         auto const times = km::detail::gemm_statistics(device_, data.problem, data.operands(), wanted);
         return {km::detail::gemm_schedule_text(code.schedule()),
                 [&data, wanted, this] { km::gemm(device_, data.problem, data.operands(), {wanted}); },
-                fmt::format("generated in {:.1f} ms, compiled by the driver in {:.0f} ms", times.last_generate_ms, times.last_assemble_ms)};
+                fmt::format("generated in {:.1f} ms, compiled by the driver in {:.0f} ms", times.last_generate_ms,
+                            times.last_assemble_ms)};
     }
 
     /// Each round starts one further on, as the clock depends on what ran before. In a large field, those that are far
@@ -221,8 +236,10 @@ private:
             if (settings_.as_table) {
                 fmt::print("{}\t{}\t{:.5f}\t{:.3e}\t{}\n", problem, next.name, time, next.error, next.remark);
             } else if (next.launch) {
-                fmt::print("  {:<56} {:8.4f} ms {:6.1f} TFLOP/s {:5.1f}%  error {:.3e}  {}\n", next.name, time, operations / time / 1e9,
-                           field[0].launch ? 100 * median_of(field[0].milliseconds) / time : NAN, next.error, next.remark);
+                fmt::print("  {:<56} {:8.4f} ms {:6.1f} TFLOP/s {:5.1f}%  error {:.3e}  {}\n", next.name, time,
+                           operations / time / 1e9,
+                           field[0].launch ? 100 * median_of(field[0].milliseconds) / time : NAN, next.error,
+                           next.remark);
             } else {
                 fmt::print("  {} is refused: {}\n", next.name, next.remark);
             }
@@ -258,7 +275,9 @@ int main(int count, char** arguments) {
     app.add_flag("--wide-output", chosen.wide_output,
                  "D is f32, so that its rounding does not hide the error of the sums");
     app.add_flag("--tune", chosen.tune, "The tuner's best takes part too");
-    app.add_flag("--table", chosen.as_table, "One line for each contender, with tabs between type, shape, transposes, name, milliseconds, error and remark");
+    app.add_flag(
+        "--table", chosen.as_table,
+        "One line for each contender, with tabs between type, shape, transposes, name, milliseconds, error and remark");
     app.add_option("--rounds", chosen.rounds, "Turns of each contender")
         ->check(CLI::Range(1, 10000))
         ->capture_default_str();
@@ -267,7 +286,8 @@ int main(int count, char** arguments) {
 
     try {
         km::device const device = km::open_device("cuda:0");
-        fmt::print(stderr, "{}, median of {} launches; the error is the root mean square, over that of the exact result\n",
+        fmt::print(stderr,
+                   "{}, median of {} launches; the error is the root mean square, over that of the exact result\n",
                    device.description(), chosen.rounds * chosen.launches);
         bool right = true;
         for (std::string const& type : chosen.types) {

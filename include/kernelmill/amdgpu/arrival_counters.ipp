@@ -6,16 +6,24 @@ namespace kernelmill::detail::amdgpu {
 namespace op {
 
 constexpr opcode returning_add(std::initializer_list<generation> those, std::string_view suffix) {
-    return only_in(those, {{"global_atomic_add", "global_atomic_add_u32"}, unit::vector_memory, 2, 0, 4, 1500, hazard_class::none, suffix});
+    return only_in(those, {{"global_atomic_add", "global_atomic_add_u32"},
+                           unit::vector_memory,
+                           2,
+                           0,
+                           4,
+                           1500,
+                           hazard_class::none,
+                           suffix});
 }
 
-inline constexpr std::array atomic_adds{returning_add({generation::cdna2}, ", off glc"),
-                                        returning_add({generation::cdna3, generation::cdna4}, ", off sc0"),
-                                        returning_add({generation::rdna4, generation::cdna5}, ", off th:TH_ATOMIC_RETURN scope:SCOPE_DEV")};
+inline constexpr std::array atomic_adds{
+    returning_add({generation::cdna2}, ", off glc"), returning_add({generation::cdna3, generation::cdna4}, ", off sc0"),
+    returning_add({generation::rdna4, generation::cdna5}, ", off th:TH_ATOMIC_RETURN scope:SCOPE_DEV")};
 /// Elsewhere all compute units share the cache that stores go to.
 inline constexpr std::array write_backs{only_in({generation::cdna3, generation::cdna4}, {{"buffer_wbl2 sc1"}}),
                                         only_in({generation::cdna5}, {{"", "global_wb scope:SCOPE_DEV"}})};
-inline constexpr std::array invalidations{buffer_wbinvl1_vol, buffer_inv, since_gfx12({{"", "global_inv scope:SCOPE_DEV"}})};
+inline constexpr std::array invalidations{buffer_wbinvl1_vol, buffer_inv,
+                                          since_gfx12({{"", "global_inv scope:SCOPE_DEV"}})};
 
 } // namespace op
 

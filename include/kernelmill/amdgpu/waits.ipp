@@ -2,7 +2,6 @@
 #include <kernelmill/amdgpu/waits.hpp>
 
 #include <algorithm>
-#include <utility>
 #include <optional>
 #include <utility>
 

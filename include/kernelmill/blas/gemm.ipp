@@ -39,7 +39,8 @@ KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, ge
 KERNELMILL_INLINE program prepare_gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                                        gemm_options const& options) {
     detail::gemm_call const call(problem, operands, &driver_of(where));
-    return detail::cached_gemm(where, call, options.schedule).prepare(on(options.stream, options.workspace), call.arguments());
+    return detail::cached_gemm(where, call, options.schedule)
+        .prepare(on(options.stream, options.workspace), call.arguments());
 }
 
 } // namespace kernelmill

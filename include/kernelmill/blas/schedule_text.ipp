@@ -118,7 +118,9 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
         return with_policy(settings, value);
     }
     if (key == "split") {
-        return value == "stream-k" ? settings.split(stream_k) : settings.split(schedule_numbers(key, value, 1, 1, "split=5, or as split=stream-k")[0]);
+        return value == "stream-k"
+                   ? settings.split(stream_k)
+                   : settings.split(schedule_numbers(key, value, 1, 1, "split=5, or as split=stream-k")[0]);
     }
     if (key == "cluster") {
         auto const sides = schedule_numbers(key, value, 2, 2, "cluster=2x1");
@@ -171,7 +173,8 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
         items.push_back(settings.is_stream_k() ? "split=stream-k" : fmt::format("split={}", settings.split()));
     }
     if (settings.cluster_of("m") != 0 || settings.cluster_of("n") != 0) {
-        items.push_back(fmt::format("cluster={}x{}", std::max<std::int64_t>(settings.cluster_of("m"), 1), std::max<std::int64_t>(settings.cluster_of("n"), 1)));
+        items.push_back(fmt::format("cluster={}x{}", std::max<std::int64_t>(settings.cluster_of("m"), 1),
+                                    std::max<std::int64_t>(settings.cluster_of("n"), 1)));
     }
     switch (settings.policy()) {
     case scheduling_policy::latency: break;

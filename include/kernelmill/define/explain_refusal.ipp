@@ -75,7 +75,8 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
         return fmt::format("the schedule splits each sum into {} parts; it must be from 1 to {}", need, limit);
     case cluster_out_of_range:
         return fmt::format("the schedule has clusters of {} workgroups{}; on {} it must be from 1 to {}", need,
-                           dimension.empty() ? "" : fmt::format(" along \"{}\"", dimension), gpu.name, std::min<std::int64_t>(limit, gpu.most_cluster));
+                           dimension.empty() ? "" : fmt::format(" along \"{}\"", dimension), gpu.name,
+                           std::min<std::int64_t>(limit, gpu.most_cluster));
     case unsplittable:
         return "the schedule has a split, but only contractions along one dimension can be split; leave it out";
     case untileable:

@@ -154,7 +154,9 @@ struct schedule {
     /// These give 0 for what is left out.
     constexpr std::int64_t tile_of(std::string_view dimension) const { return settings.find(dimension).tile.value; }
     constexpr std::int64_t waves_of(std::string_view dimension) const { return settings.find(dimension).waves.value; }
-    constexpr std::int64_t cluster_of(std::string_view dimension) const { return settings.find(dimension).cluster.value; }
+    constexpr std::int64_t cluster_of(std::string_view dimension) const {
+        return settings.find(dimension).cluster.value;
+    }
     constexpr std::int64_t stages() const { return settings.stages.value; }
     constexpr std::int64_t split() const { return settings.split.value; }
     constexpr bool is_stream_k() const { return settings.streams; }

@@ -72,7 +72,8 @@ protected:
         suggest(cut.stages, 1);
         suggest(cut.split, 1);
         // Only producers can load the next tile while the others finish this one.
-        bool const persists = cut.options.persistent == persistence::chosen ? gpu_.producer_waves > 0 : cut.options.persistent == persistence::on;
+        bool const persists = cut.options.persistent == persistence::chosen ? gpu_.producer_waves > 0
+                                                                            : cut.options.persistent == persistence::on;
         cut.persistent = !kernel_.products.empty() && cut.split == 1 && (persists || cut.streams);
         return cut;
     }

@@ -4,14 +4,16 @@ namespace kernelmill::detail {
 
 /// Calls `move` with each piece of the sums and its place. Registers lie in memory as they are, with the same piece of
 /// all work-items side by side.
-inline void for_each_saved_piece(emitter& out, op::saved_sums const& step, std::function<void(piece const&, memory_access const&)> const& move) {
+inline void for_each_saved_piece(emitter& out, op::saved_sums const& step,
+                                 std::function<void(piece const&, memory_access const&)> const& move) {
     kernel_graph& data = out.data;
     coord::tile const shape = data.at<coord::tile>(step.tile);
     int const values = count_of(shape.layout.values);
     int const count = std::gcd(values, widest_access_bytes / bytes_of(shape.type));
     int const bytes = count * bytes_of(shape.type);
     bool const near = data.gpu->masks_by_offset;
-    formula const own = ((data.lane() + data.wave() * data.gpu->wave_size) * bytes).as(near ? value_type::u32 : value_type::u64);
+    formula const own =
+        ((data.lane() + data.wave() * data.gpu->wave_size) * bytes).as(near ? value_type::u32 : value_type::u64);
     for (int first = 0; first < values; first += count) {
         std::uint32_t const offset = first / count * bytes * data.cut.wave_count() * data.gpu->wave_size;
         std::uint32_t const held = offset % data.gpu->global_offset_span;
@@ -40,7 +42,8 @@ KERNELMILL_INLINE void emit_shared_sums(emitter& out, machine& target, op::add_s
         target.load(loaded, access);
         for (int at = 0; at < part.count; ++at) {
             value const sum = out.element_of(step.tile, part.first_value + at);
-            target.move(sum, out.expressions.apply(ex::add{}, type, {sum, loaded.part(at * bytes_of(type), bytes_of(type))}));
+            target.move(
+                sum, out.expressions.apply(ex::add{}, type, {sum, loaded.part(at * bytes_of(type), bytes_of(type))}));
         }
     });
 }
@@ -49,7 +52,8 @@ KERNELMILL_INLINE void emit_shared_sums(emitter& out, machine& target, op::add_s
 KERNELMILL_INLINE void emit_shared_sums(emitter& out, machine& target, op::count_arrivals const& step) {
     kernel_graph& data = out.data;
     auto const word = [&] {
-        return memory_access{.region = out.region_of(step.ring, step.plan), .offset = out.expressions.number(data.at<coord::ring>(step.ring).first_byte)};
+        return memory_access{.region = out.region_of(step.ring, step.plan),
+                             .offset = out.expressions.number(data.at<coord::ring>(step.ring).first_byte)};
     };
     if (step.tile) {
         out.barrier(true);

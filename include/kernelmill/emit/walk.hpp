@@ -22,42 +22,42 @@ void emit_body(emitter& out, machine& target, control_emitter& control, body_id 
     for (op_id const which : out.data.bodies[body]) {
         operation const held = out.data.operations[which];
         target.start_operation(name_of(held));
-        visit_kinds(
-            Kinds{}, held,
-            overloaded{
-                [&](op::piecewise auto const&) { out.emit_together({which}); },
-                [&](op::fused const& group) { out.emit_together(out.data.bodies[group.body]); },
-                [&](op::barrier const& step) { out.barrier(step.global); },
-                [&]<class Kind>(Kind const& step)
-                    requires op::control_kinds::has<Kind>
-                             {
-                                 if constexpr (op::nesting_kinds::has<Kind>) {
-                                     control(step, [&] { nested(step.body); });
-                                 } else {
-                                     control(step);
-                                 }
-                             },
-                             [&](op::hand_over const& step) { out.hand_over(step); },
-                             [&]<class Kind>(Kind const& step)
-                    requires op::sharing_kinds::has<Kind>
-                { emit_shared_sums(out, target, step); },
-                [&](op::release const& step) { out.release(step.tile); },
-                             [&](op::open_window const& step) { out.open_window(step); },
-                             [&](op::advance_window const& step) { out.advance_window(step); },
-                             [&](op::set_coordinate const& setting) { nested(setting.body); },
-                             [&](op::fill const& filling) { nested(filling.body); },
-                             [&](op::for_loop const& loop) {
-                                 out.begin_loop(loop);
-                                 nested(loop.body);
-                                 out.end_loop();
-                             },
-                             [&]<class Kind>(Kind const& own)
-                                 requires std::invocable<Particular, Kind>
-                                          { particular(own); },
-                                          [&]<class Kind>(Kind const& own)
-                                              requires std::invocable<Particular, Kind, std::function<void(body_id)>>
-                { particular(own, nested); },
-                });
+        visit_kinds(Kinds{}, held,
+                    overloaded{
+                        [&](op::piecewise auto const&) { out.emit_together({which}); },
+                        [&](op::fused const& group) { out.emit_together(out.data.bodies[group.body]); },
+                        [&](op::barrier const& step) { out.barrier(step.global); },
+                        [&]<class Kind>(Kind const& step)
+                            requires op::control_kinds::has<Kind>
+                                     {
+                                         if constexpr (op::nesting_kinds::has<Kind>) {
+                                             control(step, [&] { nested(step.body); });
+                                         } else {
+                                             control(step);
+                                         }
+                                     },
+                                     [&](op::hand_over const& step) { out.hand_over(step); },
+                                     [&]<class Kind>(Kind const& step)
+                                         requires op::sharing_kinds::has<Kind>
+                                                  { emit_shared_sums(out, target, step); },
+                                                  [&](op::release const& step) { out.release(step.tile); },
+                                                  [&](op::open_window const& step) { out.open_window(step); },
+                                                  [&](op::advance_window const& step) { out.advance_window(step); },
+                                                  [&](op::set_coordinate const& setting) { nested(setting.body); },
+                                                  [&](op::fill const& filling) { nested(filling.body); },
+                                                  [&](op::for_loop const& loop) {
+                                                      out.begin_loop(loop);
+                                                      nested(loop.body);
+                                                      out.end_loop();
+                                                  },
+                                                  [&]<class Kind>(Kind const& own)
+                                                      requires std::invocable<Particular, Kind>
+                                                               { particular(own); },
+                                                               [&]<class Kind>(Kind const& own)
+                                                                   requires std::invocable<Particular, Kind,
+                                                                                           std::function<void(body_id)>>
+                        { particular(own, nested); },
+                        });
     }
 }
 

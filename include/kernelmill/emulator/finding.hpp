@@ -25,7 +25,7 @@ enum class finding_kind : std::uint8_t {
     budget_exceeded,
     unknown_instruction,
     not_written_back, ///< what a scalar store left in the scalar cache is needed elsewhere
-    not_visible, ///< a workgroup uses what another stored, with no release and acquire between
+    not_visible,      ///< a workgroup uses what another stored, with no release and acquire between
 };
 
 KERNELMILL_INLINE std::string_view name_of(finding_kind kind);

@@ -1,4 +1,5 @@
-// Threads take workgroups in the launch's order. A failure stops only later workgroups, so the finding does not depend on timing.
+// Threads take workgroups in the launch's order. A failure stops only later workgroups, so the finding does not depend
+// on timing.
 #include <kernelmill/emulator/grid.hpp>
 
 #include <fmt/format.h>

@@ -113,7 +113,8 @@ KERNELMILL_INLINE bool program::has_atomics() const {
             end = other.descriptor.entry > entry ? std::min(end, other.descriptor.entry) : end;
         }
         for (std::uint64_t address = entry; address < end && !has_atomics_; address += at(address).size) {
-            has_atomics_ = at(address).runs_on == unit::vector_memory && at(address).mnemonic.find("atomic") != std::string::npos;
+            has_atomics_ =
+                at(address).runs_on == unit::vector_memory && at(address).mnemonic.find("atomic") != std::string::npos;
         }
     });
     return has_atomics_;

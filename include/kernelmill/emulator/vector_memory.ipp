@@ -25,7 +25,8 @@ struct vector_memory_plan {
         if (one.observer() != nullptr) [[unlikely]] {
             one.observer()->on_vector_memory(one.number(), targets, format.bytes);
         }
-        std::unique_lock<std::mutex> const in_turn = one.history() != nullptr ? follow(one, targets) : std::unique_lock<std::mutex>();
+        std::unique_lock<std::mutex> const in_turn =
+            one.history() != nullptr ? follow(one, targets) : std::unique_lock<std::mutex>();
         transfer data = one.gather(source);
         if (does == action::store) {
             format.before_store(data);
@@ -224,7 +225,8 @@ inline bool read_memory_action(binding const& bound, vector_memory_plan& plan, s
     return format.has_value();
 }
 
-/// Caches hold no data here, and these change only what waves know of each other's stores. gfx9 counts only the write-back.
+/// Caches hold no data here, and these change only what waves know of each other's stores. gfx9 counts only the
+/// write-back.
 inline bool bind_cache_control(binding const& bound) {
     std::string_view const name = bound.decoded.mnemonic;
     if (!name.starts_with("buffer_inv") && !name.starts_with("buffer_wb") && name != "global_inv" &&

@@ -45,7 +45,8 @@ KERNELMILL_INLINE void wave_knowledge::settle(store_source now, counters const& 
     });
 }
 
-KERNELMILL_INLINE void wave_knowledge::learn_when_finished(store_source now, counters const& issued, store_knowledge shown) {
+KERNELMILL_INLINE void wave_knowledge::learn_when_finished(store_source now, counters const& issued,
+                                                           store_knowledge shown) {
     lessons_.push_back({now.stream, issued.issued(now.stream), std::move(shown)});
 }
 

@@ -26,19 +26,23 @@ KERNELMILL_INLINE void wave::invalidate_caches() {
     }
 }
 
-KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool coherent, int lane, std::uint64_t address) {
+KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool coherent, int lane,
+                                             std::uint64_t address) {
     auto const covers = [&](store_knowledge const& held) {
         return store.ticket <= (store.goes_through ? held.of(store.from).finished : held.of(store.from).written_back);
     };
-    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) || covers(coherent ? knowledge_.known : knowledge_.visible)) {
+    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) ||
+        covers(coherent ? knowledge_.known : knowledge_.visible)) {
         return;
     }
-    std::string_view const cause =
-        covers(knowledge_.known) ? "no invalidation of this one's caches has followed the news of it"
-        : store.ticket <= knowledge_.known.of(store.from).finished ? "it was not written back before the flag that tells of it"
-                                                                   : "no flag that this workgroup has read was written after it had finished";
+    std::string_view const cause = covers(knowledge_.known)
+                                       ? "no invalidation of this one's caches has followed the news of it"
+                                   : store.ticket <= knowledge_.known.of(store.from).finished
+                                       ? "it was not written back before the flag that tells of it"
+                                       : "no flag that this workgroup has read was written after it had finished";
     raise_fault({finding_kind::not_visible,
-                 fmt::format("workgroup {}, wave {}, stored this with {}, and {}", store.from.workgroup, store.from.wave, around_.code.cite(*store.by), cause),
+                 fmt::format("workgroup {}, wave {}, stored this with {}, and {}", store.from.workgroup,
+                             store.from.wave, around_.code.cite(*store.by), cause),
                  lane, address});
 }
 
@@ -62,7 +66,8 @@ KERNELMILL_INLINE void wave::follow_global_load(lane_targets const& targets, boo
 /// An atomic also passes on what the one before it released.
 KERNELMILL_INLINE void wave::follow_global_store(lane_targets const& targets, bool coherent, bool atomic) {
     generation const family = around_.code.machine().family;
-    recorded_store own{source(), counters_.issued(current_->waits_in), current_, coherent || family == generation::cdna2 || family == generation::rdna4};
+    recorded_store own{source(), counters_.issued(current_->waits_in), current_,
+                       coherent || family == generation::cdna2 || family == generation::rdna4};
     // CDNA2 has no bit that marks a store as coherent.
     if (coherent || family == generation::cdna2) {
         own.releases = settled_knowledge().known;

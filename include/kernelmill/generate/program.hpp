@@ -43,7 +43,8 @@ struct program_data {
     work_grid grid;
 };
 
-KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents_by_dimension const& extents, int compute_units);
+KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents_by_dimension const& extents,
+                                               int compute_units);
 
 /// Allocates nothing unless it throws, which it does for a grid past the target's limit.
 KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values, extents_by_dimension const& extents,

@@ -161,11 +161,13 @@ KERNELMILL_INLINE formula kernel_graph::whole_tiles(int dimension_number) {
 }
 
 KERNELMILL_INLINE formula kernel_graph::launched_workgroup() {
-    return of(pool.leaf(ex::workgroup{}, value_type::u32, 0, {evaluation_time::execution, true, gpu->most_workgroups, 1}));
+    return of(
+        pool.leaf(ex::workgroup{}, value_type::u32, 0, {evaluation_time::execution, true, gpu->most_workgroups, 1}));
 }
 
 KERNELMILL_INLINE formula kernel_graph::place_in_cluster(int dimension_number) {
-    return launched_workgroup() / (dimension_number == cut.along_m ? 1 : cut.cluster_along(cut.along_m)) % cut.cluster_along(dimension_number);
+    return launched_workgroup() / (dimension_number == cut.along_m ? 1 : cut.cluster_along(cut.along_m)) %
+           cut.cluster_along(dimension_number);
 }
 
 KERNELMILL_INLINE op_id kernel_graph::add_tile_loop(int dimension_number, op_list body) {

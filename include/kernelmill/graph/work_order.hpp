@@ -13,8 +13,10 @@ public:
 
     formula given(ex::sharing_value which) const {
         bool const is_address = which == ex::sharing_value::workspace;
-        return data_.of(data_.pool.leaf(ex::sharing{}, is_address ? value_type::u64 : value_type::u32, static_cast<std::uint64_t>(which),
-                                        is_address ? expr_facts{evaluation_time::launch, true} : expr_facts{evaluation_time::launch, true, most_extent, 1}));
+        return data_.of(data_.pool.leaf(ex::sharing{}, is_address ? value_type::u64 : value_type::u32,
+                                        static_cast<std::uint64_t>(which),
+                                        is_address ? expr_facts{evaluation_time::launch, true}
+                                                   : expr_facts{evaluation_time::launch, true, most_extent, 1}));
     }
     formula clusters() const { return given(ex::sharing_value::clusters); }
     formula cluster() const { return data_.launched_workgroup() / data_.cut.cluster_size(); }
@@ -26,7 +28,8 @@ public:
         return shared_turns() + (whole + clusters() - 1 - cluster()) / clusters();
     }
     formula tile_of_turn() const {
-        return if_shared(last_shared_tile() - turn(), shared_tiles() + cluster() + (turn() - shared_turns()) * clusters());
+        return if_shared(last_shared_tile() - turn(),
+                         shared_tiles() + cluster() + (turn() - shared_turns()) * clusters());
     }
     /// Of the sums along a dimension, how many steps it has taken in its earlier turns.
     formula earlier_steps(int summed) const {
@@ -35,7 +38,8 @@ public:
         if (!data_.cut.streams) {
             return in_whole;
         }
-        formula const in_shared = select(start() < end(), end().at_most(last_shared_tile() * steps() + each) - start(), data_.number(0));
+        formula const in_shared =
+            select(start() < end(), end().at_most(last_shared_tile() * steps() + each) - start(), data_.number(0));
         return if_shared(end() - end().at_most(tile_start() + steps()), in_shared + in_whole);
     }
 
@@ -49,19 +53,26 @@ public:
     formula other_owners() const { return if_shared(last_owner() - tile_start() / share(), data_.number(0)); }
 
 private:
-    formula shared_tiles() const { return data_.cut.shares_sums() ? given(ex::sharing_value::shared_tiles) : data_.number(0); }
+    formula shared_tiles() const {
+        return data_.cut.shares_sums() ? given(ex::sharing_value::shared_tiles) : data_.number(0);
+    }
     formula steps() const { return given(ex::sharing_value::steps); }
     formula share() const { return given(ex::sharing_value::share); }
-    formula within_shared(formula step) const { return data_.cut.streams ? step.at_most(shared_tiles() * steps()) : step; }
+    formula within_shared(formula step) const {
+        return data_.cut.streams ? step.at_most(shared_tiles() * steps()) : step;
+    }
     formula start() const { return within_shared(cluster() * share()); }
     formula end() const { return within_shared(cluster() * share() + share()); }
     formula last_shared_tile() const { return (end() - 1) / steps(); }
     formula tile_start() const { return data_.value_of(data_.turn.tile) * steps(); }
     formula shared_turns() const {
-        return data_.cut.streams ? select(start() < end(), last_shared_tile() + 1 - start() / steps(), data_.number(0)) : data_.number(data_.cut.split > 1 ? 1 : 0);
+        return data_.cut.streams ? select(start() < end(), last_shared_tile() + 1 - start() / steps(), data_.number(0))
+                                 : data_.number(data_.cut.split > 1 ? 1 : 0);
     }
     formula if_shared(formula shared, formula whole) const {
-        return data_.cut.streams ? select(turn() < shared_turns(), shared, whole) : data_.cut.split > 1 ? shared : whole;
+        return data_.cut.streams     ? select(turn() < shared_turns(), shared, whole)
+               : data_.cut.split > 1 ? shared
+                                     : whole;
     }
 
     kernel_graph& data_;

@@ -86,7 +86,8 @@ private:
         }
     }
 
-    /// What a loop may carry is in use from its start to its end. A divergent branch runs many times too. One turn leaves nothing for the next.
+    /// What a loop may carry is in use from its start to its end. A divergent branch runs many times too. One turn
+    /// leaves nothing for the next.
     void follow(body_id body, bool in_loop) {
         for (op_id const which : data_.bodies[body]) {
             ++now_;
@@ -95,7 +96,8 @@ private:
                 continue;
             }
             auto const* loop = data_.get_if<op::for_loop>(which);
-            bool const repeats = (loop != nullptr && loop->counter != data_.turn.counter) || data_.get_if<op::repeat>(which) != nullptr || data_.divergence_of(which) != 0;
+            bool const repeats = (loop != nullptr && loop->counter != data_.turn.counter) ||
+                                 data_.get_if<op::repeat>(which) != nullptr || data_.divergence_of(which) != 0;
             if (repeats && !in_loop) {
                 touch(which, false);
             }

@@ -58,8 +58,9 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
             load.plan = data.plans.add(std::move(pieces));
         },
         [&](op::store& store) {
-            store.plan = data.plans.add(store.through ? plan_result_boxes(data, walk, store) : planner.global_move(store.tile, store.tensor, store.picks, true,
-                                                            stores_as_scalar(data, store, context)));
+            store.plan = data.plans.add(store.through ? plan_result_boxes(data, walk, store)
+                                                      : planner.global_move(store.tile, store.tensor, store.picks, true,
+                                                                            stores_as_scalar(data, store, context)));
         },
         [&](op::lds_load& load) { load.plan = data.plans.add(planner.lds_move(load, false)); },
         [&](op::lds_store& store) {

@@ -10,7 +10,9 @@ inline void keep_outer_steps(kernel_graph& data, op_id loop, std::vector<coordin
     std::uint64_t kinds_seen = 0;
     auto const is_joined = [&](op_id which) {
         return is_among(op::slot_steps{}, data.operations[which]) &&
-               std::ranges::count(joined, visit_kinds<coordinate_id>(op::slot_steps{}, data.operations[which], [](op::slot_step const& step) { return step.ring; })) != 0;
+               std::ranges::count(joined,
+                                  visit_kinds<coordinate_id>(op::slot_steps{}, data.operations[which],
+                                                             [](op::slot_step const& step) { return step.ring; })) != 0;
     };
     for (op_id const which : data.flatten({loop})) {
         if (is_joined(which) && data.get_if<op::release_slot>(which) == nullptr) {
@@ -23,7 +25,8 @@ inline void keep_outer_steps(kernel_graph& data, op_id loop, std::vector<coordin
     for (body_id const body : data.all_bodies()) {
         op_id last;
         for (op_id const which : data.bodies[body]) {
-            if (auto* release = std::get_if<op::release_slot>(&data.operations[which]); release != nullptr && is_joined(which)) {
+            if (auto* release = std::get_if<op::release_slot>(&data.operations[which]);
+                release != nullptr && is_joined(which)) {
                 release->ring = joined.front();
                 if (op_id const earlier = std::exchange(last, which)) {
                     dropped.insert(earlier);
@@ -43,7 +46,8 @@ inline void share_copies(kernel_graph& data, std::vector<coordinate_id> const& j
     };
     auto const divides = [&](coordinate_id which) {
         auto const& ring = data.at<coord::ring>(which);
-        return ring.grain.bits <= 16 && data.dimension(ring.outer).tile % (8 * data.cut.cluster_along(shared_along(which))) == 0;
+        return ring.grain.bits <= 16 &&
+               data.dimension(ring.outer).tile % (8 * data.cut.cluster_along(shared_along(which))) == 0;
     };
     if (data.cut.cluster_size() > 1 && std::ranges::all_of(joined, divides)) {
         for (coordinate_id const which : joined) {

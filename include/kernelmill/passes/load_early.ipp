@@ -6,9 +6,11 @@
 namespace kernelmill::detail {
 
 inline int registers_beside_sums(kernel_graph const& data) {
-    bool const lends = std::ranges::all_of(data.rings, [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; });
+    bool const lends = std::ranges::all_of(
+        data.rings, [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; });
     int const waves = data.cut.wave_count();
-    int const all = lends ? registers_with_loan(*data.gpu, waves) : registers_for_a_lane(*data.gpu, waves + data.gpu->producer_waves);
+    int const all = lends ? registers_with_loan(*data.gpu, waves)
+                          : registers_for_a_lane(*data.gpu, waves + data.gpu->producer_waves);
     int promoted = 0;
     for (op_id const which : data.flatten(data.bodies[data.root])) {
         if (auto const* product = data.get_if<op::start_multiply>(which)) {
@@ -34,8 +36,10 @@ KERNELMILL_INLINE void load_early::run(kernel_graph& data) {
         }
         auto const& tile = data.at<coord::tile>(load->tile);
         auto const& tensor = data.at<coord::tensor>(load->tensor);
-        int const run = tensor.lies.wide ? run_along(tile.layout.values, tensor.inner(), widest_access_bytes).length : 1;
-        auto const registers = static_cast<int>(count_of(tile.layout.values) / run * ceil_divide(run * bytes_of(tile.type), 4));
+        int const run =
+            tensor.lies.wide ? run_along(tile.layout.values, tensor.inner(), widest_access_bytes).length : 1;
+        auto const registers =
+            static_cast<int>(count_of(tile.layout.values) / run * ceil_divide(run * bytes_of(tile.type), 4));
         (registers <= spare ? early : rest).push_back(which);
         spare -= registers <= spare ? registers : 0;
     }

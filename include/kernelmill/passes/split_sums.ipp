@@ -13,8 +13,10 @@ public:
 
     void run() {
         op_list summing = data_.bodies[data_.turn.body];
-        auto const loop = std::ranges::find_if(summing, [&](op_id which) { return data_.looped_dimension(which).has_value(); });
-        auto const rest = std::find_if(loop + 1, summing.end(), [&](op_id which) { return data_.get_if<op::set_coordinate>(which) == nullptr; });
+        auto const loop =
+            std::ranges::find_if(summing, [&](op_id which) { return data_.looped_dimension(which).has_value(); });
+        auto const rest = std::find_if(loop + 1, summing.end(),
+                                       [&](op_id which) { return data_.get_if<op::set_coordinate>(which) == nullptr; });
         op_id const summing_loop = *loop;
         op_list const epilogue(rest, summing.end());
         summing.erase(rest, summing.end());
@@ -42,17 +44,20 @@ private:
         coordinate_id const first = data_.add_counter(most_extent / along.tile);
         coordinate_id const trips = data_.add_counter(most_extent / along.tile + 1);
         data_.at<coord::dimension>(data_.dimensions.at(summed)).first_tile = first;
-        auto& places = std::get<transform::join>(data_.transforms[data_.coordinates[data_.dimensions.at(summed)].given_by]);
+        auto& places =
+            std::get<transform::join>(data_.transforms[data_.coordinates[data_.dimensions.at(summed)].given_by]);
         places.parts.push_back(first);
         places.strides.push_back(data_.number(along.tile));
 
         expr const old_end = std::exchange(std::get<op::for_loop>(data_.operations[loop]).end, data_.value_of(trips));
         for (op_id const which : around) {
-            if (auto* after = std::get_if<op::set_coordinate>(&data_.operations[which]); after != nullptr && after->value == old_end) {
+            if (auto* after = std::get_if<op::set_coordinate>(&data_.operations[which]);
+                after != nullptr && after->value == old_end) {
                 after->value = data_.value_of(trips);
             }
         }
-        return binding(first, order_.first_step(), {binding(trips, order_.end_step(summed) - data_.value_of(first), around)});
+        return binding(first, order_.first_step(),
+                       {binding(trips, order_.end_step(summed) - data_.value_of(first), around)});
     }
 
     coordinate_id add_number() {
@@ -63,14 +68,17 @@ private:
 
     void add_if(op_list& list, formula holds, op_list body) {
         coordinate_id const condition = add_number();
-        list.push_back(data_.add(op::assign{condition, select(holds, data_.number(op::conditional::holds), data_.number(op::conditional::fails))}));
+        list.push_back(data_.add(op::assign{
+            condition, select(holds, data_.number(op::conditional::holds), data_.number(op::conditional::fails))}));
         list.push_back(data_.add(op::conditional{condition, op::conditional::holds, data_.add_body(std::move(body))}));
     }
 
     /// Bound to an index, a place stays apart from the workspace's address, which is then an argument as it is.
     op_id at_place(formula place, int bytes, std::function<op_list(formula)> const& work) {
         coordinate_id const index = data_.add_counter(most_extent);
-        return binding(index, place, work(order_.given(ex::sharing_value::workspace) + data_.value_of(index).as(value_type::u64) * bytes));
+        return binding(
+            index, place,
+            work(order_.given(ex::sharing_value::workspace) + data_.value_of(index).as(value_type::u64) * bytes));
     }
 
     /// Of the owner that comes `back` before the tile's last. In a stream a cluster is the first owner of one tile at
@@ -78,23 +86,33 @@ private:
     template <class Kind>
     op_id move_sums(formula back) {
         formula const owner = order_.last_owner() - back;
-        formula const slot = data_.cut.streams ? owner * 2 + select(back == others(), data_.number(1), data_.number(0)) : owner;
+        formula const slot =
+            data_.cut.streams ? owner * 2 + select(back == others(), data_.number(1), data_.number(0)) : owner;
         int const work_items = data_.cut.wave_count() * data_.gpu->wave_size;
-        return at_place(order_.given(ex::sharing_value::first_slot) + slot * data_.cut.cluster_size() + order_.rank(), 4 * data_.sum_registers() * work_items, [&](formula address) {
-            op_list moves;
-            for (coordinate_id const tile : sums_) {
-                moves.push_back(data_.add(Kind{{tile, address}}));
-                address = address + count_of(data_.at<coord::tile>(tile).layout.values) * bytes_of(data_.at<coord::tile>(tile).type) * work_items;
-            }
-            return moves;
-        });
+        return at_place(order_.given(ex::sharing_value::first_slot) + slot * data_.cut.cluster_size() + order_.rank(),
+                        4 * data_.sum_registers() * work_items, [&](formula address) {
+                            op_list moves;
+                            for (coordinate_id const tile : sums_) {
+                                moves.push_back(data_.add(Kind{{tile, address}}));
+                                address = address + count_of(data_.at<coord::tile>(tile).layout.values) *
+                                                        bytes_of(data_.at<coord::tile>(tile).type) * work_items;
+                            }
+                            return moves;
+                        });
     }
 
     op_id count(coordinate_id before, formula added) {
-        coordinate_id const word = before ? data_.coordinates.add({coord::ring{.type = element_type::u32, .slot_bytes = widest_access_bytes, .sequence = data_.number(0), .offset = data_.join("offset", {}), .transient = true}}) : coordinate_id{};
-        return at_place(data_.value_of(data_.turn.tile) * data_.cut.cluster_size() + order_.rank(), 4, [&](formula address) {
-            return op_list{data_.add(op::count_arrivals{before, word, address, added, data_.plans.add({.slot = 0})})};
-        });
+        coordinate_id const word = before ? data_.coordinates.add({coord::ring{.type = element_type::u32,
+                                                                               .slot_bytes = widest_access_bytes,
+                                                                               .sequence = data_.number(0),
+                                                                               .offset = data_.join("offset", {}),
+                                                                               .transient = true}})
+                                          : coordinate_id{};
+        return at_place(
+            data_.value_of(data_.turn.tile) * data_.cut.cluster_size() + order_.rank(), 4, [&](formula address) {
+                return op_list{
+                    data_.add(op::count_arrivals{before, word, address, added, data_.plans.add({.slot = 0})})};
+            });
     }
 
     formula others() const { return data_.value_of(others_); }
@@ -113,7 +131,8 @@ private:
         coordinate_id const trip = data_.add_counter(most_extent);
         formula const skips = select(keeps, data_.number(1), data_.number(0));
         formula const back = data_.value_of(trip) - select(keeps, own_place(), data_.number(0));
-        list.push_back(data_.add(op::for_loop{trip, skips, others() + 1, 1, data_.add_body({move_sums<op::add_sums>(back)})}));
+        list.push_back(
+            data_.add(op::for_loop{trip, skips, others() + 1, 1, data_.add_body({move_sums<op::add_sums>(back)})}));
         return list;
     }
 
@@ -126,7 +145,9 @@ private:
             // The others took their parts in an earlier turn, so this one need seldom store its own.
             add_if(list, (others() > 0) & (own_place() == 0) & (order_.turn() > 0), {count(before, data_.number(0))});
         }
-        add_if(list, data_.value_of(before) != others(), {move_sums<op::save_sums>(own_place()), count(before, data_.number(1)), data_.add(op::assign{counted, data_.number(1)})});
+        add_if(list, data_.value_of(before) != others(),
+               {move_sums<op::save_sums>(own_place()), count(before, data_.number(1)),
+                data_.add(op::assign{counted, data_.number(1)})});
         op_list finishing;
         add_if(finishing, others() > 0, gather(others() + data_.value_of(counted)));
         append(finishing, epilogue);

@@ -11,7 +11,8 @@ inline bool is_plain_epilogue(kernel_graph const& data) {
     op_list const& list = data.bodies[data.root];
     auto const is_plain = [&](op_id which) {
         auto const* load = data.get_if<op::load>(which);
-        return data.get_if<op::reduce_tile>(which) == nullptr && (load == nullptr || (data.at<coord::tile>(load->tile).dimensions & both) != both);
+        return data.get_if<op::reduce_tile>(which) == nullptr &&
+               (load == nullptr || (data.at<coord::tile>(load->tile).dimensions & both) != both);
     };
     auto const starts = [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; };
     return std::ranges::all_of(list, is_plain) && std::ranges::any_of(data.flatten(list), starts);
@@ -28,7 +29,8 @@ inline int spare_lds_bytes(kernel_graph const& data) {
 
 KERNELMILL_INLINE void store_by_mover::run(kernel_graph& data) {
     code_options const& options = data.cut.options;
-    if (data.source->program || data.source->stores.size() != 1 || !options.mover_stores || options.store_through_lds || !is_plain_epilogue(data)) {
+    if (data.source->program || data.source->stores.size() != 1 || !options.mover_stores || options.store_through_lds ||
+        !is_plain_epilogue(data)) {
         return;
     }
     for (op_id const which : data.bodies[data.root]) {

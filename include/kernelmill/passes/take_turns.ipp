@@ -19,7 +19,8 @@ inline op_id continue_rings(kernel_graph& data, int summed, op_id body) {
     for (op_id const which : data.flatten({body})) {
         if (is_among(op::slot_steps{}, data.operations[which])) {
             visit_kinds(op::slot_steps{}, data.operations[which], [&](auto step) {
-                step.sequence = goes_along(step.ring) ? (data.of(step.sequence) + data.value_of(earlier)).root : step.sequence;
+                step.sequence =
+                    goes_along(step.ring) ? (data.of(step.sequence) + data.value_of(earlier)).root : step.sequence;
                 data.operations[which] = operation(step);
             });
         }
@@ -31,11 +32,13 @@ KERNELMILL_INLINE void take_turns::run(kernel_graph& data) {
     if (!data.cut.persistent && !data.cut.shares_sums()) {
         return;
     }
-    data.turn = {data.cut.persistent ? data.add_counter(most_extent) : coordinate_id{}, data.add_counter(most_extent), data.root};
+    data.turn = {data.cut.persistent ? data.add_counter(most_extent) : coordinate_id{}, data.add_counter(most_extent),
+                 data.root};
     work_order const order(data);
     op_id turn = data.add(op::set_coordinate{data.tile_number, data.value_of(data.turn.tile), data.root});
     for (op_id const which : op_list(data.bodies[data.root])) {
-        if (std::optional<int> const summed = data.looped_dimension(which); summed && data.cut.persistent && data.gpu->producer_waves > 0) {
+        if (std::optional<int> const summed = data.looped_dimension(which);
+            summed && data.cut.persistent && data.gpu->producer_waves > 0) {
             turn = continue_rings(data, *summed, turn);
         }
     }

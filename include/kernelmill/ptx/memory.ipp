@@ -95,7 +95,8 @@ KERNELMILL_INLINE value backend::load_uniform(value_type type, int bytes, memory
 
 KERNELMILL_INLINE value backend::add_to_counter(value address, value added, bool synchronizes) {
     value const before = fresh(value_type::u32);
-    line("atom.{}.gpu.global.add.u32 {}, [{}], {};", synchronizes ? "acq_rel" : "relaxed", text(before), text(open_window(address, false)), text(added));
+    line("atom.{}.gpu.global.add.u32 {}, [{}], {};", synchronizes ? "acq_rel" : "relaxed", text(before),
+         text(open_window(address, false)), text(added));
     return before;
 }
 

@@ -8,7 +8,8 @@ namespace kernelmill::detail::ptx {
 
 /// One thread runs these two.
 KERNELMILL_INLINE void prefetch_tensor_maps(emitter& out, backend& target);
-KERNELMILL_INLINE void emit_mover_load(emitter& out, backend& target, op::mover_copy const& copy, std::string const& full_barrier);
+KERNELMILL_INLINE void emit_mover_load(emitter& out, backend& target, op::mover_copy const& copy,
+                                       std::string const& full_barrier);
 
 /// All threads run it. The stores go on in the background.
 KERNELMILL_INLINE void emit_mover_store(emitter& out, backend& target, op::store const& store);

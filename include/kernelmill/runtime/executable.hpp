@@ -7,7 +7,6 @@
 
 namespace kernelmill {
 
-
 /// Times are the host's. Generating includes looking in the cache, and assembling includes loading the code.
 struct generation_statistics {
     int kernels = 0;
@@ -69,7 +68,8 @@ public:
     void operator()(detail::argument_span arguments) const { (*this)(on(stream{}), arguments); }
 
     /// Generates and loads the code that serves this call, reserves its workspace, and launches nothing. With no
-    /// stream, it reserves for each that has been used, or else for the first that will be. Given a workspace, even an empty one at an address, it reserves nothing.
+    /// stream, it reserves for each that has been used, or else for the first that will be. Given a workspace, even an
+    /// empty one at an address, it reserves nothing.
     KERNELMILL_INLINE program prepare(detail::argument_span arguments) const;
     KERNELMILL_INLINE program prepare(on where, detail::argument_span arguments) const;
 

@@ -78,13 +78,16 @@ inline constexpr std::uint64_t imagined_workspace = 1ULL << 32U;
 
 /// The intermediates come first among the other bytes. Steps run in turn, so their counters and sums share the rest.
 inline void widen(workspace_need& need, workspace_layout const& layout, workspace_need of_step) {
-    need = {std::max(need.counter_bytes, of_step.counter_bytes), std::max(need.other_bytes, layout.bytes() + of_step.other_bytes)};
+    need = {std::max(need.counter_bytes, of_step.counter_bytes),
+            std::max(need.other_bytes, layout.bytes() + of_step.other_bytes)};
 }
 
 inline void check_given_workspace(std::span<std::byte> given, workspace_need need) {
     std::size_t const alignment = 256;
-    if (given.size() < need.counter_bytes + need.other_bytes || reinterpret_cast<std::uint64_t>(given.data()) % alignment != 0) {
-        fail("the workspace has {} bytes at {}, but this call needs {}, at a multiple of {}", given.size(), static_cast<void*>(given.data()), need.counter_bytes + need.other_bytes, alignment);
+    if (given.size() < need.counter_bytes + need.other_bytes ||
+        reinterpret_cast<std::uint64_t>(given.data()) % alignment != 0) {
+        fail("the workspace has {} bytes at {}, but this call needs {}, at a multiple of {}", given.size(),
+             static_cast<void*>(given.data()), need.counter_bytes + need.other_bytes, alignment);
     }
 }
 
@@ -113,7 +116,8 @@ public:
         step_call const own = call.of(part, layout, 0);
         served_code const& served = serve(part, own.code(gpu()));
         call_place place{{compute_units()}};
-        if (workspace_need const need = workspace_for(data_of(served.code), own.extents(), compute_units()); need.other_bytes != 0) {
+        if (workspace_need const need = workspace_for(data_of(served.code), own.extents(), compute_units());
+            need.other_bytes != 0) {
             workspace& space = workspaces_.of(where.queue);
             std::scoped_lock const lock(space.in_use);
             place = place_call(space, where, need, layout, 0);
@@ -133,7 +137,9 @@ public:
         call_place const place = place_call(space, where, need, layout, call.plan.steps.size());
         std::size_t count = 0;
         for (step const& part : call.plan.steps) {
-            if (step_call const own = call.of(part, layout, place.site.workspace + place.site.first_free_byte - layout.bytes()); own.has_work()) {
+            if (step_call const own =
+                    call.of(part, layout, place.site.workspace + place.site.first_free_byte - layout.bytes());
+                own.has_work()) {
                 served_code const& served = serve(part, own.code(gpu()));
                 space.steps[count].kernel = served.loaded.get();
                 fill_launch(data_of(served.code), own.values(), own.extents(), place.site, space.steps[count++].filled);
@@ -180,23 +186,30 @@ private:
     workspace_need need_of(checked_call const& call, workspace_layout const& layout) {
         workspace_need need{0, layout.bytes()};
         for (step const& part : call.plan.steps) {
-            if (step_call const own = call.of(part, layout, imagined_workspace); own.has_work() && !part.outline.products.empty()) {
-                widen(need, layout, workspace_for(data_of(serve(part, own.code(gpu())).code), own.extents(), compute_units()));
+            if (step_call const own = call.of(part, layout, imagined_workspace);
+                own.has_work() && !part.outline.products.empty()) {
+                widen(need, layout,
+                      workspace_for(data_of(serve(part, own.code(gpu())).code), own.extents(), compute_units()));
             }
         }
         return need;
     }
 
     /// The caller holds `space`.
-    call_place place_call(workspace& space, on const& where, workspace_need need, workspace_layout const& layout, std::size_t steps) {
+    call_place place_call(workspace& space, on const& where, workspace_need need, workspace_layout const& layout,
+                          std::size_t steps) {
         bool const is_given = where.workspace.data() != nullptr;
         if (is_given) {
             check_given_workspace(where.workspace, need);
         }
         space.reserve(*driver_, is_given ? workspace_need{} : need, steps);
-        std::uint64_t const address = is_given ? reinterpret_cast<std::uint64_t>(where.workspace.data()) : space.address();
+        std::uint64_t const address =
+            is_given ? reinterpret_cast<std::uint64_t>(where.workspace.data()) : space.address();
         return {{compute_units(), address, (is_given ? need.counter_bytes : space.counter_bytes()) + layout.bytes()},
-                true, key_of(where.queue), where.workspace, is_given ? need.counter_bytes : 0};
+                true,
+                key_of(where.queue),
+                where.workspace,
+                is_given ? need.counter_bytes : 0};
     }
 
     step_plan const& plan_for(reduction_set shared) {
@@ -226,7 +239,6 @@ private:
         statistics_.total_assemble_ms += statistics_.last_assemble_ms;
         return made;
     }
-
 
     recent_calls recent_;
     signature kernel_;
@@ -264,10 +276,15 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     }
     for (std::size_t at = 0; at < codes.size() && has_work(plan, call.extents); ++at) {
         if (step_call const own = call.of(plan.steps[at], layout, workspace + need.counter_bytes); own.has_work()) {
-            fill_launch(data_of(codes[at]), own.values(), own.extents(), {0, workspace, need.counter_bytes + layout.bytes()}, launches[at]);
+            fill_launch(data_of(codes[at]), own.values(), own.extents(),
+                        {0, workspace, need.counter_bytes + layout.bytes()}, launches[at]);
         }
     }
-    return {{std::move(codes), plan.main, need.counter_bytes + need.other_bytes}, std::move(launches), std::move(origins), generator, need.counter_bytes};
+    return {{std::move(codes), plan.main, need.counter_bytes + need.other_bytes},
+            std::move(launches),
+            std::move(origins),
+            generator,
+            need.counter_bytes};
 }
 
 } // namespace detail

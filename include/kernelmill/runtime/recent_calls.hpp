@@ -17,7 +17,8 @@ public:
     KERNELMILL_INLINE served_code(program made, std::unique_ptr<loaded_kernel const> kernel);
 
     /// `filled` is that of another call of the same shape.
-    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch_site const& site, launch& filled) const;
+    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch_site const& site,
+                                  launch& filled) const;
 
     program code;
     std::unique_ptr<loaded_kernel const> loaded;
@@ -61,7 +62,8 @@ struct call_place {
     std::size_t cleared_bytes = 0;
 
     bool serves(on const& where) const {
-        return !has_workspace || (given.data() == where.workspace.data() && given.size() == where.workspace.size() && stream_and_thread == key_of(where.queue));
+        return !has_workspace || (given.data() == where.workspace.data() && given.size() == where.workspace.size() &&
+                                  stream_and_thread == key_of(where.queue));
     }
     void clear(driver& owner, stream queue) const {
         if (cleared_bytes != 0) {
@@ -75,7 +77,8 @@ class recent_calls {
 public:
     /// Whether it knew the shape, and so has checked for overlap and launched.
     KERNELMILL_INLINE bool start(call_shape const& shape, bound_call const& bound, driver& owner, on const& where);
-    KERNELMILL_INLINE void remember(call_shape const& shape, step_plan const& plan, served_code const& served, call_place const& place, launch const& filled);
+    KERNELMILL_INLINE void remember(call_shape const& shape, step_plan const& plan, served_code const& served,
+                                    call_place const& place, launch const& filled);
 
 private:
     static constexpr std::size_t capacity = 16;

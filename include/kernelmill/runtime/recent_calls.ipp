@@ -23,7 +23,8 @@ KERNELMILL_INLINE served_code::served_code(program made, std::unique_ptr<loaded_
     }
 }
 
-KERNELMILL_INLINE void served_code::refill(call const& values, extents_by_dimension const& extents, launch_site const& site, launch& filled) const {
+KERNELMILL_INLINE void served_code::refill(call const& values, extents_by_dimension const& extents,
+                                           launch_site const& site, launch& filled) const {
     if (computes_from_values_) {
         fill_launch(data_of(code), values, extents, site, filled);
         return;
@@ -79,7 +80,8 @@ private:
     std::atomic<bool>* flag_;
 };
 
-KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call const& bound, driver& owner, on const& where) {
+KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call const& bound, driver& owner,
+                                           on const& where) {
     for (std::size_t at = 0; at < capacity && shape.hash() != 0; ++at) {
         if (hashes_[at].load(std::memory_order_relaxed) != shape.hash()) {
             continue;
@@ -96,7 +98,8 @@ KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call c
     return false;
 }
 
-KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan const& plan, served_code const& served, call_place const& place, launch const& filled) {
+KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan const& plan, served_code const& served,
+                                              call_place const& place, launch const& filled) {
     std::size_t const at = remembered_.fetch_add(1, std::memory_order_relaxed) % capacity;
     entry& oldest = entries_[at];
     if (taken_flag const mine(oldest.taken); mine) {

@@ -1,9 +1,8 @@
 // A stream of the caller's, from either vendor's runtime, held without that runtime's headers.
 #pragma once
 
-#include <span>
-
 #include <cstddef>
+#include <span>
 
 // hipStream_t points to the first; CUstream and cudaStream_t point to the second.
 struct ihipStream_t; // NOLINT(readability-identifier-naming)
