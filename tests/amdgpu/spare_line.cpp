@@ -11,7 +11,7 @@ bool has(std::string_view line, std::initializer_list<std::string_view> wanted) 
     return std::ranges::any_of(wanted, [&](std::string_view word) { return line.find(word) != std::string::npos; });
 }
 
-std::string_view first_with(auto begin, auto end, std::initializer_list<std::string_view> wanted) {
+std::string_view first_with(auto const& begin, auto const& end, std::initializer_list<std::string_view> wanted) {
     auto const found = std::find_if(begin, end, [&](std::string_view line) { return has(line, wanted); });
     return found == end ? std::string_view{} : *found;
 }
