@@ -91,7 +91,7 @@ public:
         check(cudaMemset(d_.data(), 0xff, d_.size()));
         next.launch();
         double const usual = sample_errors(next.error);
-        if (first_.size() == 0) {
+        if (first_.empty()) {
             first_ = device_.allocate<std::byte>(d_.size());
             check(cudaMemcpy(first_.data(), d_.data(), d_.size(), cudaMemcpyDeviceToDevice));
         }
