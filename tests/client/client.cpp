@@ -294,7 +294,7 @@ TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runt
         json const& step = launch["steps"].at(0);
 
         km::emulator::memory memory;
-        std::map<std::string, std::uint64_t> addresses;
+        std::map<std::string, std::uint64_t> addresses{{"workspace", 0}};
         for (std::string const name : {"a", "b", "c", "d", "bias", "scale_a", "scale_b"}) {
             std::string const contents = name == "d" ? std::string(read(name).size(), '\xff') : read(name);
             memory.write(addresses[name] = memory.allocate(contents.size()), std::as_bytes(std::span(contents)));
