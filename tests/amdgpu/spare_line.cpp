@@ -76,6 +76,15 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
     if (sample.stages > 2 && awaits_lds && has(next_instruction(), {"s_barrier"})) {
         return "it awaits an access to a slot that is not used again until after the next barrier";
     }
+    if (awaits_lds && has(next_instruction(), {"s_barrier"})) {
+        std::string_view const last = last_with({"\tds_", ".Lblock"});
+        if (has(last, {"ds_write", "ds_store"}) && (sample.waves[0] == 1 || sample.waves[1] == 1)) {
+            return "it awaits a store of an operand that no two waves share, and each reads what it stored itself";
+        }
+        if (has(last, {".Lblock"}) && has(last_with({"s_cbranch_scc1"}), {"s_cbranch"})) {
+            return "it awaits reads that the loop before began, of a slot that is refilled only after the next barrier";
+        }
+    }
     if (line_ == "\ts_waitcnt lgkmcnt(0)" && has(next_instruction(), {"s_cbranch"})) {
         return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
     }
