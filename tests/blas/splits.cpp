@@ -72,6 +72,17 @@ TEST_CASE("split and persistent workgroups give the product, with C in place") {
     }
 }
 
+TEST_CASE("a split call leaves its counters ready for the next") {
+    for (km::device const& device : km::test::every_device()) {
+        for (char const* split : splits) {
+            for (int const k : {1000, 992}) {
+                trial data({.m = 56, .n = 64, .k = k, .transpose_a = true, .a_type = bf16});
+                check_on(device, data, split);
+            }
+        }
+    }
+}
+
 TEST_CASE("sums of every type are split, however the operands lie") {
     for (km::device const& device : devices()) {
         for (km::element_type const type : {f16, f32, f64, i8}) {

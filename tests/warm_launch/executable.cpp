@@ -65,6 +65,7 @@ TEST_CASE("after prepare, a call only launches") {
         long const cold = allocations;
         km::program const code = kernel.run.prepare(x = matrix(1, 100), w = matrix(2, 4096), y = matrix(3, 100));
         long const warm = allocations;
+        int const preparing_calls = kernel.driver->other_calls;
         kernel.call(100);
         kernel.call(100);
         CHECK(allocations == warm);
@@ -72,7 +73,7 @@ TEST_CASE("after prepare, a call only launches") {
         CHECK(code.target() == gpu);
         CHECK(kernel.driver->loads == 1);
         CHECK(kernel.driver->launches == 2);
-        CHECK(kernel.driver->other_calls == 0);
+        CHECK(kernel.driver->other_calls == preparing_calls);
         CHECK(kernel.run.statistics().last_generate_ms > 0);
     }
 }

@@ -9,7 +9,7 @@ constexpr opcode returning_add(std::initializer_list<generation> those, std::str
     return only_in(those, {{"global_atomic_add", "global_atomic_add_u32"},
                            unit::vector_memory,
                            2,
-                           0,
+                           trait::updates_memory,
                            4,
                            1500,
                            hazard_class::none,

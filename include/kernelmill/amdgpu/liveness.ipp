@@ -6,7 +6,8 @@ namespace kernelmill::detail::amdgpu {
 
 /// Steps `live` back over `next`, unless nothing needs that instruction.
 inline bool step_back_if_needed(instruction const& next, cell_set& live) {
-    bool needed = next.op->runs_on == unit::control || next.op->has(trait::stores | trait::copies);
+    bool needed =
+        next.op->runs_on == unit::control || next.op->has(trait::stores | trait::copies | trait::updates_memory);
     next.for_each_cell_written([&](std::uint32_t cell) { needed = needed || live.contains(cell); });
     if (needed) {
         next.for_each_cell_written([&](std::uint32_t cell) { live.erase(cell); });

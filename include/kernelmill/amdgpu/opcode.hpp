@@ -34,6 +34,8 @@ inline constexpr unsigned mixes_formats = 1U << 10U;
 inline constexpr unsigned takes_scales = 1U << 11U;
 /// Its sources are its result too, which is therefore no operand of its own.
 inline constexpr unsigned in_place = 1U << 12U;
+/// An atomic is awaited as a load, but is needed even where its result is not.
+inline constexpr unsigned updates_memory = 1U << 13U;
 } // namespace trait
 
 struct opcode {

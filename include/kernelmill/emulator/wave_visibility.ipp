@@ -31,7 +31,9 @@ KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool c
     auto const covers = [&](store_knowledge const& held) {
         return store.ticket <= (store.goes_through ? held.of(store.from).finished : held.of(store.from).written_back);
     };
-    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) ||
+    // Compilers start a loop of compare-and-swap with a plain load, whose value may be stale.
+    bool const is_guess = store.by->mnemonic.find("cmpswap") != std::string::npos;
+    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) || is_guess ||
         covers(coherent ? knowledge_.known : knowledge_.visible)) {
         return;
     }

@@ -73,8 +73,9 @@ inline std::optional<occupancy> occupancy_of(program const& code) {
 
 #ifdef KERNELMILL_HAS_LLVM
 /// Each buffer moves to zeros of its own, and keeps its alignment. Only the pages that are written cost memory.
-inline emulator::modelled_timing model_on_zeros(program const& code, launch filled) {
+inline emulator::modelled_timing model_on_zeros(program const& code, launch const& given) {
     constexpr std::uint64_t buffer_bytes = 1ULL << 38U;
+    launch filled = given;
     emulator::memory memory;
     for (kernel_frame::argument const& argument : data_of(code).frame.arguments) {
         if (argument.how == kernel_frame::argument::passed::as_buffer) {
