@@ -22,7 +22,7 @@ KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source
 }
 
 inline int reduced_block(definition const& source, int dimension) {
-    return std::max(1, blocks_reduced_by(source, source.terms.ids()).at(dimension));
+    return std::max(1, source.program->outline.blocks.at(dimension));
 }
 
 /// What the tile along a dimension must be a multiple of, with so many waves along it.

@@ -1,7 +1,7 @@
 // The statements and variables of a kernel that is written at tile level.
 #pragma once
 
-#include <kernelmill/define/definition.hpp>
+#include <kernelmill/define/outline.hpp>
 #include <kernelmill/define/statement_kind.hpp>
 
 namespace kernelmill::detail {
@@ -59,6 +59,8 @@ struct program_outline {
     std::vector<dimension_list> shapes;
     /// Of all values.
     std::vector<dimension_set> spans;
+    /// By dimension, the longest block that is reduced along it, or 0.
+    reduced_blocks blocks{};
 };
 
 struct tile_program {

@@ -18,9 +18,11 @@ public:
         for (int number = 0; number < std::ssize(source_.dimensions); ++number) {
             found_.work_item = source_.dimensions[number] == work_item_name ? number : found_.work_item;
         }
-        for (term_id const which : source_.terms.ids()) {
+        std::vector<term_id> const terms = source_.terms.ids();
+        for (term_id const which : terms) {
             note_term(which);
         }
+        found_.blocks = blocks_reduced_by(source_, terms);
 
         note_statements(program_.body, set_of(program_.grid));
         dimension_set chosen = set_of(program_.grid);
