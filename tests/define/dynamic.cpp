@@ -3,6 +3,7 @@
 #include "show.hpp"
 
 #include <kernelmill/define.hpp>
+#include <kernelmill/define/choose_tiling.hpp>
 
 namespace km = kernelmill;
 using enum km::element_type;
@@ -87,6 +88,19 @@ TEST_CASE_FIXTURE(layer, "a wrong store is refused, and leaves the builder as it
     auto const z = kernel.tensor("z", f32, {n, m});
     kernel.store(z, 1);
     CHECK(show(definition_of(kernel)) == "y[m,n] = add(sum_k:f32(x[m,k], w[n,k]), y[m,n]);z[n,m] = 1:f32;");
+}
+
+TEST_CASE_FIXTURE(layer, "a tiling is chosen for an operand with more dimensions than a tensor has") {
+    std::vector<km::dynamic::dimension> axes{m, n};
+    for (char const* const name : {"a", "b", "c", "d", "e", "f"}) {
+        axes.push_back(km::dynamic::dim(name));
+    }
+    auto const row = kernel.tensor("row", bf16, {k});
+    kernel.store(kernel.tensor("z", f32, axes), km::contract(f32, kernel.tensor("wide", bf16, axes) * row, row, k));
+    km::detail::definition const made = definition_of(kernel);
+    km::detail::extents_by_dimension extents{};
+    extents.fill(2);
+    CHECK_FALSE(choose_tiling(outline_of(made), km::detail::describe(km::target::sm_90), {}, &extents).refused);
 }
 
 TEST_CASE_FIXTURE(layer, "each limit is reached, and not passed") {

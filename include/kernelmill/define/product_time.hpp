@@ -175,8 +175,8 @@ private:
     constexpr double memory_bytes(per_dimension<std::int64_t> const& extents, bool in_one_round) const {
         auto const elements = [&](dimension_set spanned) {
             double count = 1;
-            for (int const dimension : list_of(spanned)) {
-                count *= static_cast<double>(extents.at(dimension));
+            for (; spanned != 0; spanned &= spanned - 1) {
+                count *= static_cast<double>(extents.at(std::countr_zero(spanned)));
             }
             return count;
         };
