@@ -63,6 +63,13 @@ TEST_CASE_FIXTURE(layer, "wrong values are refused") {
     CHECK_REFUSED(bias + layer{}.bias, R"(tensor "bias" comes from another builder)");
 }
 
+TEST_CASE_FIXTURE(layer, "blocks take neither a place nor a tile") {
+    auto const blocks = km::blocks(32, k);
+    auto const scales = kernel.tensor("scales", e8m0, {m, blocks});
+    CHECK_REFUSED(km::gather(scales, {blocks = kernel.index(n)}), "give the dimension itself here");
+    CHECK_REFUSED((void)km::schedule{}.tile(blocks = 4), R"(blocks of "k" can be an axis of a tensor)");
+}
+
 TEST_CASE_FIXTURE(layer, "wrong declarations are refused") {
     CHECK_REFUSED(kernel.tensor("square", f32, {m, m}), R"(tensor "square" repeats dimension "m")");
     CHECK_REFUSED(kernel.tensor("x", bf16, {k, m}), R"("x" is declared twice)");

@@ -49,10 +49,10 @@ public:
         std::string const& name() const { return name_; }
 
         /// For a schedule.
-        dimension_value operator=(detail::integer number) const { return {name_, number.value}; }
+        KERNELMILL_INLINE dimension_value operator=(detail::integer number) const;
 
         /// For a gather or a scatter.
-        indexed operator=(value const& place) const { return {name_, place}; }
+        KERNELMILL_INLINE indexed operator=(value const& place) const;
 
     private:
         friend dynamic;

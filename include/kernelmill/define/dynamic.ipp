@@ -113,6 +113,14 @@ KERNELMILL_INLINE definition definition_of(dynamic const& builder) { return hand
 
 KERNELMILL_INLINE element_type dynamic::value::type() const { return detail::handles(*this)->built.terms[term_].type; }
 
+KERNELMILL_INLINE dimension_value dynamic::dimension::operator=(detail::integer number) const {
+    return {detail::handles::whole(*this), number.value};
+}
+
+KERNELMILL_INLINE dynamic::indexed dynamic::dimension::operator=(value const& place) const {
+    return {detail::handles::whole(*this), place};
+}
+
 KERNELMILL_INLINE dynamic::dynamic(std::string_view name)
     : builder_(std::make_shared<detail::statement_builder>(name)) {}
 
