@@ -12,6 +12,10 @@ KERNELMILL_INLINE definition pruned(definition const& source);
 /// Where `node` holds the ids of its operands.
 KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node);
 
+/// The tensor, or the variable, that `node` is or gathers from; else -1.
+KERNELMILL_INLINE int accessed_tensor(term_node const& node);
+KERNELMILL_INLINE int accessed_variable(term_node const& node);
+
 /// `roots` and the terms that they are computed from, each after its operands. With `element_wise`, it leaves out
 /// what only contractions and reductions read.
 KERNELMILL_INLINE std::vector<term_id> terms_under(definition const& source, std::vector<term_id> const& roots,

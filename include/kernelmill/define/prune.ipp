@@ -32,6 +32,18 @@ KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node) {
     return places;
 }
 
+KERNELMILL_INLINE int accessed_tensor(term_node const& node) {
+    auto const* tensor = std::get_if<term::tensor>(&node.kind);
+    auto const* picked = std::get_if<term::gather>(&node.kind);
+    return tensor != nullptr ? tensor->index : picked != nullptr ? picked->tensor : -1;
+}
+
+KERNELMILL_INLINE int accessed_variable(term_node const& node) {
+    auto const* held = std::get_if<term::variable>(&node.kind);
+    auto const* picked = std::get_if<term::gather>(&node.kind);
+    return held != nullptr ? held->index : picked != nullptr ? picked->variable : -1;
+}
+
 KERNELMILL_INLINE std::vector<term_id> terms_under(definition const& source, std::vector<term_id> const& roots,
                                                    bool element_wise) {
     std::vector<term_id> found;
@@ -204,10 +216,8 @@ private:
         tile_program program = *source_.program;
         std::vector<bool> used(program.variables.size());
         for (term_node const& node : kept_.terms) {
-            if (auto const* held = std::get_if<term::variable>(&node.kind)) {
-                used[held->index] = true;
-            } else if (auto const* picked = std::get_if<term::gather>(&node.kind); picked && picked->variable >= 0) {
-                used[picked->variable] = true;
+            if (int const index = accessed_variable(node); index >= 0) {
+                used[index] = true;
             }
         }
         for (std::size_t index = 0; index < used.size(); ++index) {

@@ -16,13 +16,6 @@ KERNELMILL_INLINE std::optional<std::int64_t> constant_trips(definition const& s
     return length <= 0 ? 0 : (length + loop.step - 1) / loop.step;
 }
 
-/// -1 for a variable.
-inline int written_tensor(term_node const& target) {
-    auto const* tensor = std::get_if<term::tensor>(&target.kind);
-    auto const* picked = std::get_if<term::gather>(&target.kind);
-    return tensor != nullptr ? tensor->index : picked != nullptr ? picked->tensor : -1;
-}
-
 /// A loop that is unrolled by a factor has one more copy for the trips that are left.
 inline std::int64_t unrolled_size(definition const& source, std::vector<statement> const& list) {
     std::int64_t size = 0;
@@ -42,8 +35,7 @@ KERNELMILL_INLINE bool statement_builder::is_counter(term_id term) const {
 
 KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number value) {
     term_node const written = values.built.terms[target];
-    bool const is_variable = is_among(kind_set<term::variable, term::gather>{}, written.kind);
-    if (written_tensor(written) < 0 && (!is_variable || is_counter(target))) {
+    if (accessed_tensor(written) < 0 && (accessed_variable(written) < 0 || is_counter(target))) {
         fail("cannot store to {}; store to a tensor, or assign to a variable", values.describe(target));
     }
     term_id const stored = values.as_term(value, written.type);
@@ -52,7 +44,7 @@ KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number v
              values.describe(target), values.first_dimension(extra));
     }
     values.check_same_type(target, stored);
-    if (open_.empty() && !program_ && written_tensor(written) >= 0) {
+    if (open_.empty() && !program_ && accessed_tensor(written) >= 0) {
         store(target, stored);
         return;
     }
@@ -67,7 +59,7 @@ KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number v
 
 KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value) {
     definition const& built = values.built;
-    store_declaration made{written_tensor(built.terms[target]), value};
+    store_declaration made{accessed_tensor(built.terms[target]), value};
     if (std::ranges::count(stores_, made.tensor, &store_declaration::tensor) != 0) {
         fail("{} is stored twice; remove one store", values.describe(target));
     }
@@ -224,9 +216,7 @@ inline void check_tensor_level(definition const& made) {
     }
     for (term_node const& node : made.terms) {
         auto const* place = std::get_if<term::place>(&node.kind);
-        auto const* picked = std::get_if<term::gather>(&node.kind);
-        if (std::holds_alternative<term::variable>(node.kind) || (picked != nullptr && picked->variable >= 0) ||
-            (place != nullptr && place->what > term::place::of::stride)) {
+        if (accessed_variable(node) >= 0 || (place != nullptr && place->what > term::place::of::stride)) {
             fail("kernel \"{}\" reads a variable, or asks for its tile or workgroup; that needs km::for_each_workgroup",
                  made.name);
         }
@@ -258,7 +248,7 @@ KERNELMILL_INLINE definition statement_builder::finish() const {
     if (program_) {
         whole.program = std::make_shared<tile_program const>(tile_program{values.variables, grid_, *program_});
         for_each_statement(*program_, [&](statement const& next) {
-            int const tensor = next.what == statement_kind::write ? written_tensor(whole.terms[next.target]) : -1;
+            int const tensor = next.what == statement_kind::write ? accessed_tensor(whole.terms[next.target]) : -1;
             if (tensor >= 0 && std::ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
                 whole.stores.push_back({tensor, {}, grid_});
             }

@@ -338,11 +338,8 @@ KERNELMILL_INLINE std::string value_builder::describe(term_id term) const {
     std::string names;
     for (term_id const input : terms_under(built, {term})) {
         auto const& kind = built.terms[input].kind;
-        auto const* picked = std::get_if<term::gather>(&kind);
-        auto const* tensor = std::get_if<term::tensor>(&kind);
-        auto const* held = std::get_if<term::variable>(&kind);
-        int const tensor_index = tensor != nullptr ? tensor->index : picked != nullptr ? picked->tensor : -1;
-        int const variable_index = held != nullptr ? held->index : picked != nullptr ? picked->variable : -1;
+        int const tensor_index = accessed_tensor(built.terms[input]);
+        int const variable_index = accessed_variable(built.terms[input]);
         if (auto const* scalar = std::get_if<term::scalar>(&kind); scalar != nullptr && input == term) {
             return "scalar \"" + built.scalars[scalar->index].name + '"';
         }
@@ -352,7 +349,8 @@ KERNELMILL_INLINE std::string value_builder::describe(term_id term) const {
         std::string const name =
             '"' + (tensor_index >= 0 ? built.tensors[tensor_index].name : variables[variable_index].name) + '"';
         if (input == term) {
-            return (picked != nullptr ? "the indexed " : "") + ((tensor_index >= 0 ? "tensor " : "variable ") + name);
+            return (std::holds_alternative<term::gather>(kind) ? "the indexed " : "") +
+                   ((tensor_index >= 0 ? "tensor " : "variable ") + name);
         }
         names += (names.empty() ? "" : ", ") + name;
     }

@@ -45,9 +45,7 @@ private:
     };
 
     void note(term_id term, bool writes) {
-        auto const* held = std::get_if<term::variable>(&source_.terms[term].kind);
-        auto const* picked = std::get_if<term::gather>(&source_.terms[term].kind);
-        int const index = held != nullptr ? held->index : picked != nullptr ? picked->variable : -1;
+        int const index = accessed_variable(source_.terms[term]);
         if (index < 0) {
             return;
         }
