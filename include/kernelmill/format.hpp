@@ -16,17 +16,26 @@ inline std::string public_text(device const& where) {
     return fmt::format("{} ({})", where.name(), where.description());
 }
 
-inline std::string public_text(schedule wanted) {
-    std::string tiles;
-    std::string waves;
-    for (dimension_settings const& along : std::exchange(wanted.settings.dimensions, {})) {
-        for (auto const& [text, number] : {std::pair{&tiles, along.tile}, {&waves, along.waves}}) {
-            *text += number.given ? fmt::format("{}{}={}", text->empty() ? "" : ",", along.name(), number.value) : "";
+/// Such as "tile(m=64,n=32)"; empty if no dimension has that setting.
+inline std::string text_by_dimension(std::string_view key, setting dimension_settings::* which,
+                                     schedule const& wanted) {
+    std::string text;
+    for (dimension_settings const& along : wanted.settings.dimensions) {
+        if (setting const number = along.*which; number.given) {
+            text += fmt::format("{}{}={}", text.empty() ? "" : ",", along.name(), number.value);
         }
     }
+    return text.empty() ? text : fmt::format("{}({})", key, text);
+}
+
+inline std::string public_text(schedule const& wanted) {
+    schedule rest = wanted;
+    rest.settings.dimensions = {};
     std::string all;
-    for (std::string const& part : {tiles.empty() ? "" : "tile(" + tiles + ')',
-                                    waves.empty() ? "" : "waves(" + waves + ')', gemm_schedule_text(wanted)}) {
+    for (std::string const& part :
+         {text_by_dimension("tile", &dimension_settings::tile, wanted),
+          text_by_dimension("waves", &dimension_settings::waves, wanted),
+          text_by_dimension("cluster", &dimension_settings::cluster, wanted), gemm_schedule_text(rest)}) {
         all += all.empty() || part.empty() ? part : ',' + part;
     }
     return all.empty() ? "chosen" : all;

@@ -5,6 +5,7 @@
 #include <kernelmill/format.hpp>
 #include <kernelmill/kernelmill.hpp>
 
+#include <boost/pfr/core.hpp>
 #include <dlpack/dlpack.h>
 
 #include <numeric>
@@ -131,4 +132,30 @@ TEST_CASE("public types are formatted") {
           "tile(row=8,j=64),waves(j=2),stages=3");
     CHECK(fmt::format("{}", km::resources{8, 0, 16, 1024, 256}) ==
           "256 work-items, 8 vector, 0 accumulator and 16 scalar registers, 1024 bytes of LDS");
+}
+
+TEST_CASE("a formatted schedule shows every setting") {
+    // A new setting needs a place in the formatter, and here.
+    static_assert(boost::pfr::tuple_size_v<km::detail::dimension_settings> == 4);
+    static_assert(boost::pfr::tuple_size_v<km::detail::schedule_settings> == 7);
+    using given = km::dimension_value;
+    km::schedule const clustered = km::schedule{}.cluster(given{"row", 2}, given{"n", 4});
+    CHECK(fmt::format("{}", clustered) == "cluster(row=2,n=4)");
+    km::schedule const full = clustered.tile(given{"n", 64})
+                                  .waves(given{"row", 2})
+                                  .stages(3)
+                                  .split(5)
+                                  .policy(km::scheduling_policy::random, 7)
+                                  .options({.band = 4});
+    CHECK(fmt::format("{}", full) ==
+          "tile(n=64),waves(row=2),cluster(row=2,n=4),stages=3,split=5,policy=random:7,band=4");
+    CHECK(fmt::format("{}", km::schedule{}.split(km::stream_k)) == "split=stream-k");
+
+    km::code_options options;
+    boost::pfr::for_each_field(options, [&]<class Option>(Option& option) {
+        Option const usual = option;
+        option = static_cast<Option>(usual == Option{});
+        CHECK(fmt::format("{}", km::schedule{}.options(options)) != "chosen");
+        option = usual;
+    });
 }
