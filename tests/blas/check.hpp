@@ -9,6 +9,11 @@
 
 namespace kernelmill::test {
 
+/// Sets each element of an operand, but not its padding.
+inline void fill(client::trial& data, client::operand_name name, double value) {
+    data.host(name).fill([&] { return value; });
+}
+
 /// Returns D.
 inline client::host_matrix check_on(device const& where, client::trial& data, std::string_view schedule_text = "") {
     gemm_problem const& problem = data.problem();

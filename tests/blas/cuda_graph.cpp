@@ -14,13 +14,22 @@ void call_driver(char const* symbol, Arguments... arguments) {
     REQUIRE_MESSAGE(function(arguments...) == 0, std::string(symbol));
 }
 
+/// If it is not under test, the test is reported as skipped.
+std::optional<km::device> first_cuda_device() {
+    for (km::device const& device : km::test::devices()) {
+        if (device.name() == "cuda:0") {
+            return device;
+        }
+    }
+    km::test::skip("cuda:0 is not under test");
+    return std::nullopt;
+}
+
 } // namespace
 
 TEST_CASE("warm calls can be captured in a CUDA graph") {
-    std::vector<km::device> const all = km::test::devices();
-    auto const device = std::ranges::find(all, "cuda:0", &km::device::name);
-    if (device == all.end()) {
-        km::test::skip("cuda:0 is not under test");
+    std::optional<km::device> const device = first_cuda_device();
+    if (!device) {
         return;
     }
     km::gemm_problem const problem{
@@ -63,10 +72,8 @@ TEST_CASE("warm calls can be captured in a CUDA graph") {
 }
 
 TEST_CASE("Stream-K launches on two streams at once share nothing") {
-    std::vector<km::device> const all = km::test::devices();
-    auto const device = std::ranges::find(all, "cuda:0", &km::device::name);
-    if (device == all.end()) {
-        km::test::skip("cuda:0 is not under test");
+    std::optional<km::device> const device = first_cuda_device();
+    if (!device) {
         return;
     }
     km::gemm_problem const problem{

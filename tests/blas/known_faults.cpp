@@ -18,17 +18,10 @@ using km::client::trial;
 using km::test::check_gemm;
 using km::test::check_on;
 using km::test::devices;
+using km::test::fill;
 using km::test::is_everywhere;
 using km::test::transposes_of;
 using enum km::element_type;
-
-namespace {
-
-void fill(trial& data, km::client::operand_name name, double value) {
-    data.host(name).fill([&] { return value; });
-}
-
-} // namespace
 
 TEST_CASE("offsets past 2 and 4 GiB") {
     using problem = km::gemm_problem;

@@ -2,9 +2,6 @@
 #include "check.hpp"
 #include "refused.hpp"
 
-#include <cmath>
-#include <thread>
-
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/runtime/emulated/driver.hpp>
 #endif
@@ -18,6 +15,7 @@ using km::client::trial;
 using km::detail::parse_gemm_schedule;
 using km::test::check_on;
 using km::test::devices;
+using km::test::fill;
 using km::test::is_everywhere;
 using enum km::element_type;
 
@@ -26,10 +24,6 @@ namespace {
 /// With so few workgroups, a small problem has whole tiles and shared ones.
 constexpr std::array splits{"tile=64x64x32,split=2", "tile=64x64x32,split=5",
                             "tile=64x64x32,split=stream-k,most_workgroups=5"};
-
-void fill(trial& data, km::client::operand_name name, double value) {
-    data.host(name).fill([&] { return value; });
-}
 
 std::size_t workspace_of(km::device const& device, trial& data, char const* split) {
     return km::prepare_gemm(device, data.problem(), data.upload(device), {parse_gemm_schedule(split)})
