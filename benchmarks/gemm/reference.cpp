@@ -110,8 +110,6 @@ struct tally {
     std::int64_t wrong = 0;
     mismatch first;
     double worst = 0;
-    double squared_errors = 0;
-    double squared_results = 0;
 
     void add_wrong(mismatch const& at, std::int64_t count) {
         if (count > 0 &&
@@ -248,8 +246,6 @@ private:
         }
         double const error = std::abs(at.found - at.expected);
         found_.worst = std::max(found_.worst, error == 0 ? 0 : error / at.bound);
-        found_.squared_errors += error * error;
-        found_.squared_results += at.expected * at.expected;
         return error <= at.bound;
     }
 
@@ -281,8 +277,6 @@ tally check_elements(trial const& inputs, host_matrix const& result) {
         std::scoped_lock const lock(mutex);
         total.add_wrong(checker.found().first, checker.found().wrong);
         total.worst = std::max(total.worst, checker.found().worst);
-        total.squared_errors += checker.found().squared_errors;
-        total.squared_results += checker.found().squared_results;
     };
     {
         std::vector<std::jthread> others;
@@ -298,8 +292,7 @@ tally check_elements(trial const& inputs, host_matrix const& result) {
 
 verdict verify(trial const& inputs, host_matrix const& result) {
     tally const total = check_elements(inputs, result);
-    verdict found{"", total.worst,
-                  total.squared_errors == 0 ? 0 : std::sqrt(total.squared_errors / total.squared_results)};
+    verdict found{"", total.worst};
     if (total.wrong > 0) {
         mismatch const& at = total.first;
         found.complaint =

@@ -12,8 +12,6 @@ struct verdict {
     std::string complaint;
     /// The largest error, as a fraction of the bound for its element.
     double worst = 0;
-    /// The root mean square of the errors, over that of the exact results.
-    double relative_error = 0;
 };
 
 /// Checks every element, on all cores, and that D's padding is as it was.
