@@ -16,9 +16,7 @@ inline std::vector<double> take_turns(device const& where, std::vector<std::func
         std::function<void()> const& launch = launches[turn % launches.size()];
         // The first launch keeps the GPU busy while the host queues the timed one.
         launch();
-        auto const clock = driver_of(where).start_stopwatch({});
-        launch();
-        times[turn % launches.size()].push_back(clock->stop());
+        times[turn % launches.size()].push_back(where.time(launch));
     }
     std::vector<double> medians(launches.size());
     std::ranges::transform(times, medians.begin(), [](std::vector<double>& taken) {

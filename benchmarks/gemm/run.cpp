@@ -10,11 +10,12 @@ namespace kernelmill::client {
 namespace {
 
 double milliseconds_each(device const& where, int launches, auto const& launch) {
-    auto const watch = driver_of(where).start_stopwatch({});
-    for (int count = 0; count < launches; ++count) {
-        launch();
-    }
-    return watch->stop() / launches;
+    auto const launch_all = [&] {
+        for (int count = 0; count < launches; ++count) {
+            launch();
+        }
+    };
+    return where.time(launch_all) / launches;
 }
 
 /// The result is that of the first launch, since later ones add to it where C is D.

@@ -65,10 +65,11 @@ TEST_CASE_FIXTURE(clean_runtime, "a warm launch is on the caller's stream, and n
     CHECK_THROWS_WITH_AS(km::gemm(device, problem, operands, {.stream = reinterpret_cast<CUstream_st*>(&opaque)}),
                          "a HIP device was given a CUDA stream", km::error);
 
-    auto const watch = driver_of(device).start_stopwatch(stream);
-    km::gemm(device, problem, operands);
-    km::gemm(device, problem, operands);
-    CHECK(watch->stop() == 2);
+    auto const launch_twice = [&] {
+        km::gemm(device, problem, operands);
+        km::gemm(device, problem, operands);
+    };
+    CHECK(device.time(launch_twice, stream) == 2);
 }
 
 TEST_CASE_FIXTURE(clean_runtime, "an empty output launches nothing") {
