@@ -80,6 +80,14 @@ TEST_CASE("one emulator refuses another's buffer") {
     CHECK_THROWS_WITH_AS(km::open_device("emulator").download(held), Contains("another device"), km::error);
 }
 
+TEST_CASE("the emulator refuses a GPU's stream") {
+    km::device const device = km::open_device("emulator");
+    int opaque = 0;
+    auto const nothing = [] {};
+    CHECK_THROWS_WITH_AS(device.time(nothing, reinterpret_cast<ihipStream_t*>(&opaque)),
+                         "the emulator was given a HIP stream; it has only its default stream", km::error);
+}
+
 TEST_CASE("the emulator's buffers are sparse") {
     km::device const device = km::open_device("emulator");
     km::buffer<int> held = device.allocate<int>(1ULL << 34U);
