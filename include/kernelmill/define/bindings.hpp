@@ -1,4 +1,4 @@
-// The compiler's checks of named arguments, and the expansion of a kernel whose element types are chosen at run time.
+// The compiler's checks of named arguments, and of the element types that are chosen at run time.
 #pragma once
 
 #include <kernelmill/define/dynamic.hpp>

@@ -272,7 +272,6 @@ constexpr auto random_uniform(Seed const& seed, First const& first, Second const
 template <detail::small_element Element, class Operand, class Bits>
     requires detail::function_operands<Operand, Bits>
 constexpr auto stochastic_cast(Operand const& x, Bits const& random_bits) {
-
     return detail::apply_function<detail::function::stochastic_cast>(x, random_bits, Element{});
 }
 

@@ -123,7 +123,6 @@ auto check_kernel() {
                              decltype(typed::check_parameters<Name>(
                                  with_roles<typename made::named, role::tensor, role::counter>{})),
                              decltype(typed::check_outputs(typename made::outputs{})),
-
                              mistake_if<(dimensions > most_dimensions),
                                         mistake::too_many<Name, "dimensions", dimensions, most_dimensions>>,
                              mistake_if<(contractions > most_contractions),

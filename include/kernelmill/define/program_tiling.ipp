@@ -249,8 +249,7 @@ private:
             if (int const step = tile_step(source_, gpu_, number, cut_.waves.at(number));
                 cut_.tile.at(number) % step != 0) {
                 fail("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a multiple of "
-                     "{}, "
-                     "such as {}",
+                     "{}, such as {}",
                      name(number), cut_.tile.at(number), gpu_.name, step, round_up(cut_.tile.at(number), step));
             }
         }

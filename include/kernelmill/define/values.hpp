@@ -308,7 +308,8 @@ constexpr auto saturating_cast(Operand const& operand) {
     return detail::typed::convert<Element, detail::conversion::saturating>(operand);
 }
 
-/// The same bits, as a type of the same size. For f16 and bf16, that can be the low half of a u32.
+/// The same bits, as a type of the same size. For f16 and bf16, that can be the low half of a u32; for floats of under
+/// 8 bits, the low bits of a u8.
 template <class Element, detail::typed::value Operand>
 constexpr auto reinterpret(Operand const& operand) {
     return detail::typed::convert<Element, detail::conversion::bits>(operand);

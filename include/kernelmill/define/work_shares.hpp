@@ -73,8 +73,6 @@ public:
         return best;
     }
 
-    constexpr std::int64_t at_once() const { return at_once_; }
-
 private:
     /// A cluster lies in one of Hopper's groups of 16 or 18 compute units, so larger ones leave some idle.
     constexpr std::int64_t clusters_at_once(int compute_units) const {
