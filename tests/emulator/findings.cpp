@@ -236,6 +236,20 @@ TEST_CASE("a scalar store must be written back before the wave ends, or a vector
                 not_written_back, "this access goes past the scalar cache");
 }
 
+TEST_CASE("a plain load of another workgroup's compare-and-swap is only a guess for one of the wave's own") {
+    std::string const swap = "global_atomic_cmpswap v1, v[2:3], s[4:5]";
+    snippet const code{.body = "v_mov_b64 v[2:3], 1\ns_cmp_eq_u32 s2, 0\ns_cbranch_scc0 second\n" + swap +
+                               "\ns_endpgm\nsecond: global_load_dword v3, v1, s[4:5]\ns_waitcnt vmcnt(0)\n?",
+                       .workgroups = 2,
+                       .options = {.threads = 1}};
+    for (std::string const& wrong :
+         {std::string(), swap + " offset:256", std::string("global_atomic_add v1, v3, s[4:5]")}) {
+        finding const found = check_twins(code, wrong, swap, not_visible, "`global_load_dword v3, v1, s[4:5]` at +");
+        CHECK(found.workgroup[0] == 1);
+        CHECK(found.address == filled(code, wrong).run().address);
+    }
+}
+
 TEST_CASE("traps, lost barriers, endless loops and unknown instructions") {
     check_twins({.body = "?"}, "s_trap 2", "s_nop 2", trap, "s_trap 2");
     check_twins(two_waves("v_readfirstlane_b32 s8, v0\ns_cmp_eq_u32 s8, ?\ns_cbranch_scc1 1\ns_barrier"), "64", "1",

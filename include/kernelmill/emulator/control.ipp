@@ -120,6 +120,7 @@ inline bool bind_wave_status(binding const& bound) {
     } else if (name == "s_endpgm") {
         made.perform = [](wave& one) {
             one.require_written_back(0, ~std::uint64_t{0}, std::nullopt, "the wave ends");
+            one.require_guesses_checked();
             one.wait_for_all();
             one.state = wave::status::ended;
         };

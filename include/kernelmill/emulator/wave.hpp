@@ -106,6 +106,8 @@ public:
     /// These two need a history, and its lock. An atomic is both.
     KERNELMILL_INLINE void follow_global_load(lane_targets const& targets, bool coherent);
     KERNELMILL_INLINE void follow_global_store(lane_targets const& targets, bool coherent, bool atomic);
+    /// A plain load of another workgroup's compare-and-swap is a guess, which one of this wave's own must check.
+    KERNELMILL_INLINE void require_guesses_checked() const;
     KERNELMILL_INLINE void write_back_caches();
     KERNELMILL_INLINE void invalidate_caches();
     KERNELMILL_INLINE wave_knowledge& settled_knowledge();
@@ -146,6 +148,8 @@ private:
     wave_knowledge knowledge_;
     /// By address: the store.
     std::map<std::uint64_t, instruction const*> unwritten_words_;
+    /// By address: the load.
+    std::map<std::uint64_t, instruction const*> guesses_;
     allocation const* last_allocation_ = nullptr;
 };
 

@@ -28,6 +28,7 @@ KERNELMILL_INLINE void wave::start(std::uint64_t entry) {
     current_ = next_ = &around_.code.at(entry);
     executed_ = 0;
     unwritten_words_.clear();
+    guesses_.clear();
     knowledge_ = {};
     state = status::running;
 }

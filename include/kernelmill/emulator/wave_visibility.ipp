@@ -9,6 +9,8 @@
 
 namespace kernelmill::emulator::detail {
 
+inline bool is_compare_and_swap(instruction const& code) { return code.mnemonic.find("cmpswap") != std::string::npos; }
+
 KERNELMILL_INLINE wave_knowledge& wave::settled_knowledge() {
     knowledge_.settle(source(), counters_);
     return knowledge_;
@@ -31,10 +33,13 @@ KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool c
     auto const covers = [&](store_knowledge const& held) {
         return store.ticket <= (store.goes_through ? held.of(store.from).finished : held.of(store.from).written_back);
     };
-    // Compilers start a loop of compare-and-swap with a plain load, whose value may be stale.
-    bool const is_guess = store.by->mnemonic.find("cmpswap") != std::string::npos;
-    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) || is_guess ||
+    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) ||
         covers(coherent ? knowledge_.known : knowledge_.visible)) {
+        return;
+    }
+    // Compilers start a loop of compare-and-swap with a plain load, whose value may be stale.
+    if (is_compare_and_swap(*store.by)) {
+        guesses_[address] = current_;
         return;
     }
     std::string_view const cause = covers(knowledge_.known)
@@ -46,6 +51,17 @@ KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool c
                  fmt::format("workgroup {}, wave {}, stored this with {}, and {}", store.from.workgroup,
                              store.from.wave, around_.code.cite(*store.by), cause),
                  lane, address});
+}
+
+KERNELMILL_INLINE void wave::require_guesses_checked() const {
+    if (!guesses_.empty()) {
+        auto const [address, load] = *guesses_.begin();
+        raise_fault({finding_kind::not_visible,
+                     fmt::format("{} read another workgroup's compare-and-swap with no release and acquire between, "
+                                 "and the wave ends with no compare-and-swap of its own there",
+                                 around_.code.cite(*load)),
+                     std::nullopt, address});
+    }
 }
 
 KERNELMILL_INLINE void wave::follow_global_load(lane_targets const& targets, bool coherent) {
@@ -86,6 +102,10 @@ KERNELMILL_INLINE void wave::follow_global_store(lane_targets const& targets, bo
             after = history()->add(std::move(made));
         }
         history()->note(targets.addresses[lane], targets.in_range[lane], after);
+        if (!guesses_.empty() && is_compare_and_swap(*current_)) {
+            guesses_.erase(guesses_.lower_bound(targets.addresses[lane]),
+                           guesses_.lower_bound(targets.addresses[lane] + targets.in_range[lane]));
+        }
     });
 }
 
