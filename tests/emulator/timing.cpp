@@ -195,6 +195,18 @@ TEST_CASE("timing: workgroups share a compute unit if they fit and the grid is l
     CHECK(unit{cdna3, 4, 16, 10000}.cost(multiply) == 32);
 }
 
+TEST_CASE("timing: the workgroup that is asked for runs, whatever the launch's order") {
+    using enum harness::emulator::workgroup_order;
+    harness::snippet const code{.body = "v_mov_b32 v2, s2\nglobal_store_dword v1, v2, s[4:5]"};
+    for (auto const order : {ascending, descending, shuffled}) {
+        harness::device gpu;
+        std::uint64_t const out = gpu.upload(code.data);
+        harness::emulator::model_timing({gpu.memory, code.assemble()}, "test", {{100, 1, 1}, {64, 1, 1}},
+                                        harness::pack(out), {.workgroup = 7, .launch = {.order = order}});
+        CHECK(gpu.download<std::uint32_t>(out, 1)[0] == 7);
+    }
+}
+
 TEST_CASE("timing: what it refuses") {
     CHECK_THROWS_WITH(unit{"gfx1201"}.model(""), doctest::Contains("there is no timing model of gfx1201"));
     CHECK_THROWS_WITH(unit{cdna3}.model("", 1), "cannot model workgroup 1 of a grid of 1");

@@ -279,8 +279,11 @@ KERNELMILL_INLINE launch_report run_grid(dispatch const& launch, launch_options 
 
 KERNELMILL_INLINE void run_observed(dispatch const& launch, launch_options const& options, std::uint64_t workgroup,
                                     wave_observer& observer) {
+    // Only in this order is a workgroup's place its number.
+    launch_options ascending = options;
+    ascending.order = workgroup_order::ascending;
     grid_progress progress(workgroup, workgroup + 1);
-    std::jthread([&] { run_workgroups(launch, options, progress, &observer); }).join();
+    std::jthread([&] { run_workgroups(launch, ascending, progress, &observer); }).join();
     progress.result();
 }
 
