@@ -14,10 +14,6 @@
 #include <vector>
 
 namespace kernelmill::emulator {
-namespace detail {
-class dispatch;
-struct loaded_object;
-} // namespace detail
 
 struct launch_shape {
     std::array<std::uint32_t, 3> grid{1, 1, 1};      ///< in workgroups
@@ -48,6 +44,16 @@ struct launch_report {
     std::vector<finding> warnings;
 };
 
+class code_object;
+
+namespace detail {
+class dispatch;
+struct loaded_object;
+
+KERNELMILL_INLINE dispatch prepare_dispatch(code_object const& object, std::string_view kernel,
+                                            launch_shape const& shape, std::span<std::byte const> arguments);
+} // namespace detail
+
 /// A handle: copies share one loaded object. Any number of threads may launch from it at once.
 class code_object {
 public:
@@ -66,11 +72,10 @@ public:
                                            std::span<std::byte const> arguments,
                                            launch_options const& options = {}) const;
 
-    /// Not for users.
-    KERNELMILL_INLINE detail::dispatch prepare(std::string_view kernel, launch_shape const& shape,
-                                               std::span<std::byte const> arguments) const;
-
 private:
+    friend detail::dispatch detail::prepare_dispatch(code_object const& object, std::string_view kernel,
+                                                     launch_shape const& shape, std::span<std::byte const> arguments);
+
     std::shared_ptr<detail::loaded_object const> loaded_;
 };
 

@@ -38,6 +38,19 @@ struct loaded_object {
     }
 };
 
+KERNELMILL_INLINE dispatch prepare_dispatch(code_object const& object, std::string_view kernel,
+                                            launch_shape const& shape, std::span<std::byte const> arguments) {
+    loaded_object const& loaded = *object.loaded_;
+    for (program const& code : loaded.programs) {
+        // The runtime goes by the descriptor's symbol, and metadata may give another name.
+        if (code.kernel().name == kernel || code.kernel().symbol == std::string(kernel) + ".kd") {
+            return {code, loaded.space, loaded.image.address, shape, arguments};
+        }
+    }
+    kernelmill::detail::fail("the code object has no kernel '{}'; it has [{}]", kernel,
+                             fmt::to_string(fmt::join(object.kernels(), ", ")));
+}
+
 } // namespace detail
 
 KERNELMILL_INLINE code_object::code_object(memory const& device_memory, std::span<std::byte const> bytes)
@@ -57,19 +70,7 @@ KERNELMILL_INLINE std::vector<std::string> code_object::kernels() const {
 KERNELMILL_INLINE launch_report code_object::launch(std::string_view kernel, launch_shape const& shape,
                                                     std::span<std::byte const> arguments,
                                                     launch_options const& options) const {
-    return detail::run_grid(prepare(kernel, shape, arguments), options);
-}
-
-KERNELMILL_INLINE detail::dispatch code_object::prepare(std::string_view kernel, launch_shape const& shape,
-                                                        std::span<std::byte const> arguments) const {
-    for (detail::program const& code : loaded_->programs) {
-        // The runtime goes by the descriptor's symbol, and metadata may give another name.
-        if (code.kernel().name == kernel || code.kernel().symbol == std::string(kernel) + ".kd") {
-            return {code, loaded_->space, loaded_->image.address, shape, arguments};
-        }
-    }
-    kernelmill::detail::fail("the code object has no kernel '{}'; it has [{}]", kernel,
-                             fmt::to_string(fmt::join(kernels(), ", ")));
+    return detail::run_grid(detail::prepare_dispatch(*this, kernel, shape, arguments), options);
 }
 
 } // namespace kernelmill::emulator

@@ -57,7 +57,7 @@ KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::s
         kernelmill::detail::fail("there is no timing model of {}; there is one of gfx90a, gfx942 and gfx950",
                                  object.processor());
     }
-    detail::dispatch const launch = object.prepare(kernel, shape, arguments);
+    detail::dispatch const launch = detail::prepare_dispatch(object, kernel, shape, arguments);
     if (options.workgroup >= launch.workgroups()) {
         kernelmill::detail::fail("cannot model workgroup {} of a grid of {}", options.workgroup, launch.workgroups());
     }
