@@ -5,6 +5,7 @@
 
 #include <kernelmill/define.hpp>
 #include <kernelmill/generate/inspect.hpp>
+#include <kernelmill/generate/user_pass.hpp>
 #include <kernelmill/runtime/compile.hpp>
 
 #include <algorithm>
@@ -139,6 +140,23 @@ TEST_CASE("a schedule is for the main step, and the others take what they can of
     CHECK_REFUSED(km::generate(kernel, km::target::gfx942, km::schedule{}.tile(m = 100)), "need a multiple of 16");
     CHECK_REFUSED(km::generate(kernel, km::target::gfx942, km::schedule{}.tile(km::dim<"j">{} = 4)),
                   "names the dimension \"j\"");
+}
+
+TEST_CASE("a kernel that a pass has emptied launches with no arguments") {
+    auto const remove_all = [](km::graph_editor& graph) {
+        while (!graph.operations().empty()) {
+            graph.remove(graph.operations().front());
+        }
+    };
+    auto const kernel = km::with_pass(km::kernel<"nothing">(km::store(by_row, shift)),
+                                      {"remove_all", km::pass_stage::staged, remove_all});
+    floats const values = whole_numbers(8, 12);
+    for (km::device const& device : km::test::devices()) {
+        auto const input = device.upload(floats(8, 99));
+        auto output = device.upload(values);
+        km::compile(kernel, device)(shift = km::view(input, {8}), by_row = km::view(output, {8}));
+        CHECK(device.download(output) == values);
+    }
 }
 
 TEST_CASE("a tile program is one step, and has no code for any call while a tile follows from an extent") {
