@@ -142,6 +142,18 @@ TEST_CASE("a schedule is for the main step, and the others take what they can of
                   "names the dimension \"j\"");
 }
 
+TEST_CASE("an option out of range is refused by name") {
+    auto const generate = [](km::code_options const& options) {
+        return km::generate(block, km::target::gfx942, km::schedule{}.options(options));
+    };
+    // One past the last.
+    auto const unknown = static_cast<km::cache_policy>(3);
+    CHECK_REFUSED(generate({.loads = unknown}), "the option loads is 3; it must be from 0 to 2");
+    CHECK_REFUSED(generate({.stores = unknown}), "the option stores is 3; it must be from 0 to 2");
+    CHECK_REFUSED(generate({.operands = static_cast<km::data_path>(4)}), "the option operands is 4");
+    CHECK_REFUSED(generate({.most_workgroups = -1}), "the option most_workgroups is -1");
+}
+
 TEST_CASE("a kernel that a pass has emptied launches with no arguments") {
     auto const remove_all = [](km::graph_editor& graph) {
         while (!graph.operations().empty()) {

@@ -188,29 +188,8 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
             .swizzled = swizzled};
 }
 
-inline void check_options(code_options const& options) {
-    if (options.widest_access > widest_access_bytes ||
-        !std::has_single_bit(static_cast<unsigned>(options.widest_access))) {
-        fail("the option widest_access is {}; it must be 1, 2, 4, 8 or 16", options.widest_access);
-    }
-    if (options.operands > data_path::mover || options.scales > scale_path::exchange ||
-        options.persistent > persistence::on) {
-        fail("the option operands, scales or persistent is none of its type's values");
-    }
-    int const least = 0;
-    for (auto const& [name, given, most] : {std::tuple{"most_in_flight", options.most_in_flight, 1024},
-                                            {"band", options.band, 1024},
-                                            {"chiplets", options.chiplets, 1024},
-                                            {"most_workgroups", options.most_workgroups, 65536}}) {
-        if (given < least || given > most) {
-            fail("the option {} is {}; it must be from {} to {}", name, given, least, most);
-        }
-    }
-}
-
 inline tiling legal_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
                            schedule const& wanted, extents_by_dimension const* extents) {
-    check_options(wanted.options());
     if (source.program && !check_ranges(outline, wanted) && !check_support(outline, gpu, wanted.options())) {
         auto const in_clusters = [](dimension_settings const& entry) { return entry.cluster.value > 1; };
         if (wanted.split() > 1 || wanted.is_stream_k() ||

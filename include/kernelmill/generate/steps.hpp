@@ -6,8 +6,8 @@
 namespace kernelmill::detail {
 
 /// What fits one kernel is one step, with the definition unchanged. Several workgroups share each of the reductions in
-/// `shared`, along a dimension of parts that follows the definition's last. Throws for a schedule that the main step
-/// cannot use; another step that cannot use it has the default.
+/// `shared`, along a dimension of parts that follows the definition's last. Throws for an option out of range, and for
+/// a schedule that the main step cannot use; another step that cannot use it has the default.
 KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, schedule const& wanted,
                                        reduction_set shared = 0);
 

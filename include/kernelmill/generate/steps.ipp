@@ -6,6 +6,7 @@
 #include <kernelmill/generate/steps.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace kernelmill::detail {
 
@@ -186,8 +187,37 @@ inline schedule schedule_for(step const& next, target gpu, schedule const& wante
     return unfit ? schedule{}.policy(wanted.policy(), wanted.seed()).options(wanted.options()) : own;
 }
 
+inline void check_option(std::string_view name, int given, int most) {
+    if (given < 0 || given > most) {
+        fail("the option {} is {}; it must be from 0 to {}", name, given, most);
+    }
+}
+
+template <class Choice>
+void check_choice(std::string_view name, Choice given, Choice last) {
+    check_option(name, static_cast<int>(given), static_cast<int>(last));
+}
+
+inline void check_options(code_options const& options) {
+    if (options.widest_access > widest_access_bytes ||
+        !std::has_single_bit(static_cast<unsigned>(options.widest_access))) {
+        fail("the option widest_access is {}; it must be 1, 2, 4, 8 or 16", options.widest_access);
+    }
+    check_choice("loads", options.loads, cache_policy::streaming);
+    check_choice("stores", options.stores, cache_policy::streaming);
+    check_choice("checks", options.checks, check_action::off);
+    check_choice("operands", options.operands, data_path::mover);
+    check_choice("scales", options.scales, scale_path::exchange);
+    check_choice("persistent", options.persistent, persistence::on);
+    check_option("most_in_flight", options.most_in_flight, 1024);
+    check_option("band", options.band, 1024);
+    check_option("chiplets", options.chiplets, 1024);
+    check_option("most_workgroups", options.most_workgroups, 65536);
+}
+
 KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, schedule const& wanted,
                                        reduction_set shared) {
+    check_options(wanted.options());
     kernel_outline const whole = outline_of(source);
     for (refusal const refused : {check_ranges(whole, wanted), check_support(whole, describe(gpu), wanted.options())}) {
         if (refused) {
