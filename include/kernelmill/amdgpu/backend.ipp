@@ -148,7 +148,7 @@ KERNELMILL_INLINE void backend::store_uniform(value from, memory_access const& t
     }
     placed_access const access = place(to, from, cache_policy::usual);
     operand unmasked;
-    if (access.window.count == 4) {
+    if (is_near(access)) {
         unmasked = emit_comparison(innermost(), relation::less, access.offset, {.low = constant(masked_offset)});
     }
     flow_.only_if(access.guard,

@@ -21,6 +21,8 @@ struct placed_access {
     int transposed_bits = 0;
 };
 
+inline bool is_near(placed_access const& access) { return access.window.count == 4; }
+
 KERNELMILL_INLINE operand emit_window(builder& out, element const& address, bool near);
 KERNELMILL_INLINE void emit_advance(builder& out, operand window, element const& bytes);
 KERNELMILL_INLINE void emit_load(builder& out, operand to, placed_access const& from);

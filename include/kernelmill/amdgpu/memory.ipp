@@ -1,9 +1,8 @@
 #include <kernelmill/amdgpu/integers.hpp>
 #include <kernelmill/amdgpu/memory.hpp>
-#include <kernelmill/target/target.hpp>
 
+#include <algorithm>
 #include <bit>
-#include <unordered_set>
 
 namespace kernelmill::detail::amdgpu {
 
@@ -26,7 +25,6 @@ KERNELMILL_INLINE void emit_advance(builder& out, operand window, element const&
     out.scalar_into(window.part(1), op::s_addc_u32, window.part(1), high);
 }
 
-inline bool is_near(placed_access const& access) { return access.window.count == 4; }
 inline bool is_guarded(placed_access const& access) { return access.guard && access.guard != all_lanes; }
 
 /// The place of an access's instruction in a row of the table.
@@ -148,13 +146,13 @@ KERNELMILL_INLINE void emit_scalar_store(builder& out, element const& from, plac
 }
 
 KERNELMILL_INLINE void write_back_scalar_stores(machine_code& code) {
-    std::unordered_set<std::uint32_t> in_vector_cache;
+    std::vector<std::uint32_t> in_vector_cache;
     bool has_scalar_store = false;
     for (block const& each : code.blocks) {
         for (instruction const& next : each.instructions) {
             has_scalar_store = has_scalar_store || next.op->is_scalar_store();
             if (next.op->runs_on == unit::vector_memory) {
-                in_vector_cache.insert(next.object);
+                in_vector_cache.push_back(next.object);
             }
         }
     }
@@ -168,7 +166,7 @@ KERNELMILL_INLINE void write_back_scalar_stores(machine_code& code) {
                 result.insert(result.end(), {write_back, wait});
             }
             result.push_back(next);
-            if (next.op->is_scalar_store() && in_vector_cache.contains(next.object)) {
+            if (next.op->is_scalar_store() && std::ranges::count(in_vector_cache, next.object) != 0) {
                 result.insert(result.end(), {write_back, wait, {.op = &invalidate, .operation = next.operation}});
             }
         }

@@ -69,6 +69,7 @@ struct opcode {
     constexpr bool has(unsigned wanted) const { return (traits & wanted) != 0; }
     constexpr bool accesses_memory() const { return runs_on >= unit::scalar_memory; }
     constexpr bool loads() const { return accesses_memory() && !has(trait::stores); }
+    constexpr bool reads_lds() const { return runs_on == unit::lds && loads(); }
     constexpr bool is_direct_load() const { return has(trait::copies) && has(trait::uses_descriptor); }
     constexpr bool is_mover() const { return has(trait::copies) && !has(trait::uses_descriptor); }
     constexpr bool is_scalar_store() const { return runs_on == unit::scalar_memory && has(trait::stores); }

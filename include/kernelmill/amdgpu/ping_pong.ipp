@@ -18,7 +18,7 @@ inline std::vector<step_phases> split_into_phases(std::span<instruction const> l
     std::vector<step_phases> steps;
     bool released = true;
     for (instruction const& next : loop) {
-        bool is_free = !released && next.op->runs_on == unit::lds && next.op->loads();
+        bool is_free = !released && next.op->reads_lds();
         next.for_each_cell_written([&](std::uint32_t cell) { is_free = is_free && !multiplied.contains(cell); });
         if (next.op == &op::s_barrier) {
             released = !released;

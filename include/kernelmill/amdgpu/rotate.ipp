@@ -5,15 +5,13 @@
 
 namespace kernelmill::detail::amdgpu {
 
-constexpr bool reads_lds(instruction const& next) { return next.op->runs_on == unit::lds && next.op->loads(); }
-
 /// By instruction, up to the first matrix instruction.
 inline std::vector<bool> find_head(std::span<instruction const> body, cell_set& scratch) {
     auto const first = std::ranges::find(body, unit::matrix, [](instruction const& next) { return next.op->runs_on; });
     std::vector<bool> in_head(first == body.end() ? 0 : first - body.begin());
     dependence_graph const graph = find_dependences(body.first(in_head.size()), scratch);
     for (std::size_t node = in_head.size(); node-- > 0;) {
-        in_head[node] = in_head[node] || reads_lds(body[node]);
+        in_head[node] = in_head[node] || body[node].op->reads_lds();
         for (dependence const& edge : graph.of(node)) {
             in_head[edge.on] = in_head[edge.on] || in_head[node];
         }
@@ -28,7 +26,7 @@ inline bool can_run_twice(std::span<instruction const> head, operand counter, ce
         bool lasts =
             next.op->runs_on == unit::lds ? has_read && next.op->has(trait::stores) : next.op->accesses_memory();
         next.for_each_cell_written([&](std::uint32_t cell) { lasts = lasts || carried.contains(cell); });
-        has_read = has_read || reads_lds(next);
+        has_read = has_read || next.op->reads_lds();
         return !lasts && !next.reads(counter);
     });
 }

@@ -61,7 +61,7 @@ private:
                 due_[node] = node < paced_end_ ? busy_cycles_ - 2 * beat_
                                                : busy_cycles_ + slot_cycles * static_cast<int>(node - paced_end_);
             }
-            if (repeats_ && op_of(node).runs_on == unit::lds && op_of(node).loads()) {
+            if (repeats_ && op_of(node).reads_lds()) {
                 due_[node] -= op_of(node).latency;
             }
         }

@@ -117,10 +117,12 @@ protected:
         cut_[which.index] = true;
     }
 
-    /// The tensors that a step with these terms takes: `used`, those that it reads, and one for each cut.
-    std::size_t tensor_count(term_list const& terms, term_id own, tensor_set used) const {
+    /// The tensors that a step takes: those that it stores or reads, and one for each cut.
+    std::size_t tensor_count(step_work const& work) const {
+        term_id const own = work.intermediate;
+        tensor_set used = tensors_stored(work);
         std::size_t intermediates = 0;
-        for (term_id const which : terms) {
+        for (term_id const which : reach(roots_of(work), own, true)) {
             auto const* number = as<term::place>(which);
             if (cut_[which.index] || which == own) {
                 ++intermediates;
@@ -130,9 +132,6 @@ protected:
             used |= !cut_[which.index] || which == own ? tensors_read({which}) : 0;
         }
         return intermediates + std::popcount(used);
-    }
-    std::size_t tensor_count(step_work const& work) const {
-        return tensor_count(reach(roots_of(work), work.intermediate, true), work.intermediate, tensors_stored(work));
     }
 
     definition const& source_;

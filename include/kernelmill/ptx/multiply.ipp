@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 
 namespace kernelmill::detail::ptx {
 
@@ -58,12 +57,11 @@ inline std::vector<value> sums_of(emitter& out, op::start_multiply const& produc
 /// Each block of sums starts afresh in other registers, which are awaited and added to it. Meanwhile the matrix unit
 /// works for another warpgroup.
 inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multiply const& product, int trusted_steps) {
-    std::multimap<int, piece> by_sums;
+    // In the order of their sums, and within those as planned.
+    std::vector<piece> pieces;
     for (piece const& part : out.data.plans[product.plan].pieces) {
-        by_sums.emplace(part.first_value, part);
+        pieces.insert(std::ranges::upper_bound(pieces, part.first_value, {}, &piece::first_value), part);
     }
-    std::vector<piece> pieces(by_sums.size());
-    std::ranges::transform(by_sums, pieces.begin(), [](auto const& entry) { return entry.second; });
     for (auto next = pieces.begin(); next != pieces.end();) {
         std::vector<value> const sums = sums_of(out, product, *next);
         std::vector<value> partial(sums.size());
