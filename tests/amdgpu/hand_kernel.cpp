@@ -37,9 +37,8 @@ std::vector<target> const& amd_targets() {
 hand_kernel::hand_kernel(target gpu, int work_items, int lds_bytes, code_options const& options)
     : backend_(backend_for(gpu, options)), gpu_(gpu), frame_{"km_test", work_items, lds_bytes, {}} {}
 
-value hand_kernel::compute(detail::ex::all_kinds::tag kind, value_type type, std::vector<value> const& operands,
-                           bool known_uniform) {
-    return machine.compute({.kind = kind, .type = type, .facts = {.uniform = known_uniform}}, operands, depth);
+value hand_kernel::compute(detail::ex::all_kinds::tag kind, value_type type, std::vector<value> const& operands) {
+    return machine.compute({.kind = kind, .type = type}, operands, depth);
 }
 
 value hand_kernel::constant(std::uint64_t bits, value_type type) {

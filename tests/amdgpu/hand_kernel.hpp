@@ -41,8 +41,7 @@ public:
 
     explicit hand_kernel(target gpu, int work_items = 64, int lds_bytes = 0, code_options const& options = {});
 
-    value compute(detail::ex::all_kinds::tag kind, value_type type, std::vector<value> const& operands = {},
-                  bool known_uniform = false);
+    value compute(detail::ex::all_kinds::tag kind, value_type type, std::vector<value> const& operands = {});
     value constant(std::uint64_t bits, value_type type = value_type::u32);
     value argument(std::uint64_t bits, value_type type = value_type::u32);
     /// The index of the work-item, times `bytes`.

@@ -42,8 +42,8 @@ struct variable {
 
 class flow_writer {
 public:
-    flow_writer(hand_kernel& kernel, std::uint32_t seed, int statements)
-        : kernel_(kernel), machine_(kernel.machine), random_(seed), statements_left_(statements), input_(input_words) {
+    flow_writer(hand_kernel& kernel, std::uint32_t seed)
+        : kernel_(kernel), machine_(kernel.machine), random_(seed), input_(input_words) {
         std::ranges::generate(input_, std::ref(random_));
         source_ = kernel.input(input_);
         output_ = kernel.output(4 * rows * flow_work_items);
@@ -329,7 +329,7 @@ private:
     hand_kernel& kernel_;
     detail::machine& machine_;
     std::mt19937 random_;
-    int statements_left_;
+    int statements_left_ = 40;
     std::vector<word> input_;
     hand_kernel::tensor source_;
     hand_kernel::tensor output_;
@@ -342,8 +342,6 @@ private:
 
 } // namespace
 
-flow_expectation add_random_flow(hand_kernel& kernel, std::uint32_t seed, int statements) {
-    return flow_writer{kernel, seed, statements}.run();
-}
+flow_expectation add_random_flow(hand_kernel& kernel, std::uint32_t seed) { return flow_writer{kernel, seed}.run(); }
 
 } // namespace kernelmill::test

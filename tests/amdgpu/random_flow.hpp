@@ -13,6 +13,6 @@ struct flow_expectation {
 /// The kernel must have this many work-items, and a word of LDS for each.
 inline constexpr int flow_work_items = 128;
 
-flow_expectation add_random_flow(hand_kernel& kernel, std::uint32_t seed, int statements = 40);
+flow_expectation add_random_flow(hand_kernel& kernel, std::uint32_t seed);
 
 } // namespace kernelmill::test
