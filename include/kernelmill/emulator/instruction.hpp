@@ -89,7 +89,7 @@ struct instruction {
     bool writes_part = false;
     /// Indexes registers by M0.
     bool relative = false;
-    /// For WMMA: how many other vector instructions can issue while it runs.
+    /// For MFMA: its passes of four cycles. For WMMA: how many other vector instructions can issue while it runs.
     int passes = 0;
     /// The immediate of s_wait_alu.
     std::uint16_t alu_counts = 0xffff;

@@ -10,7 +10,6 @@
 
 #include <deque>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <unordered_map>
 

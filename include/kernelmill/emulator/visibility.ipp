@@ -1,3 +1,4 @@
+// Keeps what waves know as tickets by source, and the history of stores by page.
 #include <kernelmill/emulator/visibility.hpp>
 
 #include <algorithm>
