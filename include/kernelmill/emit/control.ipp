@@ -1,12 +1,9 @@
 #include <kernelmill/emit/control.hpp>
 
-#include <algorithm>
-
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE bool control_emitter::lanes_differ(coordinate_id condition) const {
-    auto const& origins = out_.data.at<coord::tile>(condition).origin;
-    return std::ranges::any_of(origins, [](coordinate_id origin) { return static_cast<bool>(origin); });
+    return !out_.data.at<coord::tile>(condition).is_uniform();
 }
 
 KERNELMILL_INLINE value control_emitter::is_equal(coordinate_id condition, int index, std::uint32_t verdict) {
@@ -25,12 +22,7 @@ KERNELMILL_INLINE void control_emitter::for_each_value(coordinate_id condition, 
 }
 
 KERNELMILL_INLINE void control_emitter::operator()(op::let const& binding, callback body) {
-    out_.expressions.forget_elements();
-    for (coordinate_id const input : out_.data.pool.coordinates_in(binding.value)) {
-        if (out_.data.is<coord::tile>(input)) {
-            out_.expressions.bind_element(input, out_.element_of(input, 0));
-        }
-    }
+    out_.bind_single_elements(binding.value);
     value const held = machine_.freeze_uniform(out_.expressions.compute(binding.value));
     machine_.begin_block(false);
     out_.expressions.open_block();

@@ -41,6 +41,8 @@ public:
     /// Any values of a tile, brought into consecutive registers. With `bits`, they are packed.
     KERNELMILL_INLINE value gather_piece(coordinate_id tile, piece const& part, int bits = 8);
     KERNELMILL_INLINE value element_of(coordinate_id tile, int index);
+    /// Makes ready to compute an expression whose tiles have no dimension.
+    KERNELMILL_INLINE void bind_single_elements(expr root);
 
     KERNELMILL_INLINE memory_access access_for(move_view const& move, piece const& part);
     KERNELMILL_INLINE memory_region region_of(coordinate_id ring, plan_id plan) const;

@@ -91,6 +91,13 @@ KERNELMILL_INLINE value emitter::element_at(coordinate_id input, coordinate_id t
                                       [&](int axis) { return position_along(digits, axis, index); }));
 }
 
+KERNELMILL_INLINE void emitter::bind_single_elements(expr root) {
+    expressions.forget_elements();
+    for (coordinate_id const input : data.tiles_in(root)) {
+        expressions.bind_element(input, element_of(input, 0));
+    }
+}
+
 KERNELMILL_INLINE value emitter::registers_of(coordinate_id tile, int first, int count) {
     if (tile_state& state = state_of(tile); !state.runs.empty()) {
         return state.run_of(first).part(state.grain.bytes_of(state.place_in_run(first)), state.grain.bytes_of(count));
@@ -402,8 +409,7 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
             visit_kinds<coordinate_id>(op::element_wise{}, held, [](auto const& step) { return step.tile; });
         auto const* assignment = data.get_if<op::assign>(which);
         if (assignment != nullptr) {
-            state_of(tile).inputs = data.pool.coordinates_in(assignment->value);
-            std::erase_if(state_of(tile).inputs, [&](coordinate_id input) { return !data.is<coord::tile>(input); });
+            state_of(tile).inputs = data.tiles_in(assignment->value);
         }
         if (is_among(kind_set<op::store, op::lds_store>{}, held)) {
             stores.push_back(which);
@@ -462,7 +468,7 @@ KERNELMILL_INLINE void emitter::barrier(bool global) {
     machine_.start_operation(op::barrier::name);
     // Only a tile program has matrix operands that barriers guard on a target with arrival barriers.
     bool const for_multiplies = data.source->program && !data.source->program->outline.products.empty();
-    machine_.barrier({data.cut.wave_count() * data.gpu->wave_size, global, for_multiplies});
+    machine_.barrier({data.work_items(), global, for_multiplies});
 }
 
 KERNELMILL_INLINE void emitter::open_window(op::open_window const& step) {

@@ -15,7 +15,7 @@ inline void for_each_saved_piece(emitter& out, op::saved_sums const& step,
     formula const own =
         ((data.lane() + data.wave() * data.gpu->wave_size) * bytes).as(near ? value_type::u32 : value_type::u64);
     for (int first = 0; first < values; first += count) {
-        std::uint32_t const offset = first / count * bytes * data.cut.wave_count() * data.gpu->wave_size;
+        std::uint32_t const offset = first / count * bytes * data.work_items();
         std::uint32_t const held = offset % data.gpu->global_offset_span;
         out.expressions.next_access();
         memory_access access{.region = {memory_space::global, step.tile.index}, .constant = held};
@@ -59,12 +59,7 @@ KERNELMILL_INLINE void emit_shared_sums(emitter& out, machine& target, op::count
         out.barrier(true);
     }
     target.start_operation(op::count_arrivals::name);
-    out.expressions.forget_elements();
-    for (coordinate_id const input : data.pool.coordinates_in(step.value)) {
-        if (data.is<coord::tile>(input)) {
-            out.expressions.bind_element(input, out.element_of(input, 0));
-        }
-    }
+    out.bind_single_elements(step.value);
     value const address = out.expressions.compute(step.address);
     value const added = out.expressions.compute(step.value);
     target.begin_branch(out.expressions.compute(data.lane() + data.wave() < 1), true);

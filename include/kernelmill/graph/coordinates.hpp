@@ -66,6 +66,16 @@ struct tile {
     /// Of an operand of matrix instructions, how many values must lie in consecutive registers, as they did in LDS;
     /// else 0.
     int operand_group = 0;
+
+    /// Every work-item holds all of its elements.
+    bool is_uniform() const {
+        for (coordinate_id const start : origin) {
+            if (start) {
+                return false;
+            }
+        }
+        return true;
+    }
 };
 
 /// LDS for `slots` tiles, used in turn. If `row_bytes` is not 0, matrix instructions can read it: a tile lies in

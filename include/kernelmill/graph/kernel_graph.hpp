@@ -97,6 +97,11 @@ struct kernel_graph {
     KERNELMILL_INLINE void lay_out(coordinate_id tile, lane_layout const& layout);
 
     KERNELMILL_INLINE bool is_stored(coordinate_id tensor) const;
+    /// Whether no wave stores to any of `rings`.
+    KERNELMILL_INLINE bool mover_fills_all_rings() const;
+
+    /// Of a workgroup, producers left out.
+    int work_items() const { return cut.wave_count() * gpu->wave_size; }
 
     /// Of a tile in each work-item, were they spread evenly.
     KERNELMILL_INLINE int lane_elements(coordinate_id tile) const;
@@ -110,6 +115,10 @@ struct kernel_graph {
     formula number(std::uint64_t value) { return of(pool.constant(value_type::u32, value)); }
     /// An index, or a tile's element, as a leaf.
     KERNELMILL_INLINE formula value_of(coordinate_id which);
+    /// The tiles whose elements an expression reads.
+    KERNELMILL_INLINE std::vector<coordinate_id> tiles_in(expr root_of_it) const;
+    /// The tile whose element an expression is; else none.
+    KERNELMILL_INLINE coordinate_id as_tile(expr root_of_it) const;
     KERNELMILL_INLINE formula wave();
     KERNELMILL_INLINE formula lane();
     KERNELMILL_INLINE formula tile_count(int dimension_number);

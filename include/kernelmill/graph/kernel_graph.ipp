@@ -119,7 +119,7 @@ KERNELMILL_INLINE int kernel_graph::lane_elements(coordinate_id tile) const {
     for (int const number : members(at<coord::tile>(tile).dimensions)) {
         elements *= dimension(number).tile;
     }
-    return static_cast<int>(ceil_divide(elements, cut.wave_count() * gpu->wave_size));
+    return static_cast<int>(ceil_divide(elements, work_items()));
 }
 
 KERNELMILL_INLINE int kernel_graph::sum_registers() const {
@@ -139,6 +139,22 @@ KERNELMILL_INLINE formula kernel_graph::value_of(coordinate_id which) {
     }
     return of(pool.leaf(ex::coordinate{}, value_type::u32, which.index,
                         is<coord::index>(which) ? at<coord::index>(which).facts : expr_facts{}));
+}
+
+KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::tiles_in(expr root_of_it) const {
+    std::vector<coordinate_id> found;
+    for (coordinate_id const input : pool.coordinates_in(root_of_it)) {
+        if (is<coord::tile>(input)) {
+            found.push_back(input);
+        }
+    }
+    return found;
+}
+
+KERNELMILL_INLINE coordinate_id kernel_graph::as_tile(expr root_of_it) const {
+    expr_node const node = pool[root_of_it];
+    coordinate_id const leaf{static_cast<std::uint32_t>(node.payload)};
+    return node.is<ex::coordinate>() && is<coord::tile>(leaf) ? leaf : coordinate_id{};
 }
 
 KERNELMILL_INLINE formula kernel_graph::wave() {
@@ -198,6 +214,15 @@ KERNELMILL_INLINE dimension_set kernel_graph::divergence_of(op_id which) const {
 
 KERNELMILL_INLINE bool kernel_graph::is_stored(coordinate_id tensor) const {
     return std::ranges::count(source->stores, at<coord::tensor>(tensor).argument, &store_declaration::tensor) != 0;
+}
+
+KERNELMILL_INLINE bool kernel_graph::mover_fills_all_rings() const {
+    for (coordinate_id const ring : rings) {
+        if (at<coord::ring>(ring).filling_waves != 0) {
+            return false;
+        }
+    }
+    return true;
 }
 
 KERNELMILL_INLINE body_id kernel_graph::body_of(op_id which) const {

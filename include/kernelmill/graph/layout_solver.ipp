@@ -93,10 +93,8 @@ KERNELMILL_INLINE void layout_solver::find_links(body_id body, coordinate_id con
         coordinate_id tile = move.tile;
         if (auto const* assign = data_.get_if<op::assign>(which)) {
             tile = assign->tile;
-            for (coordinate_id const input : data_.pool.coordinates_in(assign->value)) {
-                if (data_.is<coord::tile>(input)) {
-                    link(input, tile, which, divergent);
-                }
+            for (coordinate_id const input : data_.tiles_in(assign->value)) {
+                link(input, tile, which, divergent);
             }
         } else if (auto const* reduce = data_.get_if<op::reduce_tile>(which)) {
             link(reduce->tile, reduce->source, which, divergent);
@@ -151,7 +149,7 @@ KERNELMILL_INLINE void layout_solver::note_wishes(op_id which, group& wishing) c
 
 KERNELMILL_INLINE layout_request layout_solver::request_for(group const& wishing, dimension_set spanned) const {
     layout_request wanted{
-        .work_items = wishing.work_items != 0 ? wishing.work_items : data_.cut.wave_count() * data_.gpu->wave_size,
+        .work_items = wishing.work_items != 0 ? wishing.work_items : data_.work_items(),
         .widest = wishing.unaligned && wishing.ring_inner == layout_digit::replicated ? 1 : wishing.longest_run,
         .crossing = wishing.ring_inner,
         .packed = wishing.packed,

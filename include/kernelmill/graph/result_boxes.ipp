@@ -7,7 +7,7 @@ namespace kernelmill::detail {
 KERNELMILL_INLINE coordinate_id add_result_ring(kernel_graph& data, element_type type, int spare_bytes) {
     coord::dimension const outer = data.dimension(data.cut.along_m);
     coord::dimension const inner = data.dimension(data.cut.along_n);
-    int const warps = data.cut.wave_count() * data.gpu->wave_size / data.gpu->exchange_width;
+    int const warps = data.work_items() / data.gpu->exchange_width;
     int const wave_row = inner.tile / inner.waves * bytes_of(type);
     int row_bytes = std::gcd(wave_row, 128);
     while (row_bytes > 64 && warps * result_box_rows * row_bytes > spare_bytes) {

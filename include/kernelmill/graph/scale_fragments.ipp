@@ -59,7 +59,7 @@ KERNELMILL_INLINE coordinate_id add_scales_to_stage(kernel_graph& data, coord::r
     int const block = ring.grain.block;
     layout_request wanted{
         {{ring.inner, data.dimension(ring.inner).tile / block}, {ring.outer, data.dimension(ring.outer).tile}},
-        data.cut.wave_count() * data.gpu->wave_size,
+        data.work_items(),
         widest_access_bytes,
         ring.inner};
     if (data.at<coord::tensor>(tensor).inner() == ring.outer) {

@@ -24,10 +24,8 @@ KERNELMILL_INLINE coordinate_id term_reader::assigned(formula held, dimension_se
 }
 
 KERNELMILL_INLINE coordinate_id term_reader::tile_of(formula held, dimension_set spanned) {
-    expr_node const node = data_.pool[held];
-    coordinate_id const leaf{static_cast<std::uint32_t>(node.payload)};
-    bool const is_tile = node.is<ex::coordinate>() && data_.is<coord::tile>(leaf);
-    return is_tile && data_.at<coord::tile>(leaf).dimensions == spanned ? leaf : assigned(held, spanned);
+    coordinate_id const tile = data_.as_tile(held);
+    return tile && data_.at<coord::tile>(tile).dimensions == spanned ? tile : assigned(held, spanned);
 }
 
 KERNELMILL_INLINE formula term_reader::as_place(formula integer) {

@@ -1,7 +1,5 @@
 #include <kernelmill/passes/assign_producers.hpp>
 
-#include <algorithm>
-
 namespace kernelmill::detail {
 
 /// Takes the independent fills out of `body`, and returns them in copies of the operations that held them.
@@ -27,9 +25,8 @@ inline op_list take_independent_fills(kernel_graph& data, body_id body) {
 /// Waves that only start the mover need few registers. They give up the rest.
 inline void lend_registers(kernel_graph const& data, op::wave_region& producers, op::wave_region& consumers) {
     int const share = registers_for_a_lane(*data.gpu, data.waves);
-    auto const by_mover = [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; };
     int const with_loan = registers_with_loan(*data.gpu, consumers.waves);
-    if (with_loan > share && std::ranges::all_of(data.rings, by_mover)) {
+    if (with_loan > share && data.mover_fills_all_rings()) {
         producers.registers = producer_registers;
         consumers.registers = with_loan;
     }

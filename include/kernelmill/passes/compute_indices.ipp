@@ -25,8 +25,7 @@ struct index_context {
 inline bool fits_scalar_path(kernel_graph const& data, coordinate_id which) {
     auto const& tile = data.at<coord::tile>(which);
     return !data.cut.frugal && bytes_of(tile.type) >= 4 &&
-           count_of(tile.layout.values) * bytes_of(tile.type) <= widest_access_bytes &&
-           std::ranges::none_of(tile.origin, [](coordinate_id origin) { return static_cast<bool>(origin); });
+           count_of(tile.layout.values) * bytes_of(tile.type) <= widest_access_bytes && tile.is_uniform();
 }
 
 /// The scalar cache does not see stores. Outside a tile program, an input with the dimensions of the output may be it.

@@ -6,11 +6,9 @@
 namespace kernelmill::detail {
 
 inline int registers_beside_sums(kernel_graph const& data) {
-    bool const lends = std::ranges::all_of(
-        data.rings, [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; });
     int const waves = data.cut.wave_count();
-    int const all = lends ? registers_with_loan(*data.gpu, waves)
-                          : registers_for_a_lane(*data.gpu, waves + data.gpu->producer_waves);
+    int const all = data.mover_fills_all_rings() ? registers_with_loan(*data.gpu, waves)
+                                                 : registers_for_a_lane(*data.gpu, waves + data.gpu->producer_waves);
     int promoted = 0;
     for (op_id const which : data.flatten(data.bodies[data.root])) {
         if (auto const* product = data.get_if<op::start_multiply>(which)) {

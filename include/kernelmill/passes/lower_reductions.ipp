@@ -141,14 +141,12 @@ private:
 
     void add_assignment(op::assign assign) {
         assign.value = with_earlier_tiles(assign.value, dimensions_of(assign.tile));
-        expr_node const node = data_.pool[assign.value];
-        coordinate_id const copied{static_cast<std::uint32_t>(node.payload)};
-        if (assign.masked == 0 && node.is<ex::coordinate>() && data_.is<coord::tile>(copied) &&
-            dimensions_of(copied) == dimensions_of(assign.tile)) {
+        coordinate_id const copied = data_.as_tile(assign.value);
+        if (assign.masked == 0 && copied && dimensions_of(copied) == dimensions_of(assign.tile)) {
             replacement_[assign.tile] = copied;
             return;
         }
-        if (assign.masked == 0 && !node.operands.empty()) {
+        if (assign.masked == 0 && !data_.pool[assign.value].operands.empty()) {
             assigned_[assign.value] = assign.tile;
         }
         lowered_.push_back(data_.add(assign));

@@ -136,9 +136,8 @@ private:
     }
 
     bool is_variable(formula held) const {
-        expr_node const node = data_.pool[held];
-        return node.is<ex::coordinate>() &&
-               std::ranges::count(terms_.variables, node.payload, &coordinate_id::index) != 0;
+        coordinate_id const tile = data_.as_tile(held);
+        return tile && std::ranges::count(terms_.variables, tile) != 0;
     }
 
     /// Under divergent lanes, one that has dimensions takes on theirs.

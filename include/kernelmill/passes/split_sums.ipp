@@ -62,7 +62,7 @@ private:
 
     coordinate_id add_number() {
         coordinate_id const tile = data_.add_tile(element_type::u32, 0);
-        data_.lay_out(tile, {{{data_.cut.wave_count() * data_.gpu->wave_size}}, {}});
+        data_.lay_out(tile, {{{data_.work_items()}}, {}});
         return tile;
     }
 
@@ -88,7 +88,7 @@ private:
         formula const owner = order_.last_owner() - back;
         formula const slot =
             data_.cut.streams ? owner * 2 + select(back == others(), data_.number(1), data_.number(0)) : owner;
-        int const work_items = data_.cut.wave_count() * data_.gpu->wave_size;
+        int const work_items = data_.work_items();
         return at_place(order_.given(ex::sharing_value::first_slot) + slot * data_.cut.cluster_size() + order_.rank(),
                         4 * data_.sum_registers() * work_items, [&](formula address) {
                             op_list moves;
