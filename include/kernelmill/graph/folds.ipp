@@ -28,15 +28,8 @@ KERNELMILL_INLINE std::optional<int> block_lane_bits(kernel_graph const& data, o
 
 KERNELMILL_INLINE lane_layout layout_for_blocks(kernel_graph const& data, op::combination const& fold) {
     coord::tile const& source = data.at<coord::tile>(fold.source);
-    layout_request wanted{.extents = {{fold.dimension, data.dimension(fold.dimension).tile}},
-                          .work_items = count_of(source.layout.lanes),
-                          .widest = widest_access_bytes / bytes_of(source.type),
-                          .packed = fold.dimension,
-                          .unit = std::max(1, fold.block / data.gpu->exchange_width)};
-    for (int const number : members(source.dimensions & ~only(fold.dimension))) {
-        wanted.extents.emplace_back(number, data.dimension(number).tile);
-    }
-    return layout_for_memory(wanted);
+    return layout_along(data, source, fold.dimension, widest_access_bytes / bytes_of(source.type),
+                        std::max(1, fold.block / data.gpu->exchange_width));
 }
 
 } // namespace kernelmill::detail

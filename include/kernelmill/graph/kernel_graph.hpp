@@ -93,6 +93,8 @@ struct kernel_graph {
     /// Adds an index that is the sum of each part times its stride.
     KERNELMILL_INLINE coordinate_id join(std::string_view meaning,
                                          std::vector<std::pair<coordinate_id, int>> const& parts);
+    /// Adds an index that is `chunk` with those bits flipped that are set in `flips`.
+    KERNELMILL_INLINE coordinate_id swizzle(coordinate_id chunk, coordinate_id flips);
     /// Sets a tile's layout, and adds the transforms that lead from the work-item to its elements.
     KERNELMILL_INLINE void lay_out(coordinate_id tile, lane_layout const& layout);
 

@@ -90,6 +90,12 @@ KERNELMILL_INLINE coordinate_id kernel_graph::join(std::string_view meaning,
     return sum.sum;
 }
 
+KERNELMILL_INLINE coordinate_id kernel_graph::swizzle(coordinate_id chunk, coordinate_id flips) {
+    coordinate_id const swizzled = add_index("chunk");
+    add_transform(transform::swizzle{swizzled, chunk, flips});
+    return swizzled;
+}
+
 KERNELMILL_INLINE void kernel_graph::lay_out(coordinate_id tile, lane_layout const& layout) {
     std::vector<int> sizes;
     for (layout_digit const& digit : layout.lanes) {

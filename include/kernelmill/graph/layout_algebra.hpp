@@ -22,6 +22,10 @@ struct layout_request {
 /// Neighbouring lanes take neighbouring runs of the innermost dimension, each as long as the widest access.
 KERNELMILL_INLINE lane_layout layout_for_memory(layout_request const& wanted);
 
+/// For a tile that has a layout, one over the same work-items with its runs along `inner`, in multiples of `unit`.
+KERNELMILL_INLINE lane_layout layout_along(kernel_graph const& data, coord::tile const& tile, int inner, int widest,
+                                           int unit);
+
 /// `narrow`, with the dimensions of `added` spread over the lanes that it leaves free.
 KERNELMILL_INLINE lane_layout extend_layout(lane_layout const& narrow, layout_request const& added);
 

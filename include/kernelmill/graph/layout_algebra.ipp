@@ -55,6 +55,19 @@ KERNELMILL_INLINE lane_layout layout_for_memory(layout_request const& wanted) {
     return layout;
 }
 
+KERNELMILL_INLINE lane_layout layout_along(kernel_graph const& data, coord::tile const& tile, int inner, int widest,
+                                           int unit) {
+    layout_request wanted{.extents = {{inner, data.dimension(inner).tile}},
+                          .work_items = count_of(tile.layout.lanes),
+                          .widest = widest,
+                          .packed = inner,
+                          .unit = unit};
+    for (int const number : members(tile.dimensions & ~only(inner))) {
+        wanted.extents.emplace_back(number, data.dimension(number).tile);
+    }
+    return layout_for_memory(wanted);
+}
+
 KERNELMILL_INLINE lane_layout extend_layout(lane_layout const& narrow, layout_request const& added) {
     layout_request rest = added;
     rest.work_items = 1;

@@ -60,9 +60,7 @@ inline ring_columns columns_of(kernel_graph& data, element_type type, int outer,
 
 inline coordinate_id flipped(kernel_graph& data, coordinate_id place,
                              std::vector<std::pair<coordinate_id, int>> const& flips) {
-    coordinate_id const swizzled = data.add_index("chunk");
-    data.add_transform(transform::swizzle{swizzled, place, data.join("flips", flips)});
-    return swizzled;
+    return data.swizzle(place, data.join("flips", flips));
 }
 
 /// Four lanes that store across the rows get a quarter of the banks each: the two bits in which their rows differ flip
@@ -183,9 +181,7 @@ inline coordinate_id swizzled_column(kernel_graph& data, lds_axis row, lds_axis 
     auto const parts = data.split(column.place, {chunk, chunks, column.extent / chunk / chunks});
     coordinate_id mixed = parts[1];
     for (int const step : {1, chunk}) {
-        coordinate_id const digit = data.split(row.place, {step, chunks})[1];
-        coordinate_id const before = std::exchange(mixed, data.add_index("chunk"));
-        data.add_transform(transform::swizzle{mixed, before, digit});
+        mixed = data.swizzle(mixed, data.split(row.place, {step, chunks})[1]);
     }
     return data.join("column", {{parts[0], 1}, {mixed, chunk}, {parts[2], chunk * chunks}});
 }

@@ -21,9 +21,7 @@ KERNELMILL_INLINE coordinate_id add_result_ring(kernel_graph& data, element_type
     }
     int const chunks = row_bytes / widest_access_bytes;
     auto const column = data.split(inner.within_tile, {widest_access_bytes / bytes_of(type), chunks});
-    coordinate_id const swizzled = data.add_index("chunk");
-    data.add_transform(
-        transform::swizzle{swizzled, column[1], data.split(outer.within_tile, {128 / row_bytes, chunks})[1]});
+    coordinate_id const swizzled = data.swizzle(column[1], data.split(outer.within_tile, {128 / row_bytes, chunks})[1]);
     coordinate_id const row = data.split(outer.within_tile, {result_box_rows})[0];
     return data.coordinates.add({coord::ring{
         .type = type,

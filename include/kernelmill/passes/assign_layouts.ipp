@@ -85,16 +85,7 @@ private:
         if (run_along(tile.layout.values, inner, unit).length == unit) {
             return;
         }
-        layout_request rows{{{inner, data_.dimension(inner).tile}},
-                            count_of(tile.layout.lanes),
-                            widest_access_bytes,
-                            layout_digit::replicated,
-                            inner,
-                            unit};
-        for (int const number : members(tile.dimensions & ~only(inner))) {
-            rows.extents.emplace_back(number, data_.dimension(number).tile);
-        }
-        coordinate_id const twin = twin_of(move.tile, layout_for_memory(rows));
+        coordinate_id const twin = twin_of(move.tile, layout_along(data_, tile, inner, widest_access_bytes, unit));
         before_[which].push_back(add_relayout(data_, twin, move.tile));
         visit_kinds(op::tile_moves{}, data_.operations[which], [&](auto store) {
             store.tile = twin;
