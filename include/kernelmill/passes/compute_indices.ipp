@@ -37,13 +37,15 @@ inline bool loads_as_scalar(kernel_graph const& data, op::load const& load) {
 }
 
 /// Scalar stores keep no order with other accesses, so this must be the only one to its tensor.
-inline bool stores_as_scalar(kernel_graph const& data, op::store const& store, index_context context) {
+inline bool stores_as_scalar(kernel_graph const& data, tracer const& trace, op::store const& store,
+                             index_context context) {
     return data.cut.options.scalar_stores && !context.in_loop && context.divergent == 0 &&
            fits_scalar_path(data, store.tile) && count_of(data.at<coord::tile>(store.tile).layout.values) == 1 &&
-           tracer(data).events_of(store.tensor).size() == 1;
+           trace.events_of(store.tensor).size() == 1;
 }
 
-inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, index_context context) {
+inline void index_body(kernel_graph& data, tracer const& trace, body_id body, coordinate_walk walk,
+                       index_context context) {
     index_planner const planner(data, walk, context.divergent);
     auto const tensor_of = [&](coordinate_id window) { return data.at<coord::window>(window).tensor; };
     auto const resolve = [&](expr& value) { value = value ? walk.resolve(value).root : value; };
@@ -57,9 +59,10 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
             load.plan = data.plans.add(std::move(pieces));
         },
         [&](op::store& store) {
-            store.plan = data.plans.add(store.through ? plan_result_boxes(data, walk, store)
-                                                      : planner.global_move(store.tile, store.tensor, store.picks, true,
-                                                                            stores_as_scalar(data, store, context)));
+            store.plan =
+                data.plans.add(store.through ? plan_result_boxes(data, walk, store)
+                                             : planner.global_move(store.tile, store.tensor, store.picks, true,
+                                                                   stores_as_scalar(data, trace, store, context)));
         },
         [&](op::lds_load& load) { load.plan = data.plans.add(planner.lds_move(load, false)); },
         [&](op::lds_store& store) {
@@ -93,7 +96,6 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
             resolve(step.sequence);
             resolve(step.when);
         },
-
     };
     for (op_id const which : data.bodies[body]) {
         if (is_among(indexed_kinds{}, data.operations[which])) {
@@ -103,7 +105,7 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
             });
         }
         if (body_id const nested = data.body_of(which)) {
-            index_body(data, nested, walk.inside(which),
+            index_body(data, trace, nested, walk.inside(which),
                        {data.get_if<op::fused>(which) != nullptr,
                         context.in_loop || is_among(kind_set<op::for_loop, op::repeat>{}, data.operations[which]),
                         context.divergent | data.divergence_of(which)});
@@ -112,7 +114,9 @@ inline void index_body(kernel_graph& data, body_id body, coordinate_walk walk, i
 }
 
 KERNELMILL_INLINE void compute_indices::run(kernel_graph& data) {
-    index_body(data, data.root, coordinate_walk(data), {});
+    // Only scalar stores need it.
+    tracer const trace(data, data.cut.options.scalar_stores ? data.bodies[data.root] : op_list{});
+    index_body(data, trace, data.root, coordinate_walk(data), {});
 }
 
 } // namespace kernelmill::detail
