@@ -21,7 +21,7 @@ public:
     KERNELMILL_INLINE void read(std::vector<term_id> const& roots);
 
     formula value(term_id which) { return data_.of(values_[which]); }
-    formula value_as(term_id which, element_type wanted, conversion how = conversion::plain);
+    KERNELMILL_INLINE formula value_as(term_id which, element_type wanted, conversion how = conversion::plain);
 
     /// A tile that has just these dimensions, and this value.
     KERNELMILL_INLINE coordinate_id tile_of(formula held, dimension_set spanned);

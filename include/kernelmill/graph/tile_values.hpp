@@ -27,8 +27,7 @@ public:
     KERNELMILL_INLINE bool accumulate(coordinate_id variable, term_id value);
 
     /// Past the extent of `kept`, the ring keeps what it has. Matrix instructions read what lies past the extent too,
-    /// so
-    /// otherwise theirs gets zeros there.
+    /// so otherwise theirs gets zeros there.
     KERNELMILL_INLINE void store_to_lds(formula held, dimension_set spanned, coordinate_id ring,
                                         pick_list const& picks = {}, dimension_set kept = 0);
 

@@ -8,8 +8,6 @@ namespace kernelmill::detail {
 /// What some operations touch, loop counters apart.
 class touched_set {
 public:
-    touched_set() = default;
-
     touched_set(kernel_graph const& data, op_id which) {
         tracer const trace(data, {which});
         for (trace_event const& event : trace.events()) {

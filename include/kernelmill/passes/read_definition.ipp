@@ -32,10 +32,8 @@ private:
             }
         }
         terms_.read(roots);
-        dimension_set spanned = outline_.products.empty() ? 0 : only(data_.cut.along_m) | only(data_.cut.along_n);
-        for (int const number : outline_.output) {
-            spanned |= only(number);
-        }
+        dimension_set const matrix = outline_.products.empty() ? 0 : only(data_.cut.along_m) | only(data_.cut.along_n);
+        dimension_set const spanned = matrix | set_of(outline_.output);
         op_list stores;
         for (store_declaration const& store : source_.stores) {
             stores.push_back(data_.add(op::store{terms_.tile_of(terms_.value(store.value), spanned),
