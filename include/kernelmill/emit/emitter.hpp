@@ -96,5 +96,7 @@ private:
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/emit/element_work.ipp>
 #include <kernelmill/emit/emitter.ipp>
+#include <kernelmill/emit/tile_moves.ipp>
 #endif

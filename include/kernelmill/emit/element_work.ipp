@@ -1,0 +1,99 @@
+// The emitter's work within registers: assignments, exchanges between lanes, and folds.
+#include <kernelmill/emit/emitter.hpp>
+#include <kernelmill/graph/folds.hpp>
+
+#include <algorithm>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
+    op::assign const step = *data.get_if<op::assign>(assignment);
+    std::vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
+    std::vector<value> elements(inputs.size());
+    std::ranges::transform(inputs, elements.begin(),
+                           [&](coordinate_id input) { return element_at(input, step.tile, index); });
+    machine_.start_operation(op::assign::name);
+    for (std::size_t at = 0; at < elements.size(); ++at) {
+        expressions.bind_element(inputs[at], elements[at]);
+    }
+    return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
+}
+
+/// Produces the value at `index`, and the one that comes from the same two of the source.
+KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    int const gained = position_along(digits, step.gained.axis, index) / step.gained.stride % 2 * step.gained.stride;
+    // With the gained bit cleared, and one step along `further`.
+    auto const index_in = [&](coordinate_id tile, layout_digit further) {
+        return index_at(data.at<coord::tile>(tile).layout.values, [&](int axis) {
+            return position_along(digits, axis, index) - (axis == step.gained.axis ? gained : 0) +
+                   (axis == further.axis ? further.stride : 0);
+        });
+    };
+    value near_held = element_of(step.source, index_in(step.source, {}));
+    value far_held = element_of(step.source, index_in(step.source, step.given));
+    machine_.start_operation(op::exchange::name);
+    if (!machine_.swap_lanes(near_held, far_held, step.lane_bit)) {
+        // The two tiles' leaves only stand for these values.
+        expressions.bind_element(step.source, near_held);
+        expressions.bind_element(step.tile, far_held);
+        formula const near = data.value_of(step.source);
+        formula const far = data.value_of(step.tile);
+        formula const keeps_near = data.lane() / step.lane_bit % 2 < 1;
+        formula const received = select(keeps_near, far, near).apply(ex::from_lane{}, data.number(step.lane_bit));
+        near_held = expressions.compute(select(keeps_near, near, received));
+        far_held = expressions.compute(select(keeps_near, received, far));
+    }
+    state_of(step.tile).elements[index_in(step.tile, {})] = near_held;
+    state_of(step.tile).elements[index_in(step.tile, step.gained)] = far_held;
+}
+
+KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    layout_digits const& theirs = data.at<coord::tile>(step.source).layout.values;
+    int const place = position_along(digits, step.dimension, index);
+    auto const index_along = [&](layout_digits const& within, int moved) {
+        return index_at(within, [&](int axis) {
+            return position_along(digits, axis, index) + (axis == step.dimension ? moved : 0);
+        });
+    };
+    if (step.block != 0 && place % step.block != 0) {
+        return element_of(step.tile, index_along(digits, -(place % step.block)));
+    }
+    layout_digits folded;
+    for (layout_digit const digit : theirs) {
+        folded.push_back({steps_combined(digit, step), digit.axis, digit.stride});
+    }
+    // The two tiles' leaves only stand for the values that are bound to them.
+    formula const so_far = data.value_of(step.tile);
+    value result;
+    for (int along = 0; along < count_of(folded); ++along) {
+        value const next = element_of(step.source, index_along(theirs, position_along(folded, step.dimension, along)));
+        machine_.start_operation(op::fold::name);
+        expressions.bind_element(step.tile, result);
+        expressions.bind_element(step.source, next);
+        result = along == 0 ? next : expressions.compute(combined(step.combine, so_far, data.value_of(step.source)));
+    }
+    for (int bits = step.lane_bits; bits != 0; bits &= bits - 1) {
+        expressions.bind_element(step.tile, result);
+        result = expressions.compute(
+            combined(step.combine, so_far, so_far.apply(ex::from_lane{}, data.number(bits & -bits))));
+    }
+    return result;
+}
+
+KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
+    coordinate_id const tile = data.get_if<op::assign>(assignment)->tile;
+    coord::tile const shape = data.at<coord::tile>(tile);
+    bool const is_uniform = shape.dimensions == 0 && is_integer(shape.type);
+    for (int const index : chosen_values(tile)) {
+        value const computed = compute_element(assignment, index);
+        if (!state_of(tile).elements[index]) {
+            allocate_group(tile, {index, 1, std::max(1, shape.accumulator_group)},
+                           is_uniform ? machine_.allocate_uniform(shape.type) : value{});
+        }
+        machine_.move(state_of(tile).elements[index], computed);
+    }
+}
+
+} // namespace kernelmill::detail
