@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(layer, "what no store uses is left out, and the rest is renumb
     kernel.store(y, bias * kernel.scalar("beta", unused.type()));
     km::detail::definition const made = definition_of(kernel);
     CHECK(show(made) == "y[m,n] = multiply(bias[n], beta);");
-    CHECK(made.dimensions == std::vector<std::string>{"n", "m"});
+    CHECK(made.dimensions == km::detail::lean_vector<std::string>{"n", "m"});
     CHECK(made.tensors.size() == 2);
     CHECK(made.scalars.size() == 1);
     CHECK(made.terms.size() == 3);

@@ -27,7 +27,8 @@ inline std::string show_term(detail::definition const& source, detail::term_id i
         CHECK(operand < id);
         return show_term(source, operand);
     };
-    return std::visit(
+    return detail::visit_any<std::string>(
+        source.terms[id].kind,
         detail::overloaded{[&](term::tensor node) { return show_tensor(source, node.index); },
                            [&](auto const&) { return std::string("?"); },
                            [&](term::scalar node) { return source.scalars.at(node.index).name; },
@@ -50,8 +51,7 @@ inline std::string show_term(detail::definition const& source, detail::term_id i
                                }
                                return fmt::format("{}({})", functions.at(static_cast<int>(node.which)),
                                                   fmt::join(operands, ", "));
-                           }},
-        source.terms[id].kind);
+                           }});
 }
 
 inline std::string show(detail::definition const& source) {

@@ -19,7 +19,7 @@ std::string fault_of_expansion(test::typed_function tested, known_early early,
                                std::vector<std::vector<u64>> const& columns, int skew = 0) {
     expr_pool pool;
     std::vector<element_type> const types = tested.operand_types();
-    std::vector<formula> inputs(types.size());
+    lean_vector<formula> inputs(types.size());
     for (std::size_t at = 0; at < types.size(); ++at) {
         bool const at_launch = early == known_early::all || (early == known_early::last && at + 1 == types.size());
         inputs[at] = test::input_of(pool, types[at], static_cast<int>(at), at_launch);

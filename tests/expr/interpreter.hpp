@@ -4,6 +4,8 @@
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/expr/legalize.hpp>
 
+#include <vector>
+
 namespace kernelmill::test {
 
 class interpreter {

@@ -33,7 +33,7 @@ bool run_case(km::device const& device, std::uint32_t seed) {
     km::test::random_kernel const kernel(device, seed);
     INFO(device.name(), ", seed ", seed, ": ", kernel.description, "; ", text_of(kernel.wanted));
     try {
-        auto const generator = seed % 11 == 0 ? generate_for_any_call : km::detail::generate_any_program;
+        auto const generator = seed % 11 == 0 ? generate_for_any_call : km::detail::generate_any_program<>;
         km::executable(km::detail::definition_of(kernel.definition), generator, device,
                        kernel.wanted)(kernel.arguments);
     } catch (km::error const& refused) {

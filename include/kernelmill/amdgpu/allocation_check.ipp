@@ -7,7 +7,7 @@ public:
     allocation_checker(machine_code const& code, allocation const& chosen) : code_(code), chosen_(chosen) {}
 
     void run() const {
-        std::vector<contents> on_entry(code_.blocks.size(), contents(register_files.size() * file_size, nothing));
+        lean_vector<contents> on_entry(code_.blocks.size(), contents(register_files.size() * file_size, nothing));
         deliver_inputs(on_entry[0]);
         // Contents only move from nothing towards rubbish, so a read that fails on the way fails at the end too.
         for (bool again = true; again;) {
@@ -25,7 +25,7 @@ public:
     }
 
 private:
-    using contents = std::vector<std::uint32_t>;
+    using contents = lean_vector<std::uint32_t>;
     static constexpr std::uint32_t nothing = ~0U;
     static constexpr std::uint32_t rubbish = ~1U;
     static constexpr int file_size = 256;

@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/allocator.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <span>
@@ -14,10 +15,10 @@ struct lifetime {
 };
 
 /// In the order of their cells.
-inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness const& live,
+inline lean_vector<lifetime> find_lifetimes(machine_code const& code, liveness const& live,
                                             address_lifetime addresses) {
-    std::vector<lifetime> found;
-    std::vector<int> needed_until(code.cell_count(), -1);
+    lean_vector<lifetime> found;
+    lean_vector<int> needed_until(code.cell_count(), -1);
     int moment = 0;
     for (block const& each : code.blocks) {
         moment += 2 * static_cast<int>(each.instructions.size()) + 2;
@@ -49,8 +50,8 @@ inline std::vector<lifetime> find_lifetimes(machine_code const& code, liveness c
     for (std::uint32_t const cell : live.on_entry[0]) {
         found.push_back({cell, 0, needed_until[cell]});
     }
-    std::erase_if(found, [](lifetime const& each) { return each.cell < first_ordinary_cell; });
-    std::ranges::sort(found, {}, [](lifetime const& each) { return std::uint64_t{each.cell} << 32U | each.first; });
+    erase_if(found, [](lifetime const& each) { return each.cell < first_ordinary_cell; });
+    ranges::sort_by(found, [](lifetime const& each) { return std::uint64_t{each.cell} << 32U | each.first; });
     return found;
 }
 
@@ -78,7 +79,7 @@ private:
         return ~0ULL << std::max(during.first - 64 * word, 0) & ~0ULL >> std::max(64 * word + 63 - during.last, 0);
     }
 
-    std::vector<std::uint64_t> taken_;
+    lean_vector<std::uint64_t> taken_;
 };
 
 /// A group that instructions name, and the lifetimes of its cells.
@@ -88,8 +89,8 @@ struct register_request {
     int first_moment = 0;
 };
 
-inline std::vector<register_request> find_requests(machine_code const& code, std::span<lifetime const> lifetimes) {
-    std::vector<register_request> requests;
+inline lean_vector<register_request> find_requests(machine_code const& code, std::span<lifetime const> lifetimes) {
+    lean_vector<register_request> requests;
     for (lifetime const& each : lifetimes) {
         if (requests.empty() || requests.back().group != code.group_of[each.cell]) {
             requests.push_back({code.group_of[each.cell], {&each, 0}, each.first});
@@ -101,7 +102,7 @@ inline std::vector<register_request> find_requests(machine_code const& code, std
     return requests;
 }
 
-inline int lowest_free_place(std::vector<register_diary> const& file, operand cells,
+inline int lowest_free_place(lean_vector<register_diary> const& file, operand cells,
                              std::span<lifetime const> lifetimes) {
     // Fours at multiples of four leave no gap that a later four cannot use.
     int const step = cells.count % 4 == 0 ? 4 : alignment_of(cells);
@@ -110,7 +111,7 @@ inline int lowest_free_place(std::vector<register_diary> const& file, operand ce
             std::size_t const number = first + (each.cell - cells.index);
             return number >= file.size() || file[number].is_free(each);
         };
-        if (std::ranges::all_of(lifetimes, fits)) {
+        if (ranges::all_of(lifetimes, fits)) {
             return first;
         }
     }
@@ -120,15 +121,15 @@ inline int lowest_free_place(std::vector<register_diary> const& file, operand ce
 // one for lifetimes without holes.
 KERNELMILL_INLINE allocation allocate_registers(machine_code const& code, liveness const& live,
                                                 address_lifetime addresses) {
-    std::vector<lifetime> const lifetimes = find_lifetimes(code, live, addresses);
-    std::vector<register_request> requests = find_requests(code, lifetimes);
-    std::ranges::sort(requests, {}, [&](register_request const& each) {
+    lean_vector<lifetime> const lifetimes = find_lifetimes(code, live, addresses);
+    lean_vector<register_request> requests = find_requests(code, lifetimes);
+    ranges::sort_by(requests, [&](register_request const& each) {
         register_group const& group = code.groups[each.group];
         return std::tuple{group.fixed < 0, -group.cells.count, each.first_moment, each.group};
     });
 
-    allocation chosen{std::vector<int>(code.groups.size(), -1)};
-    std::array<std::vector<register_diary>, 3> files;
+    allocation chosen{lean_vector<int>(code.groups.size(), -1)};
+    std::array<lean_vector<register_diary>, 3> files;
     for (register_request const& request : requests) {
         register_group const& group = code.groups[request.group];
         auto& file = files.at(static_cast<std::size_t>(group.cells.in));
@@ -154,7 +155,7 @@ KERNELMILL_INLINE void apply_allocation(machine_code& code, allocation const& ch
     for (block& each : code.blocks) {
         for (instruction& next : each.instructions) {
             place(next.result);
-            std::ranges::for_each(next.sources, place);
+            ranges::for_each(next.sources, place);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/arguments.hpp>
 #include <kernelmill/amdgpu/liveness.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -35,7 +36,7 @@ inline void make_load_of(instruction& load, operand cells, std::uint32_t offset)
 }
 
 inline void erase_merged_loads(block& each) {
-    std::erase_if(each.instructions, [](instruction const& next) { return next.op == nullptr; });
+    erase_if(each.instructions, [](instruction const& next) { return next.op == nullptr; });
 }
 
 inline void merge_within_chunks(machine_code& code, std::uint32_t argument_bytes) {
@@ -59,8 +60,8 @@ inline void merge_within_chunks(machine_code& code, std::uint32_t argument_bytes
 
 /// Joins the first loads of neighbouring chunks in one block. `new_names` is by cell, and `room` in SGPRs.
 inline void merge_chunks(machine_code& code, block& each, std::uint32_t argument_bytes,
-                         std::vector<std::uint32_t>& new_names, int& room) {
-    std::vector<instruction*> loads(argument_bytes / chunk_bytes);
+                         lean_vector<std::uint32_t>& new_names, int& room) {
+    lean_vector<instruction*> loads(argument_bytes / chunk_bytes);
     for (instruction& next : each.instructions) {
         std::size_t const place = next.sources[1].index / chunk_bytes;
         if (loads_argument(next) && place < loads.size() && loads[place] == nullptr) {
@@ -83,7 +84,7 @@ inline void merge_chunks(machine_code& code, block& each, std::uint32_t argument
             new_names[code.groups[code.group_of[joined[word / 4]->result.index]].cells.index + word % 4] =
                 cells.index + word;
         }
-        std::ranges::for_each(joined, [](instruction* load) { load->op = nullptr; });
+        ranges::for_each(joined, [](instruction* load) { load->op = nullptr; });
         make_load_of(**std::ranges::min_element(joined), cells, offset);
     }
     erase_merged_loads(each);
@@ -91,9 +92,9 @@ inline void merge_chunks(machine_code& code, block& each, std::uint32_t argument
 
 inline machine_code with_arguments_read_once(machine_code code, std::uint32_t argument_bytes) {
     constexpr std::uint32_t widest = chunks_in_widest_read * chunk_bytes / 4;
-    std::vector<std::uint32_t> new_names(code.cell_count());
+    lean_vector<std::uint32_t> new_names(code.cell_count());
     std::iota(new_names.begin(), new_names.end(), 0);
-    std::vector<operand> groups((argument_bytes / 4 + widest - 1) / widest);
+    lean_vector<operand> groups((argument_bytes / 4 + widest - 1) / widest);
     std::ranges::generate(groups, [&] { return code.add_group(storage::scalar, widest); });
     instruction read;
     for (block& each : code.blocks) {
@@ -107,7 +108,7 @@ inline machine_code with_arguments_read_once(machine_code code, std::uint32_t ar
         }
         erase_merged_loads(each);
     }
-    std::vector<instruction> reads;
+    lean_vector<instruction> reads;
     for (std::uint32_t word = 0; word < argument_bytes / 4 && read.op != nullptr; word += read.result.count) {
         auto const count = static_cast<int>(std::bit_floor(std::min(widest, argument_bytes / 4 - word)));
         make_load_of(read, groups[word / widest].part(static_cast<int>(word % widest), count), 4 * word);
@@ -132,7 +133,7 @@ KERNELMILL_INLINE void merge_argument_loads(machine_code& code, int argument_byt
     }
     merge_within_chunks(code, argument_bytes);
     int room = most_in_use - 12 - scalars_in(code);
-    std::vector<std::uint32_t> new_names(code.cell_count());
+    lean_vector<std::uint32_t> new_names(code.cell_count());
     std::iota(new_names.begin(), new_names.end(), 0);
     for (block& each : code.blocks) {
         merge_chunks(code, each, argument_bytes, new_names, room);

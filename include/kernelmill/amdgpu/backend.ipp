@@ -81,7 +81,7 @@ KERNELMILL_INLINE value backend::freeze_uniform(value uniform) {
 KERNELMILL_INLINE void backend::move(value to, value from) { emit_move(innermost(), element_of(to), element_of(from)); }
 
 KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
-    std::vector<element> found;
+    lean_vector<element> found;
     found.reserve(elements.size());
     for (value const each : elements) {
         found.push_back(element_of(each));
@@ -219,7 +219,7 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, schedul
     bool const is_alone = frame.work_items == target_.wave_size;
     auto const erase = [&](auto unwanted) {
         for (block& each : code.blocks) {
-            std::erase_if(each.instructions, unwanted);
+            erase_if(each.instructions, unwanted);
         }
     };
     erase([&](instruction const& next) {

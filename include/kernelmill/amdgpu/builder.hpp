@@ -77,12 +77,12 @@ private:
     KERNELMILL_INLINE void join_continued_blocks();
 
     machine_code code_;
-    std::vector<block_setting> settings_{1};
+    lean_vector<block_setting> settings_{1};
     /// By cell: the divergence in which it was made. A write in any other keeps the lanes that are off.
-    std::vector<std::uint32_t> made_in_{0, 0, 0};
+    lean_vector<std::uint32_t> made_in_{0, 0, 0};
     std::size_t current_ = 0;
     /// By cell: the cell that stands for it.
-    std::vector<std::uint32_t> new_names_{0, 1, 2};
+    lean_vector<std::uint32_t> new_names_{0, 1, 2};
     /// By block and uniform word: its copy in a VGPR.
     std::unordered_map<std::uint64_t, operand> broadcasts_;
 };

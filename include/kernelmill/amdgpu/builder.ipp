@@ -1,6 +1,6 @@
 #include <kernelmill/amdgpu/builder.hpp>
+#include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
 #include <utility>
 
 namespace kernelmill::detail::amdgpu {
@@ -40,7 +40,7 @@ KERNELMILL_INLINE bool builder::is_rewritten(operand run) const {
 }
 
 KERNELMILL_INLINE instruction& builder::append(opcode const& op, operand result, std::array<operand, 3> sources) {
-    auto const given = std::ranges::count_if(sources, [](operand source) { return static_cast<bool>(source); });
+    auto const given = ranges::count_if(sources, [](operand source) { return static_cast<bool>(source); });
     ensure(has(op) && given == op.sources, "this target has no {} with {} sources", op.names.back(), given);
     auto const operation = static_cast<std::uint32_t>(code_.operations.size() - 1);
     std::uint32_t const divergence = setting().divergence;
@@ -184,7 +184,7 @@ KERNELMILL_INLINE operand builder::join(storage file, std::span<operand const> w
         return tuple;
     }
     auto const changes = [&](operand word) { return is_rewritten(word); };
-    operand const tuple = fresh(file, static_cast<int>(words.size()), std::ranges::any_of(words, changes));
+    operand const tuple = fresh(file, static_cast<int>(words.size()), ranges::any_of(words, changes));
     for (int at = 0; at < tuple.count; ++at) {
         if (can_rename(file, words[at])) {
             new_names_[renamed(words[at]).index] = tuple.part(at).index;
@@ -197,12 +197,12 @@ KERNELMILL_INLINE operand builder::join(storage file, std::span<operand const> w
 
 /// No branch leads to such a block, and none ends the one before.
 KERNELMILL_INLINE void builder::join_continued_blocks() {
-    std::vector<block> joined;
-    std::vector<int> places(code_.blocks.size());
+    lean_vector<block> joined;
+    lean_vector<int> places(code_.blocks.size());
     for (std::size_t at = 0; at < code_.blocks.size(); ++at) {
         block& next = code_.blocks[at];
         if (settings_[at].continues) {
-            std::vector<instruction>& instructions = joined.back().instructions;
+            lean_vector<instruction>& instructions = joined.back().instructions;
             instructions.insert(instructions.end(), next.instructions.begin(), next.instructions.end());
             joined.back().target = next.target;
         } else {

@@ -1,10 +1,10 @@
 // A set of cells. Made once for a kernel, it serves each block in time that depends on that block alone.
 #pragma once
 
+#include <kernelmill/support/lean_vector.hpp>
+
 #include <cstdint>
 #include <span>
-#include <vector>
-
 namespace kernelmill::detail::amdgpu {
 
 /// The sparse set of Briggs and Torczon.
@@ -42,8 +42,8 @@ public:
     }
 
 private:
-    std::vector<std::uint32_t> places_;
-    std::vector<std::uint32_t> members_;
+    lean_vector<std::uint32_t> places_;
+    lean_vector<std::uint32_t> members_;
 };
 
 } // namespace kernelmill::detail::amdgpu

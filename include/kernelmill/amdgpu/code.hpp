@@ -5,12 +5,11 @@
 #include <kernelmill/amdgpu/instructions.hpp>
 #include <kernelmill/define/options.hpp>
 #include <kernelmill/support/bounded_vector.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 
 #include <array>
 #include <cstdint>
 #include <string_view>
-#include <vector>
-
 namespace kernelmill::detail::amdgpu {
 
 /// The first three are the register files that are allocated.
@@ -167,7 +166,7 @@ constexpr instruction wait_for_every(access_kind kind, generation_info const& is
 
 /// Control falls through to the next block. Only the last instruction may branch.
 struct block {
-    std::vector<instruction> instructions;
+    lean_vector<instruction> instructions;
     /// The block that it may branch to, if it does.
     int target = -1;
     /// The scheduler leaves it alone.
@@ -192,11 +191,11 @@ constexpr int alignment_of(operand run) {
 
 struct machine_code {
     generation_info const* isa = &cdna3;
-    std::vector<block> blocks{1};
-    std::vector<register_group> groups{{scc}, {exec}, {m0}};
+    lean_vector<block> blocks{1};
+    lean_vector<register_group> groups{{scc}, {exec}, {m0}};
     /// By cell.
-    std::vector<std::uint32_t> group_of{0, 1, 2};
-    std::vector<std::string_view> operations{"entry"};
+    lean_vector<std::uint32_t> group_of{0, 1, 2};
+    lean_vector<std::string_view> operations{"entry"};
 
     std::size_t cell_count() const { return group_of.size(); }
     storage file_of(std::uint32_t cell) const { return groups[group_of[cell]].cells.in; }
@@ -209,7 +208,7 @@ struct machine_code {
     }
 
     /// Has each run of cells start at the new name of its first, if that has one.
-    void rename(std::vector<std::uint32_t> const& new_names) {
+    void rename(lean_vector<std::uint32_t> const& new_names) {
         auto const update = [&](operand& run) {
             run.index = run.is_register() && run.index < new_names.size() ? new_names[run.index] : run.index;
         };
@@ -235,8 +234,8 @@ struct machine_code {
     }
 
     /// By block.
-    std::vector<std::vector<std::size_t>> predecessors() const {
-        std::vector<std::vector<std::size_t>> found(blocks.size());
+    lean_vector<lean_vector<std::size_t>> predecessors() const {
+        lean_vector<lean_vector<std::size_t>> found(blocks.size());
         for (std::size_t at = 0; at < blocks.size(); ++at) {
             for (std::size_t const next : successors(at)) {
                 found[next].push_back(at);
@@ -248,7 +247,7 @@ struct machine_code {
 
 /// The first register of each group; negative for one that no instruction names.
 struct allocation {
-    std::vector<int> first_register;
+    lean_vector<int> first_register;
     register_counts used;
 };
 

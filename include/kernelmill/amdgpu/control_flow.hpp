@@ -64,7 +64,7 @@ private:
     KERNELMILL_INLINE open_construct close(construct kind);
 
     builder& out_;
-    std::vector<open_construct> open_;
+    lean_vector<open_construct> open_;
     std::size_t last_block_ = 0;
     std::uint32_t divergences_ = 0;
 };

@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/copies.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
@@ -40,8 +41,8 @@ KERNELMILL_INLINE void emit_mover_copy(emitter& out, backend& target, detail::op
                            pitch.high_word(),
                            data.number(0)};
     std::array<operand, words.size()> descriptor;
-    std::ranges::transform(words, descriptor.begin(),
-                           [&](formula word) { return target.element_of(out.expressions.compute(word, true)).low; });
+    ranges::transform(words, descriptor.begin(),
+                      [&](formula word) { return target.element_of(out.expressions.compute(word, true)).low; });
     emit_tensor_load(target.innermost(), descriptor, out.region_of(copy.ring, copy.plan));
 }
 

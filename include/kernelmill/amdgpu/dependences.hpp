@@ -16,8 +16,8 @@ struct dependence {
 
 struct dependence_graph {
     /// Those of each instruction in turn, and where each one's start.
-    std::vector<dependence> edges;
-    std::vector<std::uint32_t> starts{0};
+    lean_vector<dependence> edges;
+    lean_vector<std::uint32_t> starts{0};
 
     std::span<dependence const> of(std::size_t node) const {
         return std::span{edges}.subspan(starts[node], starts[node + 1] - starts[node]);

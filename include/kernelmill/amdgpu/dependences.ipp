@@ -98,7 +98,7 @@ private:
         bool const stores = next.op->has(trait::stores);
         if (next.op == &op::s_barrier) {
             write(lds_order, true);
-            std::erase_if(copies_, [&](int copy) {
+            erase_if(copies_, [&](int copy) {
                 bool const awaited = (instructions_[copy].copies & next.copies) != 0;
                 depend(awaited ? copy : -1, true);
                 return awaited;
@@ -134,14 +134,14 @@ private:
 
     std::span<instruction const> instructions_;
     cell_set& cells_;
-    std::vector<resource> resources_;
-    std::vector<reading> readings_;
+    lean_vector<resource> resources_;
+    lean_vector<reading> readings_;
     std::map<region, std::size_t> regions_;
     /// A barrier writes the first, which every LDS access reads. The second keeps stores after earlier loads.
     static constexpr std::size_t lds_order = 0;
     static constexpr std::size_t global_order = 1;
     /// Those that no barrier has awaited yet.
-    std::vector<int> copies_;
+    lean_vector<int> copies_;
     std::size_t first_cell_ = 0;
     dependence_graph graph_;
     int node_ = 0;

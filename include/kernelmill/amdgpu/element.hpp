@@ -68,7 +68,7 @@ inline constexpr word_operation signed_shift_right{op::s_ashr_i32, op::v_ashrrev
 KERNELMILL_INLINE operand at_start_of_word(builder& out, element const& source);
 
 /// The elements side by side in consecutive per-lane registers, which are the result's `low`.
-KERNELMILL_INLINE element emit_gather(builder& out, std::vector<element> elements);
+KERNELMILL_INLINE element emit_gather(builder& out, lean_vector<element> elements);
 
 KERNELMILL_INLINE void emit_move(builder& out, element const& to, element from);
 

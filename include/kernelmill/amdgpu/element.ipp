@@ -46,7 +46,7 @@ inline element pack_pair(builder& out, element const& lower, element const& uppe
     return {lower.type, out.vector(op::v_perm_b32, upper.low, lower.low, out.in_vector(constant(selector)))};
 }
 
-KERNELMILL_INLINE element emit_gather(builder& out, std::vector<element> elements) {
+KERNELMILL_INLINE element emit_gather(builder& out, lean_vector<element> elements) {
     for (int bytes = bytes_of(elements[0].type); bytes < 4 && elements.size() > 1; bytes *= 2) {
         std::size_t const count = elements.size();
         for (std::size_t at = 0; at < count; at += 2) {
@@ -54,7 +54,7 @@ KERNELMILL_INLINE element emit_gather(builder& out, std::vector<element> element
         }
         elements.resize((count + 1) / 2);
     }
-    std::vector<operand> words;
+    lean_vector<operand> words;
     for (element const& next : elements) {
         words.push_back(next.low);
         if (next.high) {

@@ -1,6 +1,7 @@
 #include <kernelmill/amdgpu/expressions.hpp>
 #include <kernelmill/amdgpu/integers.hpp>
 #include <kernelmill/amdgpu/reals.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -143,7 +144,7 @@ private:
     std::uint32_t lanes() const { return out_.isa().lanes(); }
     bool is(value_type type) const { return node_.type == type; }
     bool is_real() const { return is_float(node_.type); }
-    bool per_lane() const { return std::ranges::any_of(in_, &element::is_per_lane); }
+    bool per_lane() const { return ranges::any_of(in_, &element::is_per_lane); }
     operand left() const { return in_[0].low; }
     operand right() const { return in_[1].low; }
     operand third() const { return in_[2].low; }

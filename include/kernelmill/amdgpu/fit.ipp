@@ -4,6 +4,7 @@
 #include <kernelmill/amdgpu/rotate.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
 #include <kernelmill/emit/machine.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -25,8 +26,7 @@ public:
 
     /// 0 if the kernel does not fit.
     int workgroups(register_counts const& used) const {
-        if (std::ranges::any_of(register_files,
-                                [&](storage file) { return used[file] > addressable_registers[file]; })) {
+        if (ranges::any_of(register_files, [&](storage file) { return used[file] > addressable_registers[file]; })) {
             return 0;
         }
         int count = std::min(isa_.most_waves * target_.register_files / waves_,
@@ -50,19 +50,19 @@ public:
         constexpr std::array kinds{"scalar", "vector", "accumulator"};
         for (storage const file : register_files) {
             if (used[file] > addressable_registers[file]) {
-                throw kernel_too_large(fmt::format("the kernel needs {} {} registers, but the limit on {} is {}: use a "
-                                                   "smaller tile, or more waves",
-                                                   used[file], kinds.at(static_cast<std::size_t>(file)), target_.name,
-                                                   addressable_registers[file]),
+                throw kernel_too_large(formatted("the kernel needs {} {} registers, but the limit on {} is {}: use a "
+                                                 "smaller tile, or more waves",
+                                                 used[file], kinds.at(static_cast<std::size_t>(file)), target_.name,
+                                                 addressable_registers[file]),
                                        file == storage::scalar);
             }
         }
         std::string const sums =
-            isa_.has_accumulators ? fmt::format(" ({} of them for sums)", used[storage::accumulator]) : "";
+            isa_.has_accumulators ? formatted(" ({} of them for sums)", used[storage::accumulator]) : "";
         throw kernel_too_large(
-            fmt::format("the kernel needs {} registers for each work-item{}, and a workgroup of {} waves on {} "
-                        "has {}: use a smaller tile, or fewer waves",
-                        unified_registers(used), sums, waves_, target_.name, lane_registers(1)));
+            formatted("the kernel needs {} registers for each work-item{}, and a workgroup of {} waves on {} "
+                      "has {}: use a smaller tile, or fewer waves",
+                      unified_registers(used), sums, waves_, target_.name, lane_registers(1)));
     }
 
 private:

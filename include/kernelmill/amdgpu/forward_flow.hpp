@@ -10,8 +10,8 @@ namespace kernelmill::detail::amdgpu {
 template <class State, class Rewrite>
 void rewrite_forwards(machine_code& code, State const& nothing, Rewrite const& rewrite) {
     std::size_t const count = code.blocks.size();
-    std::vector<State> on_entry(count, nothing);
-    std::vector<std::vector<instruction>> results(count);
+    lean_vector<State> on_entry(count, nothing);
+    lean_vector<lean_vector<instruction>> results(count);
     // A loop is settled before the code after it is looked at.
     for (std::size_t at = 0; at < count;) {
         State state = on_entry[at];
@@ -32,7 +32,7 @@ void rewrite_forwards(machine_code& code, State const& nothing, Rewrite const& r
 template <class State>
 void insert_waits_by(machine_code& code) {
     rewrite_forwards(code, State{}, [&](std::size_t at, State& state) {
-        std::vector<instruction> result;
+        lean_vector<instruction> result;
         for (instruction const& next : code.blocks[at].instructions) {
             if (auto const wait = state.wait_for(next)) {
                 state.pass(result.emplace_back(*wait));

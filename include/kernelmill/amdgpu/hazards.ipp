@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/hazards.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bitset>
@@ -47,9 +48,8 @@ inline int states_after_store(instruction const& first, instruction const& secon
     auto const is_overwritten_data = [&](operand source) {
         return source.is_per_lane() && source.count > 2 && source.overlaps(second.result);
     };
-    return second.op->is_vector_alu() && std::ranges::any_of(first.sources, is_overwritten_data)
-               ? rules.after_wide_store
-               : 0;
+    return second.op->is_vector_alu() && ranges::any_of(first.sources, is_overwritten_data) ? rules.after_wide_store
+                                                                                            : 0;
 }
 
 inline int states_between(instruction const& first, instruction const& second, wait_states const& rules) {
@@ -135,7 +135,7 @@ public:
     void run() {
         replay_clause clause;
         for (std::size_t at = 0; at < code_.blocks.size(); ++at) {
-            std::vector<instruction> result;
+            lean_vector<instruction> result;
             for (instruction const& next : code_.blocks[at].instructions) {
                 ++search_;
                 bool const ends_clause = isa_.states.splits_clauses && clause.must_end_before(next);
@@ -154,9 +154,9 @@ public:
 private:
     /// No rule above asks for more.
     static int reach_in(machine_code const& code) {
-        bool const has_dgemm = std::ranges::any_of(code.blocks, [](block const& each) {
-            return std::ranges::any_of(each.instructions,
-                                       [](instruction const& next) { return next.op->hazard == hazard_class::dgemm; });
+        bool const has_dgemm = ranges::any_of(code.blocks, [](block const& each) {
+            return ranges::any_of(each.instructions,
+                                  [](instruction const& next) { return next.op->hazard == hazard_class::dgemm; });
         });
         return code.isa->is_gfx12 ? code.isa->gaps.wmma_to_wmma + 4 : has_dgemm ? code.isa->states.after_dgemm : 12;
     }
@@ -168,7 +168,7 @@ private:
         return next.op == &op::s_nop ? static_cast<int>(next.immediate) + 1 : 1;
     }
 
-    void pad(std::vector<instruction>& result, int states, std::uint32_t operation) const {
+    void pad(lean_vector<instruction>& result, int states, std::uint32_t operation) const {
         if (isa_.is_gfx12) {
             result.insert(result.end(), states, {.op = &op::v_nop, .operation = operation});
             return;
@@ -199,10 +199,10 @@ private:
 
     machine_code& code_;
     generation_info const& isa_;
-    std::vector<std::vector<std::size_t>> predecessors_;
+    lean_vector<lean_vector<std::size_t>> predecessors_;
     int reach_;
     /// By block and states passed: the last search that came there. A loop may hold nothing that counts as a state.
-    std::vector<std::uint32_t> visits_;
+    lean_vector<std::uint32_t> visits_;
     std::uint32_t search_ = 0;
 };
 

@@ -1,6 +1,5 @@
 #include <kernelmill/amdgpu/integers.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
@@ -146,7 +145,7 @@ KERNELMILL_INLINE operand emit_comparison(builder& out, relation which, element 
     constexpr std::array columns{value_type::u32, value_type::i32, value_type::u64,
                                  value_type::i64, value_type::f32, value_type::f64};
     opcode const& compare =
-        rows.at(static_cast<std::size_t>(which))->at(std::ranges::find(columns, left.type) - columns.begin());
+        rows.at(static_cast<std::size_t>(which))->at(ranges::find(columns, left.type) - columns.begin());
     operand const first = as_operand(out, left);
     return out.vector_into(out.fresh_mask(), compare, {first, as_operand(out, right)});
 }

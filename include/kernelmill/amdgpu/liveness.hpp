@@ -6,12 +6,12 @@
 
 namespace kernelmill::detail::amdgpu {
 
-using cell_list = std::vector<std::uint32_t>;
+using cell_list = lean_vector<std::uint32_t>;
 
 /// By block. Reordering a block within its dependences changes neither.
 struct liveness {
-    std::vector<cell_list> on_entry;
-    std::vector<cell_list> on_exit;
+    lean_vector<cell_list> on_entry;
+    lean_vector<cell_list> on_exit;
 };
 
 /// Values that only feed each other round a loop are dead too. Returns the liveness of what is left.

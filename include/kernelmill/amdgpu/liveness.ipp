@@ -17,10 +17,10 @@ inline bool step_back_if_needed(instruction const& next, cell_set& live) {
 }
 
 inline liveness find_liveness(machine_code const& code, cell_set& cells) {
-    std::vector<cell_list> const nothing(code.blocks.size());
+    lean_vector<cell_list> const nothing(code.blocks.size());
     liveness live{nothing, nothing};
     auto const predecessors = code.predecessors();
-    std::vector<bool> stale(code.blocks.size(), true);
+    lean_vector<bool> stale(code.blocks.size(), true);
     for (bool again = true; again;) {
         again = false;
         for (std::size_t at = code.blocks.size(); at-- > 0;) {
@@ -59,7 +59,7 @@ KERNELMILL_INLINE liveness remove_dead_code(machine_code& code) {
         auto& instructions = code.blocks[at].instructions;
         std::for_each(instructions.rbegin(), instructions.rend(),
                       [&](instruction& next) { next.op = step_back_if_needed(next, cells) ? next.op : nullptr; });
-        std::erase_if(instructions, [](instruction const& next) { return next.op == nullptr; });
+        erase_if(instructions, [](instruction const& next) { return next.op == nullptr; });
     }
     return live;
 }

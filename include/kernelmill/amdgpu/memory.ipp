@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/integers.hpp>
 #include <kernelmill/amdgpu/memory.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -146,7 +147,7 @@ KERNELMILL_INLINE void emit_scalar_store(builder& out, element const& from, plac
 }
 
 KERNELMILL_INLINE void write_back_scalar_stores(machine_code& code) {
-    std::vector<std::uint32_t> in_vector_cache;
+    lean_vector<std::uint32_t> in_vector_cache;
     bool has_scalar_store = false;
     for (block const& each : code.blocks) {
         for (instruction const& next : each.instructions) {
@@ -158,7 +159,7 @@ KERNELMILL_INLINE void write_back_scalar_stores(machine_code& code) {
     }
     opcode const& invalidate = op::buffer_inv.is_in(*code.isa) ? op::buffer_inv : op::buffer_wbinvl1_vol;
     for (std::size_t at = 0; at < code.blocks.size() && has_scalar_store; ++at) {
-        std::vector<instruction> result;
+        lean_vector<instruction> result;
         for (instruction const& next : code.blocks[at].instructions) {
             instruction const write_back{.op = &op::s_dcache_wb, .operation = next.operation};
             instruction const wait = wait_for_every(access_kind::scalar, *code.isa, next.operation);
@@ -166,7 +167,7 @@ KERNELMILL_INLINE void write_back_scalar_stores(machine_code& code) {
                 result.insert(result.end(), {write_back, wait});
             }
             result.push_back(next);
-            if (next.op->is_scalar_store() && std::ranges::count(in_vector_cache, next.object) != 0) {
+            if (next.op->is_scalar_store() && ranges::count(in_vector_cache, next.object) != 0) {
                 result.insert(result.end(), {write_back, wait, {.op = &invalidate, .operation = next.operation}});
             }
         }

@@ -1,13 +1,12 @@
 #include <kernelmill/amdgpu/matrix_instructions.hpp>
 #include <kernelmill/amdgpu/multiply.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
 inline opcode const& opcode_of(matrix_instruction const& shape, product_types types) {
     std::string const name = std::string(shape.name).append(input_suffix(shape, types));
-    auto const rows = std::ranges::find(op::multiplies, name, [](opcode const& each) { return each.names.back(); });
+    auto const rows = ranges::find(op::multiplies, name, [](opcode const& each) { return each.names.back(); });
     ensure(rows != op::multiplies.end(), "the instruction table lacks {}", name);
     return rows[is_packed(types.a) && is_packed(types.b) && rows[1].names.back() == name ? 1 : 0];
 }
@@ -16,7 +15,7 @@ inline opcode const& opcode_of(matrix_instruction const& shape, product_types ty
 inline std::uint8_t format_number(element_type type) {
     using enum element_type;
     constexpr std::array formats{e4m3, e5m2, e2m3, e3m2, e2m1};
-    return static_cast<std::uint8_t>(std::ranges::find(formats, type) - formats.begin());
+    return static_cast<std::uint8_t>(ranges::find(formats, type) - formats.begin());
 }
 
 KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, product_types types,
@@ -27,7 +26,7 @@ KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction 
     auto const scales = [&](value given) {
         if (!given && !ones) {
             std::size_t const words = shape.k / shape.block > 4 ? 2 : 1;
-            ones = out.join(storage::vector, std::vector(words, constant(0x7f7f7f7f)));
+            ones = out.join(storage::vector, lean_vector(words, constant(0x7f7f7f7f)));
         }
         return given ? target.registers_of(given) : ones;
     };
@@ -36,7 +35,7 @@ KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction 
             shape.block != 0 ? std::array{scales(next.a_scales), scales(next.b_scales)} : std::array<operand, 2>{};
         operand const sums = target.registers_of(next.sums);
         instruction& added = out.append(row, sums, {target.registers_of(next.a), target.registers_of(next.b), sums});
-        std::ranges::copy(both, added.sources.begin() + 3);
+        ranges::copy(both, added.sources.begin() + 3);
         if (row.has(trait::mixes_formats)) {
             added.immediate =
                 std::bit_cast<std::uint32_t>(matrix_modifiers{{format_number(types.a), format_number(types.b)},

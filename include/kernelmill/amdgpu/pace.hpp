@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kernelmill/amdgpu/dependences.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -54,7 +55,7 @@ public:
     bool fits_before(std::uint32_t node, std::uint32_t matrix) const {
         instruction const& multiply = instructions_[matrix];
         int const cost = std::min(issue_cycles(instructions_[node]), multiply.op->cycles - issue_cycles(multiply));
-        bool const needs_wait = std::ranges::any_of(graph_.of(matrix), [&](dependence const& edge) {
+        bool const needs_wait = ranges::any_of(graph_.of(matrix), [&](dependence const& edge) {
             return instructions_[edge.on].op->accesses_memory() && !awaited_[edge.on];
         });
         return delay_of(node) + cost + (needs_wait ? slot_cycles : 0) <= delay_of(matrix);
@@ -81,8 +82,8 @@ private:
     dependence_graph const& graph_;
     generation_info const& isa_;
     int longest_latency_;
-    std::vector<int> arrivals_;
-    std::vector<bool> awaited_;
+    lean_vector<int> arrivals_;
+    lean_vector<bool> awaited_;
     int now_ = 0;
     int issued_at_ = 0;
     int matrix_free_ = 0;

@@ -1,21 +1,20 @@
 #include <kernelmill/amdgpu/cell_set.hpp>
 #include <kernelmill/amdgpu/ping_pong.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
 /// As emitted, a step is a barrier, reads and multiplies, a barrier, and copies with their scalar work.
 struct step_phases {
     instruction awaiting;
-    std::vector<instruction> reads;
-    std::vector<instruction> multiplies;
-    std::vector<instruction> copies;
+    lean_vector<instruction> reads;
+    lean_vector<instruction> multiplies;
+    lean_vector<instruction> copies;
 };
 
 /// None if the loop has any other form, or a read must follow a multiply.
-inline std::vector<step_phases> split_into_phases(std::span<instruction const> loop, cell_set& multiplied) {
-    std::vector<step_phases> steps;
+inline lean_vector<step_phases> split_into_phases(std::span<instruction const> loop, cell_set& multiplied) {
+    lean_vector<step_phases> steps;
     bool released = true;
     for (instruction const& next : loop) {
         bool is_free = !released && next.op->reads_lds();
@@ -35,11 +34,11 @@ inline std::vector<step_phases> split_into_phases(std::span<instruction const> l
             return {};
         }
     }
-    return released ? steps : std::vector<step_phases>{};
+    return released ? steps : lean_vector<step_phases>{};
 }
 
-inline std::vector<instruction> in_turns(std::vector<step_phases> const& steps) {
-    std::vector<instruction> loop;
+inline lean_vector<instruction> in_turns(lean_vector<step_phases> const& steps) {
+    lean_vector<instruction> loop;
     for (std::size_t at = 0; at < steps.size(); ++at) {
         std::uint32_t const operation = steps[at].awaiting.operation;
         loop.insert(loop.end(), steps[at].reads.begin(), steps[at].reads.end());
@@ -54,7 +53,7 @@ inline std::vector<instruction> in_turns(std::vector<step_phases> const& steps) 
 }
 
 KERNELMILL_INLINE void alternate_halves(machine_code& code, int work_items) {
-    operand const work_item = std::ranges::find_if(code.groups, [](register_group const& group) {
+    operand const work_item = ranges::find_if(code.groups, [](register_group const& group) {
                                   return group.fixed == 0 && group.cells.in == storage::vector;
                               })->cells;
     operand const first_lane = code.add_group(storage::scalar, 1);
@@ -64,9 +63,9 @@ KERNELMILL_INLINE void alternate_halves(machine_code& code, int work_items) {
     cell_set scratch{code.cell_count()};
     for (int at = static_cast<int>(code.blocks.size()); at-- > 0;) {
         block const& loop = code.blocks[at];
-        std::vector<step_phases> const steps = loop.target == at && loop.continued && !loop.in_order
+        lean_vector<step_phases> const steps = loop.target == at && loop.continued && !loop.in_order
                                                    ? split_into_phases(loop.instructions, scratch)
-                                                   : std::vector<step_phases>{};
+                                                   : lean_vector<step_phases>{};
         if (steps.size() < 2) {
             continue;
         }

@@ -26,7 +26,7 @@ private:
     };
     KERNELMILL_INLINE void combine(std::size_t parent);
 
-    std::vector<stretch> tree_;
+    lean_vector<stretch> tree_;
 };
 
 class pressure_forecast {
@@ -57,12 +57,12 @@ private:
     KERNELMILL_INLINE void forecast_emitted_order();
     prefix_peaks& changes(storage file) { return changes_[static_cast<std::size_t>(file)]; }
 
-    std::vector<held_value> values_;
+    lean_vector<held_value> values_;
     /// By instruction, with one more at the end that stands for later blocks.
-    std::vector<use> uses_;
-    std::vector<std::size_t> first_use_;
-    std::vector<register_counts> created_;
-    std::vector<std::uint8_t> issued_;
+    lean_vector<use> uses_;
+    lean_vector<std::size_t> first_use_;
+    lean_vector<register_counts> created_;
+    lean_vector<std::uint8_t> issued_;
     register_counts live_;
     /// By file and instruction: by how much it will change the pressure.
     std::array<prefix_peaks, 3> changes_;

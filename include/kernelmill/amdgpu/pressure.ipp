@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/pressure.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -49,7 +50,7 @@ pressure_forecast::pressure_forecast(machine_code const& code, std::span<instruc
                                      cell_list const& on_entry, cell_list const& on_exit, cell_set& scratch)
     : created_(instructions.size()), issued_(instructions.size() + 1), live_(count_by_file(code, on_entry)) {
     scratch.clear();
-    std::vector<int> latest;
+    lean_vector<int> latest;
     auto const value_in = [&](std::uint32_t cell) -> int& {
         std::size_t const place = scratch.insert(cell);
         return place < latest.size() ? latest[place] : latest.emplace_back(-1);
@@ -94,7 +95,7 @@ KERNELMILL_INLINE void pressure_forecast::add_use(std::uint32_t node, int of) {
 
 KERNELMILL_INLINE void pressure_forecast::forecast_emitted_order() {
     for (storage const file : register_files) {
-        std::vector<int> change(issued_.size());
+        lean_vector<int> change(issued_.size());
         for (held_value const& each : values_) {
             if (each.file != file || each.readers_left == 0) {
                 continue;
@@ -115,7 +116,7 @@ KERNELMILL_INLINE bool pressure_forecast::allows(std::uint32_t node, register_co
         held_value const& used = values_[uses_[at].of];
         growth[used.file] -= used.readers_left == 1 ? 1 : 0;
     }
-    return std::ranges::all_of(register_files, [&](storage file) {
+    return ranges::all_of(register_files, [&](storage file) {
         return growth[file] <= 0 ||
                live_[file] + changes_[static_cast<std::size_t>(file)].peak(node) + growth[file] <= budget[file];
     });

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/fit.hpp>
 #include <kernelmill/amdgpu/printer.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -19,7 +20,7 @@ KERNELMILL_INLINE int argument_bytes(kernel_frame const& frame) {
 /// At most.
 inline int encoded_bytes(instruction const& next, generation_info const& isa) {
     if (isa.is_gfx12 && next.op == &op::s_waitcnt) {
-        return 4 * static_cast<int>(std::ssize(next.counts) - std::ranges::count(next.counts, no_wait));
+        return 4 * static_cast<int>(std::ssize(next.counts) - ranges::count(next.counts, no_wait));
     }
     if (isa.is_gfx12 && next.op->runs_on == unit::vector_memory) {
         return 12;
@@ -27,7 +28,7 @@ inline int encoded_bytes(instruction const& next, generation_info const& isa) {
     if (next.op->has(trait::takes_scales)) {
         return 16;
     }
-    bool const literal = std::ranges::any_of(next.sources, is_literal);
+    bool const literal = ranges::any_of(next.sources, is_literal);
     bool const far_half = next.op->has(trait::names_half) && std::max(next.result.index, next.sources[0].index) >= 128;
     bool const short_vector = next.op->has(trait::short_form) && (!next.sources[1] || next.sources[1].is_per_lane());
     bool const longer = literal || (isa.is_gfx12 && (far_half || next.op == &op::s_barrier));
@@ -37,7 +38,7 @@ inline int encoded_bytes(instruction const& next, generation_info const& isa) {
 /// A branch holds its distance in words, in 16 bits with a sign.
 inline void check_branch_distances(machine_code const& code) {
     constexpr int reach = 4 * 0x7fff;
-    std::vector<int> starts{0};
+    lean_vector<int> starts{0};
     for (block const& each : code.blocks) {
         starts.push_back(starts.back());
         for (instruction const& next : each.instructions) {
@@ -47,9 +48,9 @@ inline void check_branch_distances(machine_code const& code) {
     for (std::size_t at = 0; at < code.blocks.size(); ++at) {
         int const target = code.blocks[at].target;
         if (int const distance = target < 0 ? 0 : std::abs(starts[target] - starts[at + 1]); distance > reach) {
-            throw kernel_too_large(fmt::format("a loop or branch of the kernel has {} bytes of code, and a branch "
-                                               "reaches {}: use a smaller tile, more waves or fewer stages",
-                                               distance, reach));
+            throw kernel_too_large(formatted("a loop or branch of the kernel has {} bytes of code, and a branch "
+                                             "reaches {}: use a smaller tile, more waves or fewer stages",
+                                             distance, reach));
         }
     }
 }
@@ -88,7 +89,7 @@ public:
 
 private:
     template <class... Arguments>
-    void write(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+    void write(format_text<Arguments...> format, Arguments const&... arguments) {
         // `vformat` is compiled in fmt's library; `vformat_to` would instantiate all of fmt in each header-only unit.
         text_ += fmt::vformat(format, fmt::make_format_args(arguments...));
     }
@@ -202,7 +203,7 @@ private:
     // A denormal mode of 3 keeps subnormals. What is left out has the assembler's default.
     void write_descriptor() {
         std::string const accumulators =
-            isa_.has_accumulators ? fmt::format("\t\t.amdhsa_accum_offset {}\n", accumulator_offset(used_)) : "";
+            isa_.has_accumulators ? formatted("\t\t.amdhsa_accum_offset {}\n", accumulator_offset(used_)) : "";
         write(R"(	.section .rodata,"a",@progbits
 	.p2align 6
 	.amdhsa_kernel {}
@@ -235,7 +236,7 @@ private:
             alignment = std::max(alignment, each.size);
         }
         std::string const accumulators =
-            isa_.has_accumulators ? fmt::format("    .agpr_count: {}\n", used_[storage::accumulator]) : "";
+            isa_.has_accumulators ? formatted("    .agpr_count: {}\n", used_[storage::accumulator]) : "";
         write(R"(    .kernarg_segment_size: {0}
     .kernarg_segment_align: {1}
     .group_segment_fixed_size: {2}

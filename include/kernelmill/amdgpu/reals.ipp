@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/reals.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -6,7 +7,7 @@ namespace kernelmill::detail::amdgpu {
 
 inline std::array<operand, 3> whole_operands(builder& out, std::span<element const> operands) {
     std::array<operand, 3> sources{};
-    std::ranges::transform(operands, sources.begin(), [&](element const& each) { return as_operand(out, each); });
+    ranges::transform(operands, sources.begin(), [&](element const& each) { return as_operand(out, each); });
     return sources;
 }
 
@@ -88,8 +89,9 @@ KERNELMILL_INLINE element emit_real_conversion(builder& out, element const& from
         {type::f64, type::u32, op::v_cvt_f64_u32}, {type::f64, type::i32, op::v_cvt_f64_i32},
         {type::u32, type::f32, op::v_cvt_u32_f32}, {type::i32, type::f32, op::v_cvt_i32_f32},
         {type::u32, type::f64, op::v_cvt_u32_f64}, {type::i32, type::f64, op::v_cvt_i32_f64}};
-    auto const* const found = std::ranges::find_if(
-        conversions, [&](conversion const& each) { return each.to == to && each.from == from.type; });
+    auto const* const found = std::find_if(std::begin(conversions), std::end(conversions), [&](conversion const& each) {
+        return each.to == to && each.from == from.type;
+    });
     ensure(found != std::end(conversions), "no instruction converts {} to {}", name_of(from.type), name_of(to));
     return emit_on_vector_unit(out, found->op, to, {&from, 1});
 }

@@ -1,14 +1,13 @@
 #include <kernelmill/amdgpu/dependences.hpp>
 #include <kernelmill/amdgpu/rotate.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::amdgpu {
 
 /// By instruction, up to the first matrix instruction.
-inline std::vector<bool> find_head(std::span<instruction const> body, cell_set& scratch) {
-    auto const first = std::ranges::find(body, unit::matrix, [](instruction const& next) { return next.op->runs_on; });
-    std::vector<bool> in_head(first == body.end() ? 0 : first - body.begin());
+inline lean_vector<bool> find_head(std::span<instruction const> body, cell_set& scratch) {
+    auto const first = ranges::find(body, unit::matrix, [](instruction const& next) { return next.op->runs_on; });
+    lean_vector<bool> in_head(first == body.end() ? 0 : first - body.begin());
     dependence_graph const graph = find_dependences(body.first(in_head.size()), scratch);
     for (std::size_t node = in_head.size(); node-- > 0;) {
         in_head[node] = in_head[node] || body[node].op->reads_lds();
@@ -22,7 +21,7 @@ inline std::vector<bool> find_head(std::span<instruction const> body, cell_set& 
 /// `carried` are the cells that are live at the end of a turn.
 inline bool can_run_twice(std::span<instruction const> head, operand counter, cell_set const& carried) {
     bool has_read = false;
-    return std::ranges::all_of(head, [&](instruction const& next) {
+    return ranges::all_of(head, [&](instruction const& next) {
         bool lasts =
             next.op->runs_on == unit::lds ? has_read && next.op->has(trait::stores) : next.op->accesses_memory();
         next.for_each_cell_written([&](std::uint32_t cell) { lasts = lasts || carried.contains(cell); });
@@ -40,9 +39,9 @@ KERNELMILL_INLINE void rotate_loops(machine_code& code, liveness const& live) {
         if (loop.target != at || !loop.continued || loop.in_order) {
             continue;
         }
-        std::vector<bool> const in_head = find_head(loop.instructions, cells);
+        lean_vector<bool> const in_head = find_head(loop.instructions, cells);
         block head;
-        std::vector<instruction> turn;
+        lean_vector<instruction> turn;
         for (std::size_t node = 0; node < loop.instructions.size(); ++node) {
             (node < in_head.size() && in_head[node] ? head.instructions : turn).push_back(loop.instructions[node]);
         }

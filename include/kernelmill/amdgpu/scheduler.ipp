@@ -3,6 +3,7 @@
 #include <kernelmill/amdgpu/pressure.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
 #include <kernelmill/amdgpu/timetable.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -14,8 +15,8 @@ namespace kernelmill::detail::amdgpu {
 
 /// Moves each instruction by up to a few hundred places. The generator is spelled out so that a seed means the same
 /// everywhere; its constants are Knuth's for MMIX.
-inline std::vector<int> random_priorities(std::size_t count, std::uint64_t& state) {
-    std::vector<int> priorities(count);
+inline lean_vector<int> random_priorities(std::size_t count, std::uint64_t& state) {
+    lean_vector<int> priorities(count);
     for (std::size_t node = 0; node < count; ++node) {
         state = state * 6364136223846793005ULL + 1442695040888963407ULL;
         priorities[node] = static_cast<int>(node + (state >> 56U));
@@ -47,8 +48,8 @@ public:
         }
     }
 
-    std::vector<std::uint32_t> run(pressure_forecast& pressure, register_counts const& budget) {
-        std::vector<std::uint32_t> order;
+    lean_vector<std::uint32_t> run(pressure_forecast& pressure, register_counts const& budget) {
+        lean_vector<std::uint32_t> order;
         for (std::uint32_t oldest = 0, matrix = 0; order.size() < priorities_.size();) {
             while (pressure.is_issued(oldest)) {
                 ++oldest;
@@ -125,11 +126,11 @@ private:
     issue_clock clock_;
     /// Short latencies are wait states, which only instructions pass, not time.
     int states_ = 0;
-    std::vector<int> priorities_;
-    std::vector<int> blockers_;
-    std::vector<int> earliest_;
-    std::vector<std::uint32_t> first_follower_;
-    std::vector<follower> followers_;
+    lean_vector<int> priorities_;
+    lean_vector<int> blockers_;
+    lean_vector<int> earliest_;
+    lean_vector<std::uint32_t> first_follower_;
+    lean_vector<follower> followers_;
     std::set<std::pair<int, std::uint32_t>> ready_;
 };
 
@@ -142,7 +143,7 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
         if (each.in_order) {
             continue;
         }
-        std::vector<instruction> movable = each.instructions;
+        lean_vector<instruction> movable = each.instructions;
         if (!movable.empty() && movable.back().op->has(trait::branches)) {
             movable.pop_back();
         }
@@ -154,8 +155,8 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
                                        : timetable{random_priorities(movable.size(), random_state)},
                                  timed};
         pressure_forecast pressure{code, movable, live.on_entry[at], live.on_exit[at], scratch};
-        std::ranges::transform(scheduler.run(pressure, budget), each.instructions.begin(),
-                               [&](std::uint32_t node) { return movable[node]; });
+        ranges::transform(scheduler.run(pressure, budget), each.instructions.begin(),
+                          [&](std::uint32_t node) { return movable[node]; });
     }
 }
 

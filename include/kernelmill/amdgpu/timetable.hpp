@@ -11,7 +11,7 @@ namespace kernelmill::detail::amdgpu {
 
 struct timetable {
     /// In cycles from the start of the block.
-    std::vector<int> due;
+    lean_vector<int> due;
     /// The most that the matrix instructions can hide.
     int longest_latency = 0;
 };

@@ -77,7 +77,7 @@ private:
 
     /// Constants for later blocks, such as a loop's first sums, are set while loads queue for memory.
     void fill_pauses() {
-        std::vector<std::uint32_t> constants;
+        lean_vector<std::uint32_t> constants;
         for (std::uint32_t node = 0; node < due_.size(); ++node) {
             if (users_[node] == 0 && op_of(node).runs_on == unit::vector && op_of(node).sources == 1 &&
                 instructions_[node].sources[0].in == storage::constant) {
@@ -152,10 +152,10 @@ private:
     dependence_graph const& graph_;
     generation_info const& isa_;
     bool repeats_;
-    std::vector<int> due_;
-    std::vector<int> users_;
+    lean_vector<int> due_;
+    lean_vector<int> users_;
     /// The loads from global memory, in runs that no matrix instruction interrupts.
-    std::vector<std::vector<std::uint32_t>> steps_;
+    lean_vector<lean_vector<std::uint32_t>> steps_;
     /// The instructions before this one go among the matrix instructions, and the rest after them.
     std::size_t paced_end_ = 0;
     int busy_cycles_ = 0;

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/forward_flow.hpp>
 #include <kernelmill/amdgpu/waits.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -127,14 +128,14 @@ private:
     std::array<int, counter_set::most> finished_{};
     /// How many may be in flight, up to what the counter holds. They are counted only under a limit.
     std::array<int, counter_set::most> unfinished_{};
-    std::vector<std::array<int, places>> serials_;
+    lean_vector<std::array<int, places>> serials_;
 };
 
 /// A scalar load that was pending on entry to a loop would make every turn of it wait for all of its LDS accesses,
 /// if one counter counts both.
-inline std::vector<instruction> with_waits(block const& source, in_flight& state, bool before_loop,
+inline lean_vector<instruction> with_waits(block const& source, in_flight& state, bool before_loop,
                                            generation_info const& isa, code_options const& options) {
-    std::vector<instruction> result;
+    lean_vector<instruction> result;
     auto const add = [&](instruction const& next) {
         state.pass(next, options.most_in_flight > 0);
         result.push_back(next);
@@ -162,8 +163,8 @@ inline std::vector<instruction> with_waits(block const& source, in_flight& state
 
 /// When, at the earliest, each instruction issues, and last when the block ends. The matrix unit works in the
 /// background.
-inline std::vector<int> issue_times(std::vector<instruction> const& instructions) {
-    std::vector<int> times;
+inline lean_vector<int> issue_times(lean_vector<instruction> const& instructions) {
+    lean_vector<int> times;
     int now = 0;
     int unit_free = 0;
     for (instruction const& next : instructions) {
@@ -179,10 +180,10 @@ inline std::vector<int> issue_times(std::vector<instruction> const& instructions
 }
 
 /// Moves the wait for one counter into the wait before it, if what it waits for has had time to arrive by then.
-inline void merge_waits(std::vector<instruction>& instructions, counter_set const& counters, bool is_whole_loop) {
-    std::vector<int> const times = issue_times(instructions);
+inline void merge_waits(lean_vector<instruction>& instructions, counter_set const& counters, bool is_whole_loop) {
+    lean_vector<int> const times = issue_times(instructions);
     // By counter: when each of its instructions so far is expected to finish. In a loop, the last turn's come first.
-    std::array<std::vector<int>, counter_set::most> arrivals;
+    std::array<lean_vector<int>, counter_set::most> arrivals;
     auto const note = [&](std::size_t at, int shift) {
         if (opcode const& op = *instructions[at].op; op.accesses_memory()) {
             arrivals.at(counters.of(op.access())).push_back(times[at] + op.latency - shift);
@@ -207,17 +208,16 @@ inline void merge_waits(std::vector<instruction>& instructions, counter_set cons
         }
         if (wait.counts != instruction{}.counts) {
             earlier = at;
-            std::ranges::transform(arrivals, issued_by_then.begin(), std::ranges::ssize);
+            ranges::transform(arrivals, issued_by_then.begin(), std::ranges::ssize);
         }
     }
-    std::erase_if(instructions, [](instruction const& next) {
-        return next.op == &op::s_waitcnt && next.counts == instruction{}.counts;
-    });
+    erase_if(instructions,
+             [](instruction const& next) { return next.op == &op::s_waitcnt && next.counts == instruction{}.counts; });
 }
 
 /// The end of the kernel awaits them all, as its LDS then goes to another workgroup.
 KERNELMILL_INLINE void note_awaited_copies(machine_code& code) {
-    std::vector<std::uint32_t> on_entry(code.blocks.size());
+    lean_vector<std::uint32_t> on_entry(code.blocks.size());
     for (bool again = true; std::exchange(again, false);) {
         for (std::size_t at = code.blocks.size(); at-- > 0;) {
             std::uint32_t accessed = 0;
@@ -241,7 +241,7 @@ KERNELMILL_INLINE void note_awaited_copies(machine_code& code) {
 
 KERNELMILL_INLINE void insert_waits(machine_code& code, code_options const& options) {
     std::size_t const count = code.blocks.size();
-    std::vector<bool> before_loop(count);
+    lean_vector<bool> before_loop(count);
     for (std::size_t at = 0; at < count; ++at) {
         if (int const target = code.blocks[at].target; target > 0 && static_cast<std::size_t>(target) <= at) {
             before_loop[target - 1] = true;

@@ -3,6 +3,8 @@
 
 #include <kernelmill/blas/gemm_cache.hpp>
 
+#include <vector>
+
 namespace kernelmill::detail {
 
 class tuning_bench {

@@ -3,6 +3,8 @@
 
 #include <kernelmill/blas/gemm_call.hpp>
 
+#include <vector>
+
 namespace kernelmill::detail {
 
 struct tuning_entry {

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <kernelmill/define/terms.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 
 #include <memory>
 #include <string>
-#include <vector>
-
 namespace kernelmill::detail {
 
 struct attached_pass;
@@ -35,11 +34,15 @@ struct tensor_declaration {
         }
         return 1;
     }
+
+    bool operator==(tensor_declaration const&) const = default;
 };
 
 struct scalar_declaration {
     std::string name;
     element_type type{};
+
+    bool operator==(scalar_declaration const&) const = default;
 };
 
 struct store_declaration {
@@ -50,22 +53,24 @@ struct store_declaration {
     bounded_vector<int, most_axes> spanned;
     /// Of a scatter. An element whose place is out of range is dropped.
     indexed_axes axes;
+
+    bool operator==(store_declaration const&) const = default;
 };
 
 /// Equal terms are one row, and a term follows its operands. Everything declared is used. There is at least one store,
 /// and no two have the same tensor. Terms read what the tensors held before the launch.
 struct definition {
     std::string name;
-    std::vector<std::string> dimensions;
-    std::vector<tensor_declaration> tensors;
-    std::vector<scalar_declaration> scalars;
+    lean_vector<std::string> dimensions;
+    lean_vector<tensor_declaration> tensors;
+    lean_vector<scalar_declaration> scalars;
     table<term_id, term_node> terms;
-    std::vector<store_declaration> stores;
+    lean_vector<store_declaration> stores;
     /// With one, the kernel runs its statements, which say when terms are read. `stores` then only lists the tensors
     /// that those write, each with no value and with the dimensions of the grid.
     std::shared_ptr<tile_program const> program;
     /// The user's own.
-    std::vector<std::shared_ptr<attached_pass const>> passes;
+    lean_vector<std::shared_ptr<attached_pass const>> passes;
 };
 
 } // namespace kernelmill::detail

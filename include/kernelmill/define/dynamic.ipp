@@ -1,7 +1,6 @@
 #include <kernelmill/define/dynamic.hpp>
 #include <kernelmill/define/statement_builder.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill {
 
@@ -134,9 +133,9 @@ KERNELMILL_INLINE dynamic::dimension dynamic::dim(std::string_view name) {
 KERNELMILL_INLINE dynamic::value dynamic::tensor(std::string_view name, element_type type,
                                                  std::vector<dimension> const& dimensions) {
     detail::value_builder::names axes(dimensions.size());
-    std::vector<int> sizes(dimensions.size());
-    std::ranges::transform(dimensions, axes.begin(), &dimension::name);
-    std::ranges::transform(dimensions, sizes.begin(), detail::handles::block_of);
+    detail::lean_vector<int> sizes(dimensions.size());
+    detail::ranges::transform(dimensions, axes.begin(), &dimension::name);
+    detail::ranges::transform(dimensions, sizes.begin(), detail::handles::block_of);
     return detail::handles(*this).handle(builder_->values.tensor(name, type, axes, sizes));
 }
 
@@ -278,7 +277,7 @@ KERNELMILL_INLINE dynamic::value reinterpret(element_type result, dynamic::value
 
 KERNELMILL_INLINE dynamic::value gather(dynamic::value const& source, std::vector<dynamic::indexed> const& places) {
     detail::handles const all(source);
-    std::vector<detail::named_place> named;
+    detail::lean_vector<detail::named_place> named;
     named.reserve(places.size());
     for (dynamic::indexed const& axis : places) {
         named.push_back({axis.dimension, all.term(axis.place)});

@@ -22,14 +22,13 @@ inline std::string tiling_text(kernel_outline const& kernel, tiling const& cut) 
         std::string text;
         for (std::size_t number = 0; number < kernel.dimensions.size(); ++number) {
             if (numbers.at(number) > 1) {
-                text +=
-                    fmt::format("{}{} = {}", text.empty() ? "" : ", ", kernel.dimensions[number], numbers.at(number));
+                text += formatted("{}{} = {}", text.empty() ? "" : ", ", kernel.dimensions[number], numbers.at(number));
             }
         }
         return text.empty() ? "1" : text;
     };
-    std::string const shape = fmt::format("tile({}), waves({})", list(cut.tile), list(cut.waves));
-    return kernel.products.empty() ? shape : fmt::format("{}, stages({})", shape, cut.stages);
+    std::string const shape = formatted("tile({}), waves({})", list(cut.tile), list(cut.waves));
+    return kernel.products.empty() ? shape : formatted("{}, stages({})", shape, cut.stages);
 }
 
 /// Gives up stages, or else halves the longest side, until the tile fits.
@@ -54,58 +53,56 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
     using enum refusal::cause;
     auto const [why, dimension, need, limit, types] = choice.refused;
     auto const too_large = [&, need = need, limit = limit](std::string_view what) {
-        return fmt::format("the schedule {} needs {} {}, but the limit on {} is {}; {}",
-                           tiling_text(kernel, choice.cut), need, what, gpu.name, limit,
-                           smaller_tiling(kernel, gpu, choice.cut));
+        return formatted("the schedule {} needs {} {}, but the limit on {} is {}; {}", tiling_text(kernel, choice.cut),
+                         need, what, gpu.name, limit, smaller_tiling(kernel, gpu, choice.cut));
     };
     std::string known;
     for (std::string_view const name : kernel.dimensions) {
-        known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", name);
+        known += formatted("{}\"{}\"", known.empty() ? "" : ", ", name);
     }
     switch (why) {
     case none: break;
     case unknown_dimension:
-        return fmt::format("the schedule names the dimension \"{}\", but the kernel has only {}", dimension, known);
+        return formatted("the schedule names the dimension \"{}\", but the kernel has only {}", dimension, known);
     case tile_out_of_range:
-        return fmt::format("the tile along \"{}\" is {}; it must be from 1 to {}", dimension, need, limit);
+        return formatted("the tile along \"{}\" is {}; it must be from 1 to {}", dimension, need, limit);
     case waves_out_of_range:
-        return fmt::format("the schedule has {} waves along \"{}\"; it must have from 1 to {}", need, dimension, limit);
-    case stages_out_of_range: return fmt::format("the schedule has {} stages; it must have from 1 to {}", need, limit);
+        return formatted("the schedule has {} waves along \"{}\"; it must have from 1 to {}", need, dimension, limit);
+    case stages_out_of_range: return formatted("the schedule has {} stages; it must have from 1 to {}", need, limit);
     case split_out_of_range:
-        return fmt::format("the schedule splits each sum into {} parts; it must be from 1 to {}", need, limit);
+        return formatted("the schedule splits each sum into {} parts; it must be from 1 to {}", need, limit);
     case cluster_out_of_range:
-        return fmt::format("the schedule has clusters of {} workgroups{}; on {} it must be from 1 to {}", need,
-                           dimension.empty() ? "" : fmt::format(" along \"{}\"", dimension), gpu.name,
-                           std::min<std::int64_t>(limit, gpu.most_cluster));
+        return formatted("the schedule has clusters of {} workgroups{}; on {} it must be from 1 to {}", need,
+                         dimension.empty() ? "" : formatted(" along \"{}\"", dimension), gpu.name,
+                         std::min<std::int64_t>(limit, gpu.most_cluster));
     case unsplittable:
         return "the schedule has a split, but only contractions along one dimension can be split; leave it out";
     case untileable:
-        return fmt::format(
+        return formatted(
             "the tile along \"{}\" is {}, but it must be 1: a contraction tiles one dimension of each operand",
             dimension, need);
     case lacks_types:
-        return fmt::format("{} cannot multiply {} by {}{}; it has {}", gpu.name, name_of(types.a), name_of(types.b),
-                           types.block != 0 ? fmt::format(" with scales in blocks of {}", types.block) : "",
-                           offered_types(gpu).view());
+        return formatted("{} cannot multiply {} by {}{}; it has {}", gpu.name, name_of(types.a), name_of(types.b),
+                         types.block != 0 ? formatted(" with scales in blocks of {}", types.block) : "",
+                         offered_types(gpu).view());
     case lacks_path:
-        return fmt::format("{} lacks the path \"{}\"; it has {}", gpu.name, dimension,
-                           offered_paths(gpu, dimension).view());
+        return formatted("{} lacks the path \"{}\"; it has {}", gpu.name, dimension,
+                         offered_paths(gpu, dimension).view());
     case split_block:
-        return fmt::format(
-            "the tile along \"{}\" is {}, but blocks of {} are reduced along it; use a multiple of that, "
-            "such as {}",
-            dimension, need, limit, round_up(need, limit));
+        return formatted("the tile along \"{}\" is {}, but blocks of {} are reduced along it; use a multiple of that, "
+                         "such as {}",
+                         dimension, need, limit, round_up(need, limit));
     case indivisible_tile:
-        return fmt::format("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a "
-                           "multiple of {}, such as {}",
-                           dimension, need, gpu.name, limit, std::max(limit, (need + limit / 2) / limit * limit));
+        return formatted("the tile along \"{}\" is {}, but the waves and the matrix instruction of {} need a "
+                         "multiple of {}, such as {}",
+                         dimension, need, gpu.name, limit, std::max(limit, (need + limit / 2) / limit * limit));
     case too_many_waves:
-        return fmt::format("the schedule has {} waves, but a workgroup on {} takes at most {}", need, gpu.name, limit);
+        return formatted("the schedule has {} waves, but a workgroup on {} takes at most {}", need, gpu.name, limit);
     case too_much_lds: return too_large("bytes of LDS");
     case too_many_registers: return too_large("registers in each work-item");
     case too_many_elements: return too_large("elements in each work-item");
     case unlike_contractions:
-        return fmt::format(
+        return formatted(
             "on {} the contractions of this kernel cannot share one tile, because of the dimension \"{}\"; "
             "give them the same free dimensions and element type, or a kernel each",
             gpu.name, dimension);

@@ -89,10 +89,10 @@ inline product_types types_of(definition const& source, term::contraction const&
 }
 
 /// `operands` holds the term and the contracted dimension of each of the outline's.
-KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pair<term_id, int>>& operands,
+KERNELMILL_INLINE void add_product(kernel_outline& outline, lean_vector<std::pair<term_id, int>>& operands,
                                    definition const& source, term::contraction const& sum);
 
-KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std::vector<term_id> const& terms);
+KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, lean_vector<term_id> const& terms);
 
 /// Its names point into `source`.
 KERNELMILL_INLINE kernel_outline outline_of(definition const& source);

@@ -1,24 +1,25 @@
 #include <kernelmill/define/outline.hpp>
 #include <kernelmill/define/prune.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE bool reduces_rows(definition const& source, term::reduction const& folded) {
-    auto const first = std::ranges::find_if(source.tensors, [&](tensor_declaration const& tensor) {
+    auto const first = ranges::find_if(source.tensors, [&](tensor_declaration const& tensor) {
         return (source.terms[folded.operand].dimensions & ~set_of(tensor.dimensions)) == 0;
     });
     return first == source.tensors.end() || first->dimensions.back() == folded.dimension;
 }
 
-KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pair<term_id, int>>& operands,
+KERNELMILL_INLINE void add_product(kernel_outline& outline, lean_vector<std::pair<term_id, int>>& operands,
                                    definition const& source, term::contraction const& sum) {
     auto const operand = [&](term_id input) {
-        auto const place = std::ranges::find(operands, std::pair{input, sum.dimension}) - operands.begin();
+        auto const place = ranges::find(operands, std::pair{input, sum.dimension}) - operands.begin();
         if (place == std::ssize(operands)) {
             operands.emplace_back(input, sum.dimension);
-            auto const* tensor = std::get_if<term::tensor>(&source.terms[input].kind);
+            auto const* tensor = held_if<term::tensor>(source.terms[input].kind);
             outline.operands.push_back({source.terms[input].type, source.terms[input].dimensions, sum.dimension,
                                         tensor != nullptr ? tensor->index : -1,
                                         tensor != nullptr ? source.tensors[tensor->index].dimensions.back() : -1,
@@ -29,10 +30,10 @@ KERNELMILL_INLINE void add_product(kernel_outline& outline, std::vector<std::pai
     outline.products.push_back({operand(sum.left), operand(sum.right), sum.block});
 }
 
-KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, std::vector<term_id> const& terms) {
+KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, lean_vector<term_id> const& terms) {
     reduced_blocks blocks{};
     for (term_id const which : terms) {
-        if (auto const* folded = std::get_if<term::block_reduction>(&source.terms[which].kind)) {
+        if (auto const* folded = held_if<term::block_reduction>(source.terms[which].kind)) {
             blocks.at(folded->dimension) = std::max(blocks.at(folded->dimension), folded->block);
         }
     }
@@ -53,18 +54,17 @@ inline void note_traffic(kernel_outline& outline, definition const& source) {
         }
     }
     // Only what a reduction reads is held; the rest streams past the store.
-    std::vector<bool> reduced(source.terms.size());
+    lean_vector<bool> reduced(source.terms.size());
     int registers = 0;
     for (term_id which{source.terms.size()}; outline.reduced >= 0 && which.index-- > 0;) {
         term_node node = source.terms[which];
-        bool const reads =
-            std::holds_alternative<term::tensor>(node.kind) || std::holds_alternative<term::gather>(node.kind);
+        bool const reads = holds<term::tensor>(node.kind) || holds<term::gather>(node.kind);
         if (reads && reduced[which.index] && (node.dimensions & only(outline.reduced)) != 0) {
             registers += std::max(1, bytes_of(node.type) / 4);
         }
         for (term_id const* operand : operand_places(node)) {
             reduced[operand->index] =
-                reduced[operand->index] || reduced[which.index] || std::holds_alternative<term::reduction>(node.kind);
+                reduced[operand->index] || reduced[which.index] || holds<term::reduction>(node.kind);
         }
     }
     outline.row_registers = std::max(1, registers);
@@ -78,11 +78,11 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
     outline.output = source.stores.at(0).spanned;
     outline.blocks = blocks_reduced_by(source, source.terms.ids());
 
-    std::vector<std::pair<term_id, int>> operands;
+    lean_vector<std::pair<term_id, int>> operands;
     for (term_node const& node : source.terms) {
-        if (auto const* sum = std::get_if<term::contraction>(&node.kind)) {
+        if (auto const* sum = held_if<term::contraction>(node.kind)) {
             add_product(outline, operands, source, *sum);
-        } else if (auto const* folded = std::get_if<term::reduction>(&node.kind)) {
+        } else if (auto const* folded = held_if<term::reduction>(node.kind)) {
             outline.reduces_rows = outline.reduced < 0 ? reduces_rows(source, *folded) : outline.reduces_rows;
             outline.reduced = folded->dimension;
         }

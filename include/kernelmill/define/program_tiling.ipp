@@ -1,5 +1,6 @@
 #include <kernelmill/define/explain_refusal.hpp>
 #include <kernelmill/define/program_tiling.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -7,7 +8,7 @@
 namespace kernelmill::detail {
 
 inline product_types types_of(definition const& source, tile_product const& product) {
-    return types_of(source, std::get<term::contraction>(source.terms[product.term].kind));
+    return types_of(source, held_as<term::contraction>(source.terms[product.term].kind));
 }
 
 KERNELMILL_INLINE matrix_instruction const& product_instruction(definition const& source, target_info const& gpu,
@@ -218,7 +219,7 @@ private:
         std::int64_t const elements = std::int64_t{work_items()} * ((span & outline_.divergent) != 0 ? 1
                                                                     : shape.size() > 1               ? 16
                                                                                                      : 4);
-        auto open = std::ranges::count_if(shape, [&](int number) { return cut_.tile.at(number) == 0; });
+        auto open = ranges::count_if(shape, [&](int number) { return cut_.tile.at(number) == 0; });
         for (std::size_t axis = shape.size(); axis-- > 0;) {
             if (int& tile = cut_.tile.at(shape[axis]); tile == 0) {
                 auto const room =
@@ -234,7 +235,7 @@ private:
     }
 
     dimension_set overfull_span() const {
-        auto const found = std::ranges::find_if(
+        auto const found = ranges::find_if(
             outline_.spans, [&](dimension_set span) { return lane_elements(span) > most_lane_elements; });
         return found == outline_.spans.end() ? 0 : *found;
     }
@@ -258,7 +259,7 @@ private:
             for (int number = 0; number < count_; ++number) {
                 shape += (span & only(number)) == 0
                              ? ""
-                             : fmt::format("{}{} = {}", shape.empty() ? "" : ", ", name(number), cut_.tile.at(number));
+                             : formatted("{}{} = {}", shape.empty() ? "" : ", ", name(number), cut_.tile.at(number));
             }
             fail("a tile of {} does not fit: it needs {} elements in each of {} work-items, and the limit is {}; use "
                  "smaller tiles or more waves",

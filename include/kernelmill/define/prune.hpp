@@ -18,7 +18,7 @@ KERNELMILL_INLINE int accessed_variable(term_node const& node);
 
 /// `roots` and the terms that they are computed from, each after its operands. With `element_wise`, it leaves out
 /// what only contractions and reductions read.
-KERNELMILL_INLINE std::vector<term_id> terms_under(definition const& source, std::vector<term_id> const& roots,
+KERNELMILL_INLINE lean_vector<term_id> terms_under(definition const& source, lean_vector<term_id> const& roots,
                                                    bool element_wise = false);
 
 /// Bit i stands for tensor i of a definition.

@@ -1,5 +1,6 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/tile_program.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -7,24 +8,24 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node) {
     bounded_vector<term_id*, 4> places;
-    if (auto* conversion = std::get_if<term::cast>(&node.kind)) {
+    if (auto* conversion = held_if<term::cast>(node.kind)) {
         places = {&conversion->operand};
-    } else if (auto* sum = std::get_if<term::contraction>(&node.kind)) {
+    } else if (auto* sum = held_if<term::contraction>(node.kind)) {
         places = {&sum->left, &sum->right};
         for (term_id* scales : {&sum->left_scales, &sum->right_scales}) {
             if (*scales) {
                 places.push_back(scales);
             }
         }
-    } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
+    } else if (auto* folded = held_if<term::reduction>(node.kind)) {
         places = {&folded->operand};
-    } else if (auto* in_blocks = std::get_if<term::block_reduction>(&node.kind)) {
+    } else if (auto* in_blocks = held_if<term::block_reduction>(node.kind)) {
         places = {&in_blocks->operand};
-    } else if (auto* applied = std::get_if<term::apply>(&node.kind)) {
+    } else if (auto* applied = held_if<term::apply>(node.kind)) {
         for (term_id& operand : applied->operands) {
             places.push_back(&operand);
         }
-    } else if (auto* picked = std::get_if<term::gather>(&node.kind)) {
+    } else if (auto* picked = held_if<term::gather>(node.kind)) {
         for (indexed_axis& axis : picked->axes) {
             places.push_back(&axis.place);
         }
@@ -33,22 +34,22 @@ KERNELMILL_INLINE bounded_vector<term_id*, 4> operand_places(term_node& node) {
 }
 
 KERNELMILL_INLINE int accessed_tensor(term_node const& node) {
-    auto const* tensor = std::get_if<term::tensor>(&node.kind);
-    auto const* picked = std::get_if<term::gather>(&node.kind);
+    auto const* tensor = held_if<term::tensor>(node.kind);
+    auto const* picked = held_if<term::gather>(node.kind);
     return tensor != nullptr ? tensor->index : picked != nullptr ? picked->tensor : -1;
 }
 
 KERNELMILL_INLINE int accessed_variable(term_node const& node) {
-    auto const* held = std::get_if<term::variable>(&node.kind);
-    auto const* picked = std::get_if<term::gather>(&node.kind);
+    auto const* held = held_if<term::variable>(node.kind);
+    auto const* picked = held_if<term::gather>(node.kind);
     return held != nullptr ? held->index : picked != nullptr ? picked->variable : -1;
 }
 
-KERNELMILL_INLINE std::vector<term_id> terms_under(definition const& source, std::vector<term_id> const& roots,
+KERNELMILL_INLINE lean_vector<term_id> terms_under(definition const& source, lean_vector<term_id> const& roots,
                                                    bool element_wise) {
-    std::vector<term_id> found;
+    lean_vector<term_id> found;
     // The latest first, so that the time does not depend on the terms that are not reached.
-    std::vector<term_id> waiting = roots;
+    lean_vector<term_id> waiting = roots;
     std::ranges::make_heap(waiting);
     while (!waiting.empty()) {
         std::ranges::pop_heap(waiting);
@@ -71,13 +72,13 @@ KERNELMILL_INLINE std::vector<term_id> terms_under(definition const& source, std
 
 /// Where `node` holds the index of a tensor, if it can; the index is -1 where it names none.
 inline int* tensor_place(term_node& node) {
-    if (auto* tensor = std::get_if<term::tensor>(&node.kind)) {
+    if (auto* tensor = held_if<term::tensor>(node.kind)) {
         return &tensor->index;
     }
-    if (auto* picked = std::get_if<term::gather>(&node.kind)) {
+    if (auto* picked = held_if<term::gather>(node.kind)) {
         return &picked->tensor;
     }
-    auto* place = std::get_if<term::place>(&node.kind);
+    auto* place = held_if<term::place>(node.kind);
     return place != nullptr ? &place->tensor : nullptr;
 }
 
@@ -88,7 +89,7 @@ public:
           dimensions_(source.dimensions.size(), unused), terms_(source.terms.size()) {}
 
     definition prune() && {
-        std::vector<term_id> const live = mark_used();
+        lean_vector<term_id> const live = mark_used();
         kept_.name = source_.name;
         kept_.passes = source_.passes;
         keep_used(source_.tensors, tensors_, kept_.tensors);
@@ -119,8 +120,8 @@ public:
 private:
     static constexpr int unused = -1;
 
-    std::vector<term_id> mark_used() {
-        std::vector<term_id> roots;
+    lean_vector<term_id> mark_used() {
+        lean_vector<term_id> roots;
         for (store_declaration const& store : source_.stores) {
             tensors_[store.tensor] = 0;
             roots.push_back(store.value);
@@ -133,12 +134,12 @@ private:
                 roots.insert(roots.end(), {next.target, next.value, next.end});
             });
         }
-        std::vector<term_id> live = terms_under(source_, roots);
+        lean_vector<term_id> live = terms_under(source_, roots);
         for (term_id const term : live) {
             term_node node = source_.terms[term];
             if (int const* tensor = tensor_place(node); tensor != nullptr && *tensor >= 0) {
                 tensors_[*tensor] = 0;
-            } else if (auto const* scalar = std::get_if<term::scalar>(&node.kind)) {
+            } else if (auto const* scalar = held_if<term::scalar>(node.kind)) {
                 scalars_[scalar->index] = 0;
             }
         }
@@ -146,7 +147,7 @@ private:
     }
 
     template <class Row>
-    static void keep_used(std::vector<Row> const& all, std::vector<int>& places, std::vector<Row>& kept) {
+    static void keep_used(lean_vector<Row> const& all, lean_vector<int>& places, lean_vector<Row>& kept) {
         for (std::size_t index = 0; index < all.size(); ++index) {
             if (places[index] != unused) {
                 places[index] = static_cast<int>(kept.size());
@@ -190,17 +191,17 @@ private:
         if (int* tensor = tensor_place(node); tensor != nullptr && *tensor >= 0) {
             *tensor = tensors_[*tensor];
         }
-        if (auto* scalar = std::get_if<term::scalar>(&node.kind)) {
+        if (auto* scalar = held_if<term::scalar>(node.kind)) {
             scalar->index = scalars_[scalar->index];
-        } else if (auto* sum = std::get_if<term::contraction>(&node.kind)) {
+        } else if (auto* sum = held_if<term::contraction>(node.kind)) {
             renumber_dimension(sum->dimension);
-        } else if (auto* folded = std::get_if<term::reduction>(&node.kind)) {
+        } else if (auto* folded = held_if<term::reduction>(node.kind)) {
             renumber_dimension(folded->dimension);
-        } else if (auto* in_blocks = std::get_if<term::block_reduction>(&node.kind)) {
+        } else if (auto* in_blocks = held_if<term::block_reduction>(node.kind)) {
             renumber_dimension(in_blocks->dimension);
-        } else if (auto* place = std::get_if<term::place>(&node.kind)) {
+        } else if (auto* place = held_if<term::place>(node.kind)) {
             renumber_dimension(place->dimension);
-        } else if (auto* picked = std::get_if<term::gather>(&node.kind)) {
+        } else if (auto* picked = held_if<term::gather>(node.kind)) {
             renumber_axes(picked->axes, picked->tensor);
         }
         for (dimension_set rest = std::exchange(node.dimensions, 0); rest != 0; rest &= rest - 1) {
@@ -214,7 +215,7 @@ private:
     /// Variables keep their numbers. One that is not used loses its dimensions.
     void keep_program() {
         tile_program program = *source_.program;
-        std::vector<bool> used(program.variables.size());
+        lean_vector<bool> used(program.variables.size());
         for (term_node const& node : kept_.terms) {
             if (int const index = accessed_variable(node); index >= 0) {
                 used[index] = true;
@@ -239,25 +240,24 @@ private:
     definition const& source_;
     definition kept_;
     /// The new place of each old one.
-    std::vector<int> tensors_;
-    std::vector<int> scalars_;
-    std::vector<int> dimensions_;
-    std::vector<term_id> terms_;
+    lean_vector<int> tensors_;
+    lean_vector<int> scalars_;
+    lean_vector<int> dimensions_;
+    lean_vector<term_id> terms_;
 };
 
 KERNELMILL_INLINE definition pruned(definition const& source) { return definition_pruner(source).prune(); }
 
 KERNELMILL_INLINE tensor_set contracted_tensors(definition const& source) {
     if (source.program ||
-        std::ranges::any_of(source.stores, [](store_declaration const& store) { return !store.axes.empty(); })) {
+        ranges::any_of(source.stores, [](store_declaration const& store) { return !store.axes.empty(); })) {
         return ~tensor_set{0};
     }
-    std::vector<term_id> sums = source.terms.ids();
-    std::erase_if(sums,
-                  [&](term_id term) { return !std::holds_alternative<term::contraction>(source.terms[term].kind); });
+    lean_vector<term_id> sums = source.terms.ids();
+    erase_if(sums, [&](term_id term) { return !holds<term::contraction>(source.terms[term].kind); });
     tensor_set found = 0;
     for (term_id const term : terms_under(source, sums)) {
-        if (auto const* tensor = std::get_if<term::tensor>(&source.terms[term].kind)) {
+        if (auto const* tensor = held_if<term::tensor>(source.terms[term].kind)) {
             found |= tensor_set{1} << tensor->index;
         }
     }

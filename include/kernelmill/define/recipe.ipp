@@ -101,7 +101,7 @@ private:
 
     term_id build_gather(recipe const& node) {
         term_id const source = expand(*node.operands[0]);
-        std::vector<named_place> places;
+        lean_vector<named_place> places;
         places.reserve(node.axes.size());
         for (std::string_view const axis : node.axes) {
             places.push_back({axis, expand(*node.operands[places.size() + 1])});

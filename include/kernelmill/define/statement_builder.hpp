@@ -26,7 +26,7 @@ public:
     KERNELMILL_INLINE definition finish() const;
 
 private:
-    KERNELMILL_INLINE std::vector<statement> collect(statement const& around, callback body);
+    KERNELMILL_INLINE lean_vector<statement> collect(statement const& around, callback body);
     KERNELMILL_INLINE void store(term_id target, term_id value);
     KERNELMILL_INLINE void check_reads(statement const& made) const;
     KERNELMILL_INLINE void check_heading(statement const& made) const;
@@ -37,14 +37,14 @@ private:
         /// What the statement around it binds, if anything.
         int dimension = -1;
         term_id counter;
-        std::vector<statement> statements;
+        lean_vector<statement> statements;
     };
 
-    std::vector<store_declaration> stores_;
+    lean_vector<store_declaration> stores_;
     dimension_list grid_;
     /// Outermost first.
-    std::vector<open_body> open_;
-    std::optional<std::vector<statement>> program_;
+    lean_vector<open_body> open_;
+    std::optional<lean_vector<statement>> program_;
     std::size_t statements_ = 0;
 };
 

@@ -1,13 +1,14 @@
 #include <kernelmill/define/function_types.hpp>
 #include <kernelmill/define/statement_builder.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
 namespace kernelmill::detail {
 
 KERNELMILL_INLINE std::optional<std::int64_t> constant_trips(definition const& source, statement const& loop) {
-    auto const* first = loop.end ? std::get_if<term::constant>(&source.terms[loop.value].kind) : nullptr;
-    auto const* end = loop.end ? std::get_if<term::constant>(&source.terms[loop.end].kind) : nullptr;
+    auto const* first = loop.end ? held_if<term::constant>(source.terms[loop.value].kind) : nullptr;
+    auto const* end = loop.end ? held_if<term::constant>(source.terms[loop.end].kind) : nullptr;
     if (first == nullptr || end == nullptr) {
         return std::nullopt;
     }
@@ -17,7 +18,7 @@ KERNELMILL_INLINE std::optional<std::int64_t> constant_trips(definition const& s
 }
 
 /// A loop that is unrolled by a factor has one more copy for the trips that are left.
-inline std::int64_t unrolled_size(definition const& source, std::vector<statement> const& list) {
+inline std::int64_t unrolled_size(definition const& source, lean_vector<statement> const& list) {
     std::int64_t size = 0;
     for (statement const& next : list) {
         std::int64_t const copies = next.unroll == unroll_fully ? constant_trips(source, next).value_or(0)
@@ -29,7 +30,7 @@ inline std::int64_t unrolled_size(definition const& source, std::vector<statemen
 }
 
 KERNELMILL_INLINE bool statement_builder::is_counter(term_id term) const {
-    auto const* held = std::get_if<term::variable>(&values.built.terms[term].kind);
+    auto const* held = held_if<term::variable>(values.built.terms[term].kind);
     return held != nullptr && values.variables[held->index].home == variable_home::counter;
 }
 
@@ -49,7 +50,7 @@ KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number v
         return;
     }
     dimension_set const lacked = set_of(grid_) & ~written.dimensions;
-    if (lacked != 0 && !open_.empty() && std::holds_alternative<term::tensor>(written.kind)) {
+    if (lacked != 0 && !open_.empty() && holds<term::tensor>(written.kind)) {
         fail(
             "{} lacks dimension \"{}\" of the grid, so several workgroups would write each element; add it, or scatter",
             values.describe(target), values.first_dimension(lacked));
@@ -60,10 +61,10 @@ KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number v
 KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value) {
     definition const& built = values.built;
     store_declaration made{accessed_tensor(built.terms[target]), value};
-    if (std::ranges::count(stores_, made.tensor, &store_declaration::tensor) != 0) {
+    if (ranges::count(stores_, made.tensor, &store_declaration::tensor) != 0) {
         fail("{} is stored twice; remove one store", values.describe(target));
     }
-    if (auto const* picked = std::get_if<term::gather>(&built.terms[target].kind)) {
+    if (auto const* picked = held_if<term::gather>(built.terms[target].kind)) {
         made.axes = picked->axes;
     }
     if (std::cmp_greater(std::popcount(built.terms[target].dimensions), most_axes)) {
@@ -75,7 +76,7 @@ KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value) {
         direct &= ~only(axis.dimension);
     }
     for (int const number : built.tensors[made.tensor].dimensions) {
-        indexed_axis const* axis = std::ranges::find(made.axes, number, &indexed_axis::dimension);
+        indexed_axis const* axis = ranges::find(made.axes, number, &indexed_axis::dimension);
         dimension_set rest = axis == made.axes.end() ? only(number) : built.terms[axis->place].dimensions & ~direct;
         for (rest &= ~set_of(made.spanned); rest != 0; rest &= rest - 1) {
             made.spanned.push_back(std::countr_zero(rest));
@@ -84,7 +85,7 @@ KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value) {
     stores_.push_back(made);
 }
 
-KERNELMILL_INLINE std::vector<statement> statement_builder::collect(statement const& around, callback body) {
+KERNELMILL_INLINE lean_vector<statement> statement_builder::collect(statement const& around, callback body) {
     values.check_room("levels of nesting", open_.size(), most_nesting);
     open_.push_back({around.dimension, around.target});
     try {
@@ -93,7 +94,7 @@ KERNELMILL_INLINE std::vector<statement> statement_builder::collect(statement co
         open_.pop_back();
         throw;
     }
-    std::vector<statement> collected = std::move(open_.back().statements);
+    lean_vector<statement> collected = std::move(open_.back().statements);
     open_.pop_back();
     return collected;
 }
@@ -108,12 +109,12 @@ KERNELMILL_INLINE void statement_builder::grid(value_builder::names const& dimen
 }
 
 KERNELMILL_INLINE void statement_builder::check_reads(statement const& made) const {
-    std::vector<term_id> roots{made.value, made.end};
+    lean_vector<term_id> roots{made.value, made.end};
     if (made.what == statement_kind::write) {
         roots.push_back(made.target);
     }
     for (term_id const read : terms_under(values.built, roots)) {
-        if (is_counter(read) && std::ranges::count(open_, read, &open_body::counter) == 0) {
+        if (is_counter(read) && ranges::count(open_, read, &open_body::counter) == 0) {
             fail("{} is a counter, and is read outside its loop; assign it to a variable inside",
                  values.describe(read));
         }
@@ -129,12 +130,12 @@ KERNELMILL_INLINE void statement_builder::check_heading(statement const& made) c
              name_of(built.terms[made.value].type));
     }
     if (made.dimension >= 0 &&
-        (grid_.contains(made.dimension) || std::ranges::count(open_, made.dimension, &open_body::dimension) != 0)) {
+        (grid_.contains(made.dimension) || ranges::count(open_, made.dimension, &open_body::dimension) != 0)) {
         fail("the tile of \"{}\" is already chosen here, by the grid or a statement around this one",
              built.dimensions[made.dimension]);
     }
     if (made.what == counted_loop) {
-        if (!is_counter(made.target) || std::ranges::count(open_, made.target, &open_body::counter) != 0) {
+        if (!is_counter(made.target) || ranges::count(open_, made.target, &open_body::counter) != 0) {
             fail("{} cannot count this loop; give it a km::counter that no loop around it has",
                  values.describe(made.target));
         }
@@ -167,7 +168,7 @@ KERNELMILL_INLINE void statement_builder::check_divergence(statement const& made
         fail("{} under divergent lanes, as the condition ({}) differs along \"{}\"; {}", what,
              values.describe(made.value), values.first_dimension(differs), fix);
     };
-    std::vector<term_id> read{made.what == statement_kind::repeat ? made.value : term_id{}};
+    lean_vector<term_id> read{made.what == statement_kind::repeat ? made.value : term_id{}};
     auto const check_inner = [&](statement const& inner) {
         if (inner.what == statement_kind::barrier) {
             refuse("a barrier stands", "move it out, or reduce the condition");
@@ -215,7 +216,7 @@ inline void check_tensor_level(definition const& made) {
         sized |= set_of(tensor.dimensions);
     }
     for (term_node const& node : made.terms) {
-        auto const* place = std::get_if<term::place>(&node.kind);
+        auto const* place = held_if<term::place>(node.kind);
         if (accessed_variable(node) >= 0 || (place != nullptr && place->what > term::place::of::stride)) {
             fail("kernel \"{}\" reads a variable, or asks for its tile or workgroup; that needs km::for_each_workgroup",
                  made.name);
@@ -249,7 +250,7 @@ KERNELMILL_INLINE definition statement_builder::finish() const {
         whole.program = std::make_shared<tile_program const>(tile_program{values.variables, grid_, *program_});
         for_each_statement(*program_, [&](statement const& next) {
             int const tensor = next.what == statement_kind::write ? accessed_tensor(whole.terms[next.target]) : -1;
-            if (tensor >= 0 && std::ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
+            if (tensor >= 0 && ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
                 whole.stores.push_back({tensor, {}, grid_});
             }
         });

@@ -28,6 +28,8 @@ constexpr dimension_set set_of(bounded_vector<int, most_axes> const& axes) {
 struct indexed_axis {
     int dimension = 0;
     term_id place;
+
+    bool operator==(indexed_axis const&) const = default;
 };
 
 using indexed_axes = bounded_vector<indexed_axis, most_indexed_axes>;
@@ -36,25 +38,35 @@ namespace term {
 
 struct tensor {
     int index = 0;
+
+    bool operator==(tensor const&) const = default;
 };
 
 struct scalar {
     int index = 0;
+
+    bool operator==(scalar const&) const = default;
 };
 
 struct constant {
     std::uint64_t bits = 0;
+
+    bool operator==(constant const&) const = default;
 };
 
 struct cast {
     term_id operand;
     conversion how = conversion::plain;
+
+    bool operator==(cast const&) const = default;
 };
 
 /// The operands' types follow `rule_of(which)`.
 struct apply {
     function which{};
     bounded_vector<term_id, 3> operands;
+
+    bool operator==(apply const&) const = default;
 };
 
 /// The sum is in the `sum` of its `product_types`, then converted to the result's type, which is no small float.
@@ -66,6 +78,8 @@ struct contraction {
     term_id left_scales;
     term_id right_scales;
     int block = 0;
+
+    bool operator==(contraction const&) const = default;
 };
 
 /// Combines the operand's elements along a dimension by `add`, `min` or `max`: in its own type, but in f32 for a
@@ -74,6 +88,8 @@ struct reduction {
     function which{};
     term_id operand;
     int dimension = 0;
+
+    bool operator==(reduction const&) const = default;
 };
 
 /// The same within each block of neighbouring places, all of which get the result. It needs no more than one tile.
@@ -82,6 +98,8 @@ struct block_reduction {
     term_id operand;
     int dimension = 0;
     int block = 0;
+
+    bool operator==(block_reduction const&) const = default;
 };
 
 /// A number that says where an element is, or how a tensor lies. Only a `position` has its dimension.
@@ -93,6 +111,8 @@ struct place {
     int dimension = 0;
     /// Of a stride.
     int tensor = -1;
+
+    bool operator==(place const&) const = default;
 };
 
 /// Elements of a tensor, or of a variable in LDS; zero where a place is out of range. It has the other dimensions of
@@ -101,11 +121,15 @@ struct gather {
     int tensor = -1;
     int variable = -1;
     indexed_axes axes;
+
+    bool operator==(gather const&) const = default;
 };
 
 /// In a tile program: what it holds when the statement runs.
 struct variable {
     int index = 0;
+
+    bool operator==(variable const&) const = default;
 };
 
 using all_kinds =
@@ -117,6 +141,8 @@ struct term_node {
     term::all_kinds::variant kind;
     element_type type{};
     dimension_set dimensions = 0;
+
+    bool operator==(term_node const&) const = default;
 };
 
 } // namespace kernelmill::detail

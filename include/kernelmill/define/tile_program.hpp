@@ -15,6 +15,8 @@ struct variable_declaration {
     variable_home home = variable_home::registers;
     /// In LDS: the elements added to each row, or `swizzled_rows`.
     int padding = swizzled_rows;
+
+    bool operator==(variable_declaration const&) const = default;
 };
 
 struct statement {
@@ -31,8 +33,10 @@ struct statement {
     int unroll = 1;
     /// Of a check.
     std::string name;
-    std::vector<statement> body;
-    std::vector<statement> otherwise;
+    lean_vector<statement> body;
+    lean_vector<statement> otherwise;
+
+    bool operator==(statement const&) const = default;
 };
 
 /// A contraction of two tiles that the matrix unit can do. The other dimensions of its operands take a tile of 1.
@@ -43,6 +47,8 @@ struct tile_product {
     int inner = 0;
     int summed = 0;
     dimension_set others = 0;
+
+    bool operator==(tile_product const&) const = default;
 };
 
 /// What a schedule depends on.
@@ -54,21 +60,25 @@ struct program_outline {
     /// Conditions differ along these.
     dimension_set divergent = 0;
     int work_item = -1;
-    std::vector<tile_product> products;
+    lean_vector<tile_product> products;
     /// Of the tensors and variables, those with the most dimensions first.
-    std::vector<dimension_list> shapes;
+    lean_vector<dimension_list> shapes;
     /// Of all values.
-    std::vector<dimension_set> spans;
+    lean_vector<dimension_set> spans;
     /// By dimension, the longest block that is reduced along it, or 0.
     reduced_blocks blocks{};
+
+    bool operator==(program_outline const&) const = default;
 };
 
 struct tile_program {
-    std::vector<variable_declaration> variables;
+    lean_vector<variable_declaration> variables;
     /// There is a workgroup for each tile of these.
     dimension_list grid;
-    std::vector<statement> body;
+    lean_vector<statement> body;
     program_outline outline;
+
+    bool operator==(tile_program const&) const = default;
 };
 
 /// Each statement before those nested in it.

@@ -1,5 +1,6 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/tile_program.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -18,7 +19,7 @@ public:
         for (int number = 0; number < std::ssize(source_.dimensions); ++number) {
             found_.work_item = source_.dimensions[number] == work_item_name ? number : found_.work_item;
         }
-        std::vector<term_id> const terms = source_.terms.ids();
+        lean_vector<term_id> const terms = source_.terms.ids();
         for (term_id const which : terms) {
             note_term(which);
         }
@@ -41,7 +42,7 @@ private:
         for (term_id const* operand : operand_places(node)) {
             located |= located_[operand->index];
         }
-        if (auto const* picked = std::get_if<term::gather>(&node.kind); picked != nullptr && picked->tensor >= 0) {
+        if (auto const* picked = held_if<term::gather>(node.kind); picked != nullptr && picked->tensor >= 0) {
             dimension_set direct = set_of(source_.tensors[picked->tensor].dimensions);
             for (indexed_axis const axis : picked->axes) {
                 direct &= ~only(axis.dimension);
@@ -49,9 +50,9 @@ private:
             located |= direct;
         } else if (is_among(kind_set<term::tensor, term::place>{}, node.kind)) {
             located |= node.dimensions;
-        } else if (auto const* held = std::get_if<term::variable>(&node.kind)) {
+        } else if (auto const* held = held_if<term::variable>(node.kind)) {
             note_shape(program_.variables[held->index].dimensions);
-        } else if (auto const* sum = std::get_if<term::contraction>(&node.kind)) {
+        } else if (auto const* sum = held_if<term::contraction>(node.kind)) {
             note_product(which, *sum);
         }
         located_.push_back(located);
@@ -60,13 +61,12 @@ private:
 
     void note_shape(dimension_list const& shape) {
         found_.shapes.insert(
-            std::ranges::find_if(found_.shapes,
-                                 [&](dimension_list const& other) { return other.size() < shape.size(); }),
+            ranges::find_if(found_.shapes, [&](dimension_list const& other) { return other.size() < shape.size(); }),
             shape);
     }
 
     void note_span(dimension_set span) {
-        if (std::ranges::count(found_.spans, span) == 0) {
+        if (ranges::count(found_.spans, span) == 0) {
             found_.spans.push_back(span);
         }
     }
@@ -93,7 +93,7 @@ private:
         }
         tile_product product{which, innermost(left & ~right), innermost(right & ~left), sum.dimension};
         dimension_set const both = only(product.outer) | only(product.inner);
-        if (std::ranges::any_of(source_.stores, [&](store_declaration const& store) {
+        if (ranges::any_of(source_.stores, [&](store_declaration const& store) {
                 auto const& axes = source_.tensors[store.tensor].dimensions;
                 return (set_of(axes) & both) == both && axes.back() == product.outer;
             })) {
@@ -103,7 +103,7 @@ private:
         found_.products.push_back(product);
     }
 
-    void note_statements(std::vector<statement> const& list, dimension_set bound) {
+    void note_statements(lean_vector<statement> const& list, dimension_set bound) {
         for (statement const& next : list) {
             for (term_id const used : {next.target, next.value, next.end}) {
                 found_.whole |= used ? located_[used.index] & ~bound & found_.sized : 0;
@@ -120,7 +120,7 @@ private:
     tile_program const& program_;
     program_outline found_;
     /// By term: the dimensions whose current tile it depends on.
-    std::vector<dimension_set> located_;
+    lean_vector<dimension_set> located_;
 };
 
 KERNELMILL_INLINE program_outline outline_program(definition const& source, tile_program const& program) {

@@ -27,13 +27,13 @@ struct named_place {
 /// A call that throws leaves it fit for further use.
 class value_builder {
 public:
-    using names = std::vector<std::string_view>;
+    using names = lean_vector<std::string_view>;
 
     KERNELMILL_INLINE explicit value_builder(std::string_view name);
 
     /// With no stores and no program.
     definition built;
-    std::vector<variable_declaration> variables;
+    lean_vector<variable_declaration> variables;
 
     KERNELMILL_INLINE term_id tensor(std::string_view name, element_type type, names const& axes,
                                      std::span<int const> blocks = {});
@@ -48,7 +48,7 @@ public:
     KERNELMILL_INLINE term_id reduce(function which, term_id operand, std::string_view along, int block);
     /// Only a stride takes a tensor, and the workgroup's number takes no dimension.
     KERNELMILL_INLINE term_id place(term::place::of what, std::string_view along, term_id tensor = {});
-    KERNELMILL_INLINE term_id gather(term_id source, std::vector<named_place> const& places);
+    KERNELMILL_INLINE term_id gather(term_id source, lean_vector<named_place> const& places);
 
     /// Declares the dimensions that are new.
     KERNELMILL_INLINE dimension_list dimensions_named(names const& axes, std::string const& owner);
@@ -72,7 +72,7 @@ private:
     };
 
     /// Adds the scales that are the same all along the sum to `outer`.
-    KERNELMILL_INLINE factor unscaled(term_id operand, std::string_view summed, std::vector<term_id>& outer) const;
+    KERNELMILL_INLINE factor unscaled(term_id operand, std::string_view summed, lean_vector<term_id>& outer) const;
     KERNELMILL_INLINE term_id add(term_node const& node, term_key const& key);
     KERNELMILL_INLINE term_id earlier(std::string_view name, std::string const& declaration) const;
     KERNELMILL_INLINE term_id declare(std::string_view name, std::string declaration, term_node const& node, int index);

@@ -24,7 +24,7 @@ KERNELMILL_INLINE void check_name(std::string_view what, std::string_view name) 
 
 /// No name holds a line break, so different declarations give different text.
 inline std::string declaration_text(std::string_view role, element_type type, value_builder::names const& axes) {
-    std::string text = fmt::format("{} {}", role, name_of(type));
+    std::string text = formatted("{} {}", role, name_of(type));
     for (std::string_view const axis : axes) {
         text.append("\n").append(axis);
     }
@@ -40,7 +40,7 @@ KERNELMILL_INLINE dimension_list value_builder::dimensions_named(names const& ax
     if (axes.size() > most_axes) {
         fail("{} has {} dimensions; the limit is {}", owner, axes.size(), most_axes);
     }
-    std::vector<std::string> known = built.dimensions;
+    lean_vector<std::string> known = built.dimensions;
     dimension_list found;
     for (std::string_view const axis : axes) {
         auto const dimension = static_cast<int>(std::find(known.begin(), known.end(), axis) - known.begin());
@@ -79,14 +79,14 @@ KERNELMILL_INLINE term_id value_builder::tensor(std::string_view name, element_t
     std::string role = "tensor";
     for (std::size_t axis = 0; axis < std::min(axes.size(), most_axes); ++axis) {
         sizes.push_back(blocks.empty() ? 1 : blocks[axis]);
-        role += fmt::format(" {}", sizes.back());
+        role += formatted(" {}", sizes.back());
     }
     std::string const declaration = declaration_text(role, type, axes);
     if (term_id const same = earlier(name, declaration)) {
         return same;
     }
     check_room("tensors", built.tensors.size(), most_tensors);
-    dimension_list const dimensions = dimensions_named(axes, fmt::format("tensor \"{}\"", name));
+    dimension_list const dimensions = dimensions_named(axes, formatted("tensor \"{}\"", name));
     int const index = static_cast<int>(built.tensors.size());
     term_id const term = declare(name, declaration, {term::tensor{index}, type, set_of(dimensions)}, index);
     built.tensors.push_back({std::string(name), type, dimensions, sizes});
@@ -109,7 +109,7 @@ KERNELMILL_INLINE term_id value_builder::scalar(std::string_view name, element_t
 KERNELMILL_INLINE term_id value_builder::variable(variable_declaration declared, names const& axes) {
     check_name("variable", declared.name);
     std::string const declaration =
-        declaration_text(fmt::format("{} {}", static_cast<int>(declared.home), declared.padding), declared.type, axes);
+        declaration_text(formatted("{} {}", static_cast<int>(declared.home), declared.padding), declared.type, axes);
     if (term_id const same = earlier(declared.name, declaration)) {
         return same;
     }
@@ -121,7 +121,7 @@ KERNELMILL_INLINE term_id value_builder::variable(variable_declaration declared,
         fail("counter \"{}\" is {}; make it u32 or i32", declared.name, name_of(declared.type));
     }
     check_room("variables", variables.size(), most_variables);
-    declared.dimensions = dimensions_named(axes, fmt::format("variable \"{}\"", declared.name));
+    declared.dimensions = dimensions_named(axes, formatted("variable \"{}\"", declared.name));
     int const index = static_cast<int>(variables.size());
     term_id const term =
         declare(declared.name, declaration, {term::variable{index}, declared.type, set_of(declared.dimensions)}, index);
@@ -163,8 +163,8 @@ KERNELMILL_INLINE term_id value_builder::apply(function which, bounded_vector<te
     }
     function_typing const typing = type_function(which, types);
     auto const typed = [&](int at) {
-        return fmt::format("{} is {}", operands[at].term ? describe(operands[at].term) : "a plain number",
-                           name_of(static_cast<element_type>(types[at].type)));
+        return formatted("{} is {}", operands[at].term ? describe(operands[at].term) : "a plain number",
+                         name_of(static_cast<element_type>(types[at].type)));
     };
     if (typing.wrong == types_differ) {
         fail("{} but {}; convert one with km::cast", typed(typing.model), typed(typing.culprit));
@@ -198,12 +198,12 @@ KERNELMILL_INLINE int value_builder::dimension_of(term_id operand, std::string_v
 }
 
 KERNELMILL_INLINE value_builder::factor value_builder::unscaled(term_id operand, std::string_view summed,
-                                                                std::vector<term_id>& outer) const {
+                                                                lean_vector<term_id>& outer) const {
     std::string_view const fix = "contract along a dimension that both operands have";
     int const dimension = dimension_of(operand, summed, fix);
     factor found{operand};
     for (term::apply const* scaling = nullptr;
-         (scaling = std::get_if<term::apply>(&built.terms[found.values].kind)) != nullptr &&
+         (scaling = held_if<term::apply>(built.terms[found.values].kind)) != nullptr &&
          scaling->which == function::scaled;) {
         found.values = scaling->operands[0];
         term_id const scales = scaling->operands[1];
@@ -211,7 +211,7 @@ KERNELMILL_INLINE value_builder::factor value_builder::unscaled(term_id operand,
             outer.push_back(scales);
             continue;
         }
-        auto const* tensor = std::get_if<term::tensor>(&built.terms[scales].kind);
+        auto const* tensor = held_if<term::tensor>(built.terms[scales].kind);
         found.block = tensor != nullptr ? built.tensors[tensor->index].block_along(dimension) : 1;
         if (found.block == 1 || built.terms[scales].type != element_type::e8m0 ||
             std::exchange(found.block_scales, scales)) {
@@ -233,7 +233,7 @@ KERNELMILL_INLINE value_builder::factor value_builder::unscaled(term_id operand,
 
 KERNELMILL_INLINE term_id value_builder::contract(element_type type, term_id left, term_id right,
                                                   std::string_view summed) {
-    std::vector<term_id> outer;
+    lean_vector<term_id> outer;
     factor const a = unscaled(left, summed, outer);
     factor const b = unscaled(right, summed, outer);
     if (!is_small_float(built.terms[a.values].type) || !is_small_float(built.terms[b.values].type)) {
@@ -272,7 +272,7 @@ KERNELMILL_INLINE term_id value_builder::place(term::place::of what, std::string
     using enum term::place::of;
     term::place made{what, -1};
     if (what == stride) {
-        auto const* declared = std::get_if<term::tensor>(&built.terms[tensor].kind);
+        auto const* declared = held_if<term::tensor>(built.terms[tensor].kind);
         if (declared == nullptr) {
             fail("{} has no strides; ask for that of a tensor", describe(tensor));
         }
@@ -286,12 +286,12 @@ KERNELMILL_INLINE term_id value_builder::place(term::place::of what, std::string
         {static_cast<int>(what), made.dimension, made.tensor});
 }
 
-KERNELMILL_INLINE term_id value_builder::gather(term_id source, std::vector<named_place> const& places) {
+KERNELMILL_INLINE term_id value_builder::gather(term_id source, lean_vector<named_place> const& places) {
     term_node const from = built.terms[source];
     term::gather picked;
-    if (auto const* tensor = std::get_if<term::tensor>(&from.kind)) {
+    if (auto const* tensor = held_if<term::tensor>(from.kind)) {
         picked.tensor = tensor->index;
-    } else if (auto const* held = std::get_if<term::variable>(&from.kind);
+    } else if (auto const* held = held_if<term::variable>(from.kind);
                held != nullptr && variables[held->index].home == variable_home::lds) {
         picked.variable = held->index;
     } else {
@@ -324,10 +324,10 @@ KERNELMILL_INLINE term_id value_builder::add(term_node const& node, term_key con
         return found->second;
     }
     check_room("values", built.terms.size(), most_terms);
-    if (std::holds_alternative<term::contraction>(node.kind)) {
+    if (holds<term::contraction>(node.kind)) {
         check_room("contractions", contractions_, most_contractions);
         ++contractions_;
-    } else if (std::holds_alternative<term::reduction>(node.kind)) {
+    } else if (holds<term::reduction>(node.kind)) {
         check_room("reductions", reductions_, most_reductions);
         ++reductions_;
     }
@@ -340,7 +340,7 @@ KERNELMILL_INLINE std::string value_builder::describe(term_id term) const {
         auto const& kind = built.terms[input].kind;
         int const tensor_index = accessed_tensor(built.terms[input]);
         int const variable_index = accessed_variable(built.terms[input]);
-        if (auto const* scalar = std::get_if<term::scalar>(&kind); scalar != nullptr && input == term) {
+        if (auto const* scalar = held_if<term::scalar>(kind); scalar != nullptr && input == term) {
             return "scalar \"" + built.scalars[scalar->index].name + '"';
         }
         if (tensor_index < 0 && variable_index < 0) {
@@ -349,7 +349,7 @@ KERNELMILL_INLINE std::string value_builder::describe(term_id term) const {
         std::string const name =
             '"' + (tensor_index >= 0 ? built.tensors[tensor_index].name : variables[variable_index].name) + '"';
         if (input == term) {
-            return (std::holds_alternative<term::gather>(kind) ? "the indexed " : "") +
+            return (holds<term::gather>(kind) ? "the indexed " : "") +
                    ((tensor_index >= 0 ? "tensor " : "variable ") + name);
         }
         names += (names.empty() ? "" : ", ") + name;

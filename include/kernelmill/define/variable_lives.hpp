@@ -15,6 +15,6 @@ struct variable_life {
 };
 
 /// By variable.
-KERNELMILL_INLINE std::vector<variable_life> find_variable_lives(definition const& source);
+KERNELMILL_INLINE lean_vector<variable_life> find_variable_lives(definition const& source);
 
 } // namespace kernelmill::detail

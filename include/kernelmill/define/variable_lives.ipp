@@ -11,8 +11,8 @@ public:
         follow(source.program->body, true, {});
     }
 
-    std::vector<variable_life> lives() const {
-        std::vector<variable_life> found(uses_.size());
+    lean_vector<variable_life> lives() const {
+        lean_vector<variable_life> found(uses_.size());
         for (std::size_t index = 0; index < found.size(); ++index) {
             uses const& seen = uses_[index];
             std::size_t level = seen.shared;
@@ -31,14 +31,14 @@ public:
 
 private:
     struct open_body {
-        std::vector<statement> const* list = nullptr;
+        lean_vector<statement> const* list = nullptr;
         bool is_scope = false;
         statement const* at = nullptr;
     };
 
     struct uses {
         /// The bodies around the first, outermost first, and how many of those lie around all.
-        std::vector<open_body> first;
+        lean_vector<open_body> first;
         std::size_t shared = 0;
         bool first_writes = false;
         int writes = 0;
@@ -61,20 +61,20 @@ private:
         seen.writes += writes ? 1 : 0;
     }
 
-    void note_reads(std::vector<term_id> const& roots) {
+    void note_reads(lean_vector<term_id> const& roots) {
         for (term_id const term : terms_under(source_, roots)) {
             note(term, false);
         }
     }
 
     /// `last` is read at the end of the body.
-    void follow(std::vector<statement> const& list, bool is_scope, term_id last) {
+    void follow(lean_vector<statement> const& list, bool is_scope, term_id last) {
         path_.push_back({&list, is_scope});
         for (statement const& next : list) {
             path_.back().at = &next;
             bool const repeats = next.what == statement_kind::repeat;
             bool const writes = next.what == statement_kind::write;
-            bool const scatters = writes && std::holds_alternative<term::gather>(source_.terms[next.target].kind);
+            bool const scatters = writes && holds<term::gather>(source_.terms[next.target].kind);
             note_reads({repeats ? term_id{} : next.value, next.end, scatters ? next.target : term_id{}});
             if (writes) {
                 note(next.target, true);
@@ -87,11 +87,11 @@ private:
     }
 
     definition const& source_;
-    std::vector<uses> uses_;
-    std::vector<open_body> path_;
+    lean_vector<uses> uses_;
+    lean_vector<open_body> path_;
 };
 
-KERNELMILL_INLINE std::vector<variable_life> find_variable_lives(definition const& source) {
+KERNELMILL_INLINE lean_vector<variable_life> find_variable_lives(definition const& source) {
     return variable_tracker(source).lives();
 }
 

@@ -32,8 +32,8 @@ class argument_list {
 public:
     explicit argument_list(kernel_graph const& data) : data_(&data) {}
 
-    std::vector<kernel_frame::argument> arguments;
-    std::vector<argument_source> sources;
+    lean_vector<kernel_frame::argument> arguments;
+    lean_vector<argument_source> sources;
     launch_formulas formulas;
 
     /// The index of the argument that carries a launch-time expression.

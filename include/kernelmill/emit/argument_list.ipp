@@ -1,4 +1,5 @@
 #include <kernelmill/emit/argument_list.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -20,7 +21,7 @@ KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel
     if (offset + size > most_argument_bytes) {
         fail("the kernel needs more than {} bytes of arguments; use fewer tensors or dimensions", most_argument_bytes);
     }
-    arguments.push_back({fmt::format("a{}_{}", arguments.size(), identifier_for(stem)), offset, size, how});
+    arguments.push_back({formatted("a{}_{}", arguments.size(), identifier_for(stem)), offset, size, how});
     sources.push_back(source);
     return static_cast<int>(arguments.size()) - 1;
 }
@@ -28,7 +29,7 @@ KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel
 KERNELMILL_INLINE int argument_list::index_of(expr value) {
     using enum kernel_frame::argument::passed;
     expr const formula = add_formula(value);
-    if (auto const known = std::ranges::find(sources, formula, &argument_source::formula); known != sources.end()) {
+    if (auto const known = ranges::find(sources, formula, &argument_source::formula); known != sources.end()) {
         return static_cast<int>(known - sources.begin());
     }
     expr_node const node = data_->pool[value];
@@ -52,7 +53,7 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
 }
 
 KERNELMILL_INLINE int argument_list::add_tensor_map(argument_source const& map) {
-    auto const known = std::ranges::find_if(sources, [&](argument_source const& other) {
+    auto const known = ranges::find_if(sources, [&](argument_source const& other) {
         return other.tensor == map.tensor && other.box == map.box && other.swizzle_bytes == map.swizzle_bytes &&
                other.trimmed_axis == map.trimmed_axis && other.for_rest == map.for_rest;
     });

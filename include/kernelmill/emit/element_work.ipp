@@ -1,6 +1,7 @@
 // The emitter's work within registers: assignments, exchanges between lanes, and folds.
 #include <kernelmill/emit/emitter.hpp>
 #include <kernelmill/graph/folds.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -8,10 +9,10 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     op::assign const step = *data.get_if<op::assign>(assignment);
-    std::vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
-    std::vector<value> elements(inputs.size());
-    std::ranges::transform(inputs, elements.begin(),
-                           [&](coordinate_id input) { return element_at(input, step.tile, index); });
+    lean_vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
+    lean_vector<value> elements(inputs.size());
+    ranges::transform(inputs, elements.begin(),
+                      [&](coordinate_id input) { return element_at(input, step.tile, index); });
     machine_.start_operation(op::assign::name);
     for (std::size_t at = 0; at < elements.size(); ++at) {
         expressions.bind_element(inputs[at], elements[at]);

@@ -4,6 +4,8 @@
 #include <kernelmill/emit/expression_walker.hpp>
 #include <kernelmill/graph/moves.hpp>
 
+#include <functional>
+
 namespace kernelmill::detail {
 
 class emitter {
@@ -16,14 +18,14 @@ public:
     expression_walker expressions;
 
     /// Under divergent lanes: each condition around, with the one of its values that the body is being emitted for.
-    std::vector<std::pair<coordinate_id, int>> choices;
+    lean_vector<std::pair<coordinate_id, int>> choices;
 
     /// The back end's, if its graphs have stores that go through a ring. It asks for the tile's values as it needs
     /// them.
     std::function<void(op::store const&)> store_through_ring;
 
     /// The values of a tile that lie where those do.
-    KERNELMILL_INLINE std::vector<int> chosen_values(coordinate_id tile) const;
+    KERNELMILL_INLINE lean_vector<int> chosen_values(coordinate_id tile) const;
 
     /// Loads, assignments and stores, piece by piece. A tile that one writes and a later one reads is produced only as
     /// its elements are wanted.
@@ -52,17 +54,17 @@ public:
 
 private:
     struct tile_state {
-        std::vector<value> elements;
+        lean_vector<value> elements;
         /// For each element, the length of the group of registers that starts with it, if one does.
-        std::vector<int> groups;
+        lean_vector<int> groups;
         /// While it is produced on demand.
         op_id producer;
         /// While it is assigned: the tiles that the assignment reads.
-        std::vector<coordinate_id> inputs;
+        lean_vector<coordinate_id> inputs;
         /// Its elements are not in per-lane registers.
         bool uniform = false;
         /// If they lie in registers as they did in memory, and not one by one: by the first value of each run of them.
-        std::vector<value> runs;
+        lean_vector<value> runs;
         index_run run;
         memory_grain grain;
 

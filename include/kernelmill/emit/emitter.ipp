@@ -1,8 +1,7 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/emit/emitter.hpp>
 #include <kernelmill/emit/packing.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -29,8 +28,8 @@ KERNELMILL_INLINE bool emitter::is_chosen(coordinate_id tile, int index) const {
     return true;
 }
 
-KERNELMILL_INLINE std::vector<int> emitter::chosen_values(coordinate_id tile) const {
-    std::vector<int> chosen;
+KERNELMILL_INLINE lean_vector<int> emitter::chosen_values(coordinate_id tile) const {
+    lean_vector<int> chosen;
     for (int index = 0; index < count_of(data.at<coord::tile>(tile).layout.values); ++index) {
         if (is_chosen(tile, index)) {
             chosen.push_back(index);
@@ -65,7 +64,7 @@ KERNELMILL_INLINE void emitter::produce(op_id producer, coordinate_id tile, int 
         relay_slice(*relayout, index);
     } else {
         move_view const move = view_move(data.operations[producer]);
-        std::vector<piece> const& pieces = data.plans[move.plan].pieces;
+        lean_vector<piece> const& pieces = data.plans[move.plan].pieces;
         int const step = pieces.front().value_step;
         load_piece(move, pieces[index / (step * pieces.front().count) * step + index % step]);
     }
@@ -116,7 +115,7 @@ KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& p
             return state.run_of(part.first_value);
         }
     }
-    std::vector<value> elements;
+    lean_vector<value> elements;
     bool in_place = true;
     for (int at = 0; at < part.count; ++at) {
         elements.push_back(element_of(tile, part.first_value + at * part.value_step));
@@ -134,7 +133,7 @@ KERNELMILL_INLINE value emitter::gather_piece(coordinate_id tile, piece const& p
 }
 
 KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
-    std::vector<coordinate_id> on_demand;
+    lean_vector<coordinate_id> on_demand;
     op_list stores;
     expressions.forget_elements();
     for (op_id const which : steps) {
@@ -175,7 +174,7 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
 }
 
 KERNELMILL_INLINE void emitter::hand_over(op::hand_over const& step) {
-    std::vector<int> const groups = state_of(step.source).groups;
+    lean_vector<int> const groups = state_of(step.source).groups;
     for (int first = 0; first < std::ssize(groups); ++first) {
         if (groups[first] == 0) {
             continue;
@@ -189,9 +188,9 @@ KERNELMILL_INLINE void emitter::hand_over(op::hand_over const& step) {
     // Those that were loaded only once.
     for (int index = 0; index < std::ssize(groups); ++index) {
         if (!state_of(step.tile).elements[index]) {
-            std::vector<value> const& theirs = state_of(step.source).elements;
+            lean_vector<value> const& theirs = state_of(step.source).elements;
             state_of(step.tile).elements[index] =
-                state_of(step.tile).elements[std::ranges::find(theirs, theirs[index]) - theirs.begin()];
+                state_of(step.tile).elements[ranges::find(theirs, theirs[index]) - theirs.begin()];
         }
     }
 }

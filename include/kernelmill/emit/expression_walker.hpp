@@ -70,7 +70,7 @@ private:
     /// By their addresses.
     side_table<expr, result> windows_;
     /// The serial numbers of the open blocks.
-    std::vector<int> blocks_{0};
+    lean_vector<int> blocks_{0};
     int blocks_opened_ = 0;
     std::int64_t clock_ = 0;
     std::int64_t bindings_ = 0;

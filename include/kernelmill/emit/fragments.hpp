@@ -15,7 +15,7 @@ struct fragment_product {
 };
 
 /// In an order in which no two neighbours share their sums, where there are several.
-KERNELMILL_INLINE std::vector<fragment_product> fragment_products(emitter& out, op::multiply_fragments const& product,
+KERNELMILL_INLINE lean_vector<fragment_product> fragment_products(emitter& out, op::multiply_fragments const& product,
                                                                   matrix_instruction const& unit);
 
 } // namespace kernelmill::detail

@@ -2,13 +2,13 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE std::vector<fragment_product> fragment_products(emitter& out, op::multiply_fragments const& product,
+KERNELMILL_INLINE lean_vector<fragment_product> fragment_products(emitter& out, op::multiply_fragments const& product,
                                                                   matrix_instruction const& unit) {
     auto const values_of = [&](coordinate_id tile) { return out.data.at<coord::tile>(tile).layout.values; };
     layout_digits const sums = values_of(product.sums);
     int const sum_values = unit.sum_values();
-    std::array<std::vector<value>, 2> gathered;
-    std::vector<fragment_product> all;
+    std::array<lean_vector<value>, 2> gathered;
+    lean_vector<fragment_product> all;
     for (int depth = 0; depth < out.data.at<coord::tile>(product.a).operand_group; depth += unit.operand_values()) {
         for (int first = 0; first < count_of(sums); first += sum_values) {
             auto const start_in = [&](coordinate_id tile, int along_k) {
@@ -19,7 +19,7 @@ KERNELMILL_INLINE std::vector<fragment_product> fragment_products(emitter& out, 
             auto const operand = [&](coordinate_id tile) {
                 return out.registers_of(tile, start_in(tile, 0) + depth, unit.operand_values());
             };
-            auto const scales = [&](coordinate_id tile, std::vector<value>& known) {
+            auto const scales = [&](coordinate_id tile, lean_vector<value>& known) {
                 if (!tile || unit.family == matrix_family::mfma) {
                     return tile ? out.element_of(tile, start_in(tile, product.first)) : value{};
                 }

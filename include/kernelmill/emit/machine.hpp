@@ -3,13 +3,12 @@
 #pragma once
 
 #include <kernelmill/expr/kinds.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
-
 namespace kernelmill::detail {
 
 /// Part or all of something that a back end holds: a group of consecutive 32-bit registers, a constant, a mask or a
@@ -150,7 +149,7 @@ inline std::string escaped_check_name(std::string_view name) {
     std::string escaped;
     for (char const letter : name) {
         bool const plain = letter >= ' ' && letter <= '~' && std::string_view{"%\"\\@"}.find(letter) == name.npos;
-        escaped += plain ? std::string{letter} : fmt::format("%{:02X}", unsigned{static_cast<unsigned char>(letter)});
+        escaped += plain ? std::string{letter} : formatted("%{:02X}", unsigned{static_cast<unsigned char>(letter)});
     }
     return escaped;
 }
@@ -171,7 +170,7 @@ struct kernel_frame {
     std::string symbol;
     int work_items = 0;
     int lds_bytes = 0;
-    std::vector<argument> arguments;
+    lean_vector<argument> arguments;
 };
 
 /// A back end's refusal of a kernel that needs more registers, or a longer branch, than the target has.

@@ -12,7 +12,7 @@ KERNELMILL_INLINE value unpacked_code(expression_walker& out, value run, int at,
 KERNELMILL_INLINE value code_in_bytes(expression_walker& out, value first, value last, value first_bit, int bits);
 
 /// The words that hold `codes`, from the low bit up.
-KERNELMILL_INLINE std::vector<value> packed_words(expression_walker& out, std::span<value const> codes, int bits);
+KERNELMILL_INLINE lean_vector<value> packed_words(expression_walker& out, std::span<value const> codes, int bits);
 
 } // namespace kernelmill::detail
 

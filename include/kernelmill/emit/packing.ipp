@@ -29,8 +29,8 @@ KERNELMILL_INLINE value code_in_bytes(expression_walker& out, value first, value
     return out.apply(ex::convert{}, value_type::u8, {field_of(out, both, first_bit, bits)});
 }
 
-KERNELMILL_INLINE std::vector<value> packed_words(expression_walker& out, std::span<value const> codes, int bits) {
-    std::vector<value> words;
+KERNELMILL_INLINE lean_vector<value> packed_words(expression_walker& out, std::span<value const> codes, int bits) {
+    lean_vector<value> words;
     for (int first = 0; value const code : codes) {
         value const field = word_of(out, code);
         if (first % 32 == 0) {

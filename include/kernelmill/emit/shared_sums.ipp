@@ -5,7 +5,7 @@ namespace kernelmill::detail {
 /// Calls `move` with each piece of the sums and its place. Registers lie in memory as they are, with the same piece of
 /// all work-items side by side.
 inline void for_each_saved_piece(emitter& out, op::saved_sums const& step,
-                                 std::function<void(piece const&, memory_access const&)> const& move) {
+                                 function_ref<void(piece const&, memory_access const&)> move) {
     kernel_graph& data = out.data;
     coord::tile const shape = data.at<coord::tile>(step.tile);
     int const values = count_of(shape.layout.values);
@@ -27,7 +27,7 @@ inline void for_each_saved_piece(emitter& out, op::saved_sums const& step,
 
 KERNELMILL_INLINE void emit_shared_sums(emitter& out, machine& target, op::save_sums const& step) {
     for_each_saved_piece(out, step, [&](piece const& part, memory_access const& access) {
-        std::vector<value> elements(part.count);
+        lean_vector<value> elements(part.count);
         for (int at = 0; at < part.count; ++at) {
             elements[at] = out.element_of(step.tile, part.first_value + at);
         }

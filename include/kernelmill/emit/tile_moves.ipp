@@ -1,6 +1,7 @@
 // The emitter's accesses to memory: loads, stores, the windows that they use, and relayouts through LDS.
 #include <kernelmill/emit/emitter.hpp>
 #include <kernelmill/emit/packing.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -124,13 +125,13 @@ KERNELMILL_INLINE void emitter::store_piece(value gathered, move_view const& mov
 /// Produces the slice that holds the value at `index`.
 KERNELMILL_INLINE void emitter::relay_slice(op::relayout const& step, int index) {
     layout_digits slices;
-    std::ranges::copy(step.slices, std::back_inserter(slices));
+    ranges::copy(step.slices, std::back_inserter(slices));
     auto const slice_of = [&](coordinate_id tile, int place) {
         return index_at(
             slices, [&](int axis) { return position_along(data.at<coord::tile>(tile).layout.values, axis, place); });
     };
     int const slice = slice_of(step.tile, index);
-    if (std::ranges::any_of(state_of(step.tile).groups, [](int length) { return length != 0; })) {
+    if (ranges::any_of(state_of(step.tile).groups, [](int length) { return length != 0; })) {
         barrier(false);
     }
     for (piece const& part : data.plans[step.stores].pieces) {
@@ -153,14 +154,14 @@ KERNELMILL_INLINE void emitter::store_together(op_list const& stores) {
         store_through_ring(*store);
         return;
     }
-    std::vector<move_view> moves(stores.size());
-    std::ranges::transform(stores, moves.begin(), [&](op_id store) { return view_move(data.operations[store]); });
+    lean_vector<move_view> moves(stores.size());
+    ranges::transform(stores, moves.begin(), [&](op_id store) { return view_move(data.operations[store]); });
     auto const piece_at = [&](move_view const& move, int first_value) {
-        std::vector<piece> const& pieces = data.plans[move.plan].pieces;
+        lean_vector<piece> const& pieces = data.plans[move.plan].pieces;
         auto const found = std::ranges::lower_bound(pieces, first_value, {}, &piece::first_value);
         return found != pieces.end() && found->first_value == first_value ? &*found : nullptr;
     };
-    std::vector<value> ready(stores.size());
+    lean_vector<value> ready(stores.size());
     for (int const first_value : chosen_values(moves.front().tile)) {
         for (std::size_t store = 0; store < moves.size(); ++store) {
             if (piece const* part = piece_at(moves[store], first_value)) {

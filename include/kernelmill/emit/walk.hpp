@@ -55,7 +55,7 @@ void emit_body(emitter& out, machine& target, control_emitter& control, body_id 
                                                                { particular(own); },
                                                                [&]<class Kind>(Kind const& own)
                                                                    requires std::invocable<Particular, Kind,
-                                                                                           std::function<void(body_id)>>
+                                                                                           function_ref<void(body_id)>>
                         { particular(own, nested); },
                         });
     }

@@ -14,7 +14,7 @@ struct tile_map {
     element_type type{};
     bool holds_sums = false;
     /// By the layout's axis.
-    std::vector<std::string> dimensions;
+    lean_vector<std::string> dimensions;
     lane_layout layout;
 };
 

@@ -99,7 +99,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
 }
 
 /// f32 has more than twice the digits of a 16-bit type, so rounding a sum or product twice does no harm.
-KERNELMILL_INLINE formula expand_function(function which, std::vector<formula> const& operands, element_type wanted) {
+KERNELMILL_INLINE formula expand_function(function which, lean_vector<formula> const& operands, element_type wanted) {
     value_type const type = operands.at(0).type();
     auto const operand = [&](std::size_t place) {
         formula const given = operands[std::min(place, operands.size() - 1)];

@@ -31,7 +31,7 @@ KERNELMILL_INLINE bool legalizer::admit(expr which) {
     if (progress_[which].admitted || host_is_full_) {
         return progress_[which].admitted;
     }
-    std::vector<expr> placed{which};
+    lean_vector<expr> placed{which};
     pool_->bottom_up(
         which, [this](expr next) { return progress_[next].on_host; },
         [&](expr next) {
@@ -99,7 +99,7 @@ KERNELMILL_INLINE expr legalizer::next_needed(expr which) {
 /// From the top down, so that nothing under a passed value is lowered. It does not recurse.
 KERNELMILL_INLINE expr legalizer::operator()(expr root) {
     if (!progress_[root].legal) {
-        for (std::vector<expr> path{root}; !path.empty();) {
+        for (lean_vector<expr> path{root}; !path.empty();) {
             if (expr const needed = next_needed(path.back())) {
                 path.push_back(needed);
             } else {

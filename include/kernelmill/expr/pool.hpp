@@ -2,14 +2,13 @@
 #pragma once
 
 #include <kernelmill/expr/evaluate.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 #include <kernelmill/support/side_table.hpp>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
-#include <vector>
-
 namespace kernelmill::detail {
 
 using expr_kind = ex::all_kinds::tag;
@@ -45,7 +44,7 @@ public:
         if (done(root)) {
             return;
         }
-        for (std::vector<expr> path{root}; !path.empty();) {
+        for (lean_vector<expr> path{root}; !path.empty();) {
             expr_operands const operands = deepest_first(path.back());
             if (expr const* next = std::find_if_not(operands.begin(), operands.end(), done); next != operands.end()) {
                 path.push_back(*next);
@@ -73,7 +72,7 @@ public:
     }
 
     /// Each distinct leaf of `root` that is a coordinate, oldest first.
-    KERNELMILL_INLINE std::vector<coordinate_id> coordinates_in(expr root) const;
+    KERNELMILL_INLINE lean_vector<coordinate_id> coordinates_in(expr root) const;
     /// For people: deep expressions are cut short.
     KERNELMILL_INLINE std::string text_of(expr root, int depth = 5) const;
 
@@ -99,8 +98,8 @@ private:
 
     table<expr, expr_node> nodes_;
     /// Open addressing, at most half full.
-    std::vector<expr> buckets_ = std::vector<expr>(1024);
-    std::vector<simplification> recent_ = std::vector<simplification>(1U << recent_bits);
+    lean_vector<expr> buckets_ = lean_vector<expr>(1024);
+    lean_vector<simplification> recent_ = lean_vector<simplification>(1U << recent_bits);
 };
 
 /// What follows from the facts of the operands of `node`.

@@ -1,4 +1,5 @@
 #include <kernelmill/expr/pool.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <boost/container_hash/hash.hpp>
 
@@ -56,7 +57,7 @@ KERNELMILL_INLINE expr expr_pool::operation(expr_kind kind, value_type type, exp
         return is_integer(type) && node.facts.most == 0 ? constant(type, 0) : intern(node);
     }
     std::array<std::uint64_t, 3> bits{};
-    std::ranges::transform(operands, bits.begin(), [this](expr operand) { return nodes_[operand].payload; });
+    ranges::transform(operands, bits.begin(), [this](expr operand) { return nodes_[operand].payload; });
     return constant(type, evaluate(node, type_of(operands[0]), bits));
 }
 
@@ -72,10 +73,10 @@ KERNELMILL_INLINE expr_operands expr_pool::deepest_first(expr which) const {
 
 /// Operands are older than their users. Taking the youngest first brings repeats together, so that the walk needs no
 /// table the size of the pool.
-KERNELMILL_INLINE std::vector<coordinate_id> expr_pool::coordinates_in(expr root) const {
-    std::vector<coordinate_id> found;
+KERNELMILL_INLINE lean_vector<coordinate_id> expr_pool::coordinates_in(expr root) const {
+    lean_vector<coordinate_id> found;
     expr last;
-    for (std::vector<expr> waiting{root}; !waiting.empty();) {
+    for (lean_vector<expr> waiting{root}; !waiting.empty();) {
         std::pop_heap(waiting.begin(), waiting.end());
         bool const is_new = std::exchange(last, waiting.back()) != waiting.back();
         waiting.pop_back();
@@ -96,12 +97,12 @@ KERNELMILL_INLINE std::string expr_pool::text_of(expr root, int depth) const {
     expr_node const& node = nodes_[root];
     std::string_view const name = kind_name(node.kind);
     if (node.is<ex::constant>()) {
-        return is_float(node.type)    ? fmt::format("{:g}", decode(node.type, node.payload))
-               : is_signed(node.type) ? fmt::format("{}", static_cast<i64>(extended(node.type, node.payload)))
-                                      : fmt::format("{}", node.payload);
+        return is_float(node.type)    ? formatted("{:g}", decode(node.type, node.payload))
+               : is_signed(node.type) ? formatted("{}", static_cast<i64>(extended(node.type, node.payload)))
+                                      : formatted("{}", node.payload);
     }
     if (node.operands.empty()) {
-        return fmt::format("{}#{}", name, node.payload);
+        return formatted("{}#{}", name, node.payload);
     }
     std::string text = std::string(name) + '(';
     for (expr const operand : node.operands) {

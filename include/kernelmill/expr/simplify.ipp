@@ -1,4 +1,5 @@
 #include <kernelmill/expr/simplify.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -14,7 +15,7 @@ KERNELMILL_INLINE constant_split split_constant(expr_pool& pool, expr sum) {
 }
 
 inline expr simplified_afresh(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
-    if (!std::ranges::all_of(operands, [&](expr operand) { return pool.constant_of(operand).has_value(); })) {
+    if (!ranges::all_of(operands, [&](expr operand) { return pool.constant_of(operand).has_value(); })) {
         rule_site const site{pool, kind, type, operands};
         for (rule_list const rules : {identity_rules(), sum_rules()}) {
             if (expr const rewritten = apply_first(rules, site)) {
@@ -28,7 +29,7 @@ inline expr simplified_afresh(expr_pool& pool, expr_kind kind, value_type type, 
 KERNELMILL_INLINE expr simplified(expr_pool& pool, expr_kind kind, value_type type, expr_operands operands) {
     std::array<std::uint32_t, 4> operation{
         static_cast<std::uint32_t>(kind.index() << 16U | static_cast<std::size_t>(type) << 8U | operands.size())};
-    std::ranges::transform(operands, operation.begin() + 1, &expr::index);
+    ranges::transform(operands, operation.begin() + 1, &expr::index);
     expr_pool::simplification& recent = pool.recall(operation);
     if (!recent.result || recent.operation != operation) {
         expr const result = simplified_afresh(pool, kind, type, operands);

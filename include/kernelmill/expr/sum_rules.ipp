@@ -1,7 +1,7 @@
 // Rules that reassociate integer sums, and take apart their quotients and remainders.
 #include <kernelmill/expr/simplify.hpp>
+#include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
 #include <tuple>
 
 namespace kernelmill::detail {
@@ -18,7 +18,7 @@ public:
     linear_sum(expr_pool& pool, expr whole) : linear_sum(pool, pool.type_of(whole)) { add(whole, 1); }
 
     std::uint64_t constant = 0;
-    std::vector<part> parts;
+    lean_vector<part> parts;
 
     void add(expr addend, std::uint64_t times) {
         expr_node const node = (*pool_)[addend];
@@ -29,7 +29,7 @@ public:
             add(node.operands[1], node.is<ex::add>() ? times : 0 - times);
         } else if (node.is<ex::multiply>() && pool_->constant_of(node.operands[1])) {
             add(node.operands[0], times * *pool_->constant_of(node.operands[1]));
-        } else if (auto const same = std::ranges::find(parts, addend, &part::factor); same != parts.end()) {
+        } else if (auto const same = ranges::find(parts, addend, &part::factor); same != parts.end()) {
             same->coefficient = (same->coefficient + times) & largest(type_);
         } else {
             parts.push_back({addend, times & largest(type_)});
@@ -37,8 +37,8 @@ public:
     }
 
     expr build() {
-        std::erase_if(parts, [](part const& term) { return term.coefficient == 0; });
-        std::ranges::sort(parts, {}, [this](part const& term) {
+        erase_if(parts, [](part const& term) { return term.coefficient == 0; });
+        ranges::sort_by(parts, [this](part const& term) {
             expr_facts const facts = pool_->facts_of(term.factor);
             return std::tuple{is_negative(term.coefficient), facts.uniform, facts.when != evaluation_time::execution,
                               term.factor};
@@ -188,7 +188,7 @@ inline expr remainder_without_multiples(rule_site const& at) {
         return {};
     }
     linear_sum low(at.pool, at.left());
-    std::size_t const dropped = std::erase_if(low.parts, [&](linear_sum::part const& term) {
+    std::size_t const dropped = erase_if(low.parts, [&](linear_sum::part const& term) {
         return term.coefficient * at.pool.facts_of(term.factor).multiple % by == 0;
     });
     if (dropped == 0 && low.constant < by) {

@@ -3,6 +3,7 @@
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/graph/memory_grain.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -129,8 +130,7 @@ KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call
         tensor_argument const& view = values.tensors[index];
         check_axes(source, declared, view);
         if (is_packed(declared.type) && has_elements(view)) {
-            check_packing(source, declared, view,
-                          std::ranges::count(source.stores, index, &store_declaration::tensor) != 0);
+            check_packing(source, declared, view, ranges::count(source.stores, index, &store_declaration::tensor) != 0);
         }
         if (view.swizzled && has_elements(view)) {
             check_swizzle(declared, view);
@@ -146,7 +146,7 @@ KERNELMILL_INLINE extents_by_dimension check_call(definition const& source, call
 }
 
 KERNELMILL_INLINE bool is_empty(definition const& source, extents_by_dimension const& extents) {
-    return std::ranges::any_of(source.stores.front().spanned, [&](int number) { return extents[number] == 0; });
+    return ranges::any_of(source.stores.front().spanned, [&](int number) { return extents[number] == 0; });
 }
 
 /// The stride of an axis with one element is never used, and a launch passes 0 for it.
@@ -179,7 +179,7 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
         }
     }
     bool const is_operand =
-        std::ranges::any_of(declared.dimensions, [&](int number) { return !outline.output.contains(number); });
+        ranges::any_of(declared.dimensions, [&](int number) { return !outline.output.contains(number); });
     bool const wide = aligned && (swizzled || view.extents.back() % grain.chunk_elements() == 0);
     return {.contiguous = contiguous,
             .wide = wide,
@@ -192,8 +192,7 @@ inline tiling legal_tiling(definition const& source, kernel_outline const& outli
                            schedule const& wanted, extents_by_dimension const* extents) {
     if (source.program && !check_ranges(outline, wanted) && !check_support(outline, gpu, wanted.options())) {
         auto const in_clusters = [](dimension_settings const& entry) { return entry.cluster.value > 1; };
-        if (wanted.split() > 1 || wanted.is_stream_k() ||
-            std::ranges::any_of(wanted.settings.dimensions, in_clusters)) {
+        if (wanted.split() > 1 || wanted.is_stream_k() || ranges::any_of(wanted.settings.dimensions, in_clusters)) {
             fail("kernel \"{}\" is a tile program, which says itself what each workgroup does; leave split and cluster "
                  "out of its schedule",
                  source.name);
@@ -232,10 +231,9 @@ KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline 
                                                          describe(gpu), wanted, &extents)};
     bool const may_move_result = !source.program && !outline.products.empty() && describe(gpu).producer_waves > 0;
     for (std::size_t index = 0; index < source.tensors.size(); ++index) {
-        key.classes[index] =
-            classify_access(source.tensors[index], values.tensors[index], outline, describe(gpu), key.cut,
-                            may_move_result && std::ranges::count(source.stores, static_cast<int>(index),
-                                                                  &store_declaration::tensor) != 0);
+        key.classes[index] = classify_access(
+            source.tensors[index], values.tensors[index], outline, describe(gpu), key.cut,
+            may_move_result && ranges::count(source.stores, static_cast<int>(index), &store_declaration::tensor) != 0);
     }
     return key;
 }

@@ -10,12 +10,12 @@ namespace kernelmill::detail {
 /// One step, in the terms of the whole definition. It either computes `intermediate`, or makes `stores`.
 struct step_work {
     term_id intermediate;
-    std::vector<store_declaration> stores;
+    lean_vector<store_declaration> stores;
 };
 
 /// Intermediates come first, each after those that it reads. A store follows every other step that reads its tensor, or
 /// an input that could lie in the same place. A term that has the dimension `parts` is a reduction's partial result.
-KERNELMILL_INLINE std::vector<step_work> choose_cuts(definition const& source, target gpu, int parts);
+KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts);
 
 } // namespace kernelmill::detail
 

@@ -1,6 +1,7 @@
 #include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
 #include <kernelmill/generate/cut_set.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -24,7 +25,7 @@ public:
         }
     }
 
-    std::vector<step_work> choose() && {
+    lean_vector<step_work> choose() && {
         cut_under_reductions();
         while (fit_each() || cut_shared_sums() || !order_groups()) {
         }
@@ -33,7 +34,7 @@ public:
 
 private:
     void join_group(store_declaration const& store) {
-        auto const group = std::ranges::find_if(
+        auto const group = ranges::find_if(
             groups_, [&](step_work const& other) { return spanned_by(other) == set_of(store.spanned); });
         (group != groups_.end() ? *group : groups_.emplace_back()).stores.push_back(store);
     }
@@ -44,8 +45,7 @@ private:
         for (term_id last = sum; users_[last.index].size() == 1 && !cut_[last.index];) {
             term_id const next = users_[last.index].front();
             if (!next || is_sum(next) || tensor_read_by(next) >= 0 || dimensions_of(next) != dimensions_of(sum) ||
-                std::ranges::any_of(operands_of(next),
-                                    [&](term_id other) { return other != last && has_sums(other); })) {
+                ranges::any_of(operands_of(next), [&](term_id other) { return other != last && has_sums(other); })) {
                 break;
             }
             best = bytes_of(source_.terms[next].type) <= bytes_of(source_.terms[best].type) ? next : best;
@@ -107,9 +107,9 @@ private:
     /// stays.
     bool keep_contractions(step_work const& work) {
         kernel_outline kept;
-        std::ranges::copy(source_.dimensions, std::back_inserter(kept.dimensions));
+        ranges::copy(source_.dimensions, std::back_inserter(kept.dimensions));
         kept.output = work.intermediate ? list_of(spanned_by(work)) : work.stores.front().spanned;
-        std::vector<std::pair<term_id, int>> operands;
+        lean_vector<std::pair<term_id, int>> operands;
         term_list const outermost = computed_by(work, false);
         kept.blocks = blocks_reduced_by(source_, outermost);
         for (term_id const which : outermost) {
@@ -118,7 +118,7 @@ private:
                 continue;
             }
             kernel_outline with_it = kept;
-            std::vector<std::pair<term_id, int>> with_its_operands = operands;
+            lean_vector<std::pair<term_id, int>> with_its_operands = operands;
             add_product(with_it, with_its_operands, source_, *sum);
             if (kept.output.contains(sum->dimension) ||
                 (tensors_read(computed({which}, which)) & tensors_stored(work)) != 0 ||
@@ -206,7 +206,7 @@ private:
     }
 
     void halve_if_crowded(std::size_t group) {
-        if (std::vector<store_declaration>& stores = groups_[group].stores;
+        if (lean_vector<store_declaration>& stores = groups_[group].stores;
             stores.size() > 1 && tensor_count(groups_[group]) > most_tensors) {
             step_work const second{{}, {stores.begin() + std::ssize(stores) / 2, stores.end()}};
             stores.resize(stores.size() / 2);
@@ -214,8 +214,8 @@ private:
         }
     }
 
-    std::vector<step_work> all_steps() const {
-        std::vector<step_work> steps;
+    lean_vector<step_work> all_steps() const {
+        lean_vector<step_work> steps;
         for (term_id const which : source_.terms.ids()) {
             if (cut_[which.index]) {
                 steps.push_back({which, {}});
@@ -227,7 +227,7 @@ private:
 
     /// A sum that two steps need is computed once, so both see the same bits. Returns whether there was one.
     bool cut_shared_sums() {
-        std::vector<int> steps_with(cut_.size());
+        lean_vector<int> steps_with(cut_.size());
         for (step_work const& work : all_steps()) {
             for (term_id const which : computed_by(work)) {
                 ++steps_with[which.index];
@@ -285,12 +285,12 @@ private:
     target_info const& gpu_;
     int parts_;
     /// By term, what uses it; no term stands for a store.
-    std::vector<term_list> users_;
+    lean_vector<term_list> users_;
     /// The steps that store to the user's tensors.
-    std::vector<step_work> groups_;
+    lean_vector<step_work> groups_;
 };
 
-KERNELMILL_INLINE std::vector<step_work> choose_cuts(definition const& source, target gpu, int parts) {
+KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts) {
     return cut_chooser(source, gpu, parts).choose();
 }
 

@@ -3,8 +3,8 @@
 
 #include <kernelmill/define/outline.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
+#include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
 #include <bit>
 
 namespace kernelmill::detail {
@@ -14,11 +14,11 @@ class cut_set {
 protected:
     explicit cut_set(definition const& source) : source_(source), cut_(source.terms.size()) {}
 
-    using term_list = std::vector<term_id>;
+    using term_list = lean_vector<term_id>;
 
     template <class Kind>
     Kind const* as(term_id which) const {
-        return std::get_if<Kind>(&source_.terms[which].kind);
+        return held_if<Kind>(source_.terms[which].kind);
     }
     bool is_sum(term_id which) const {
         return as<term::contraction>(which) != nullptr || as<term::reduction>(which) != nullptr;
@@ -52,14 +52,14 @@ protected:
         term_list roots(work.intermediate ? 1 : 0, work.intermediate);
         for (store_declaration const& store : work.stores) {
             roots.push_back(store.value);
-            std::ranges::transform(store.axes, std::back_inserter(roots), &indexed_axis::place);
+            ranges::transform(store.axes, std::back_inserter(roots), &indexed_axis::place);
         }
         return roots;
     }
 
     /// `roots` and the terms under them, operands first, down to the cuts but for `own`; past sums only if `deep`.
     term_list reach(term_list const& roots, term_id own, bool deep) const {
-        std::vector<bool> reached(cut_.size());
+        lean_vector<bool> reached(cut_.size());
         for (term_id const root : roots) {
             reached[root.index] = true;
         }
@@ -81,7 +81,7 @@ protected:
     /// The same, without the terms that come from the workspace.
     term_list computed(term_list const& roots, term_id own = {}, bool deep = true) const {
         term_list found = reach(roots, own, deep);
-        std::erase_if(found, [&](term_id which) { return cut_[which.index] && which != own; });
+        erase_if(found, [&](term_id which) { return cut_[which.index] && which != own; });
         return found;
     }
     term_list computed_by(step_work const& work, bool deep = true) const {
@@ -89,7 +89,7 @@ protected:
     }
 
     bool has_sums(term_id root) const {
-        return std::ranges::any_of(computed({root}), [this](term_id which) { return is_sum(which); });
+        return ranges::any_of(computed({root}), [this](term_id which) { return is_sum(which); });
     }
 
     tensor_set tensors_read(term_list const& terms) const {
@@ -136,7 +136,7 @@ protected:
 
     definition const& source_;
     /// By term, and how many in all.
-    std::vector<bool> cut_;
+    lean_vector<bool> cut_;
     int cuts_ = 0;
 };
 

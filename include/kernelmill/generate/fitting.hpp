@@ -3,15 +3,14 @@
 #pragma once
 
 #include <kernelmill/generate/program.hpp>
-
-#include <functional>
+#include <kernelmill/support/callback.hpp>
 
 namespace kernelmill::detail {
 
 /// Halves tiles that the schedule left open, or gives up speed for scalar registers. It never changes what the user
 /// gave, and if nothing fits it throws the last refusal.
 KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu, tiling cut,
-                                           std::function<program(tiling const&)> const& generate);
+                                           function_ref<program(tiling const&)> generate);
 
 } // namespace kernelmill::detail
 

@@ -34,7 +34,7 @@ inline void blame_user_passes(definition const& source, internal_error const& br
 
 /// A smaller tile keeps every tensor's access class true.
 KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu, tiling cut,
-                                           std::function<program(tiling const&)> const& generate) {
+                                           function_ref<program(tiling const&)> generate) {
     auto const shrink = [&] {
         std::optional<tiling> const smaller = source.program
                                                   ? smaller_program_tiling(source, describe(gpu), cut)

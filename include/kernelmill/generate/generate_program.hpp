@@ -30,9 +30,16 @@ program generate_program(definition const& source, target gpu, code_key const& k
     });
 }
 
-/// For a definition whose kinds are known only at run time.
-KERNELMILL_INLINE program generate_any_program(definition const& source, target gpu, code_key const& key,
-                                               pass_observer const& observer = {});
+/// For a definition whose kinds are known only at run time. A template, so that a unit with none does not pay for it.
+template <class TermKinds = term::all_kinds>
+program generate_any_program(definition const& source, target gpu, code_key const& key,
+                             pass_observer const& observer = {}) {
+    return generate_program<TermKinds>(source, gpu, key, observer);
+}
+
+#ifdef KERNELMILL_SEPARATE_COMPILATION
+extern template program generate_any_program<>(definition const&, target, code_key const&, pass_observer const&);
+#endif
 
 } // namespace kernelmill::detail
 

@@ -35,9 +35,8 @@ KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kern
                      grid_of(data, outline)}));
 }
 
-KERNELMILL_INLINE program generate_any_program(definition const& source, target gpu, code_key const& key,
-                                               pass_observer const& observer) {
-    return generate_program<term::all_kinds>(source, gpu, key, observer);
-}
+#ifdef KERNELMILL_SEPARATE_COMPILATION
+template program generate_any_program<>(definition const&, target, code_key const&, pass_observer const&);
+#endif
 
 } // namespace kernelmill::detail

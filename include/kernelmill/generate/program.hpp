@@ -9,6 +9,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace kernelmill {
 namespace detail {
@@ -36,7 +37,7 @@ struct program_data {
     kernel_frame frame;
     kernel_text code;
     /// Where each of `frame.arguments` comes from.
-    std::vector<argument_source> sources;
+    lean_vector<argument_source> sources;
     /// Computes the arguments and the grid.
     launch_formulas formulas;
     expr workgroups;

@@ -1,4 +1,5 @@
 #include <kernelmill/generate/program.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -101,7 +102,7 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
     std::array<std::uint64_t, most_launch_formulas> results;
     for (std::size_t at = 0; expr_node const& node : code.formulas) {
         std::array<std::uint64_t, 3> operands{};
-        std::ranges::transform(node.operands, operands.begin(), [&](expr operand) { return results[operand.index]; });
+        ranges::transform(node.operands, operands.begin(), [&](expr operand) { return results[operand.index]; });
         results[at++] = node.is<ex::sharing>()  ? sharing.at(node.payload)
                         : node.operands.empty() ? launch_input(node, values, extents)
                                                 : evaluate(node, code.formulas[node.operands[0]].type, operands);

@@ -1,4 +1,5 @@
 #include <kernelmill/generate/share_reductions.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -28,7 +29,7 @@ KERNELMILL_INLINE reduction_sharing choose_sharing(definition const& source, tar
     }
     std::int64_t const fewest_parts = 8;
     for (unsigned number = 0; term_node const& node : source.terms) {
-        if (auto const* folded = std::get_if<term::reduction>(&node.kind)) {
+        if (auto const* folded = held_if<term::reduction>(node.kind)) {
             bool const has_room = std::cmp_less(std::popcount(node.dimensions), most_axes);
             if (std::int64_t const parts = has_room ? useful_parts(source, describe(gpu), *folded, extents) : 1;
                 parts >= fewest_parts) {
@@ -47,7 +48,7 @@ inline term_id add_shared_reduction(definition& made, term_node const& whole) {
         term_node const from = made.terms[operand];
         return from.type == type ? operand : made.terms.add({term::cast{operand}, type, from.dimensions});
     };
-    auto const [which, operand, along] = std::get<term::reduction>(whole.kind);
+    auto const [which, operand, along] = held_as<term::reduction>(whole.kind);
     int const parts = static_cast<int>(made.dimensions.size()) - 1;
     element_type const wide = accumulated_type(whole.type);
     term_id const partial =
@@ -59,18 +60,18 @@ KERNELMILL_INLINE definition with_shared_reductions(definition const& source, re
     definition made = source;
     made.terms = {};
     std::string name = "part";
-    while (std::ranges::count(source.dimensions, name) != 0) {
+    while (ranges::count(source.dimensions, name) != 0) {
         name += '_';
     }
     made.dimensions.push_back(name);
 
-    std::vector<term_id> moved;
+    lean_vector<term_id> moved;
     moved.reserve(source.terms.size());
     for (unsigned number = 0; term_node node : source.terms) {
         for (term_id* operand : operand_places(node)) {
             *operand = moved[operand->index];
         }
-        bool const is_shared = std::holds_alternative<term::reduction>(node.kind) && (shared >> number++ & 1U) != 0;
+        bool const is_shared = holds<term::reduction>(node.kind) && (shared >> number++ & 1U) != 0;
         moved.push_back(is_shared ? add_shared_reduction(made, node) : made.terms.add(node));
     }
     for (store_declaration& store : made.stores) {

@@ -1,4 +1,5 @@
 #include <kernelmill/generate/step_call.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@ inline constexpr double most_slot_bytes = 0x1p54;
 
 KERNELMILL_INLINE extents_by_dimension extents_for(step const& part, extents_by_dimension const& whole) {
     extents_by_dimension own{};
-    std::ranges::transform(part.dimensions, own.begin(), [&](int number) { return whole.at(number); });
+    ranges::transform(part.dimensions, own.begin(), [&](int number) { return whole.at(number); });
     return own;
 }
 
@@ -39,7 +40,7 @@ KERNELMILL_INLINE workspace_layout::workspace_layout(step_plan const& plan, exte
 }
 
 KERNELMILL_INLINE bool has_work(step_plan const& plan, extents_by_dimension const& extents) {
-    return std::ranges::any_of(plan.steps, [&](step const& part) {
+    return ranges::any_of(plan.steps, [&](step const& part) {
         return part.tensors[part.source.stores.front().tensor].argument >= 0 &&
                !is_empty(part.source, extents_for(part, extents));
     });
@@ -76,7 +77,7 @@ KERNELMILL_INLINE step_call::step_call(step const& part, call const& whole, exte
                               ? whole.tensors[argument]
                               : dense_tensor(part.source.tensors[at], extents_, workspace + layout.offset_of(slot));
     }
-    std::ranges::transform(part.scalars, scalars_.begin(), [&](int scalar) { return whole.scalars[scalar]; });
+    ranges::transform(part.scalars, scalars_.begin(), [&](int scalar) { return whole.scalars[scalar]; });
 }
 
 KERNELMILL_INLINE code_key step_call::code(target gpu) const {

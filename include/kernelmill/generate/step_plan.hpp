@@ -33,13 +33,13 @@ struct step {
     /// The schedule was meant for another step, so its tiles may shrink to fit.
     bool borrows_schedule = false;
     /// What each of its own is in the whole definition.
-    std::vector<tensor_origin> tensors;
-    std::vector<int> scalars;
-    std::vector<int> dimensions;
+    lean_vector<tensor_origin> tensors;
+    lean_vector<int> scalars;
+    lean_vector<int> dimensions;
 };
 
 struct step_plan {
-    std::vector<step> steps;
+    lean_vector<step> steps;
     /// The last with a contraction; else the last that reduces the most dimensions, or that stores the most.
     std::size_t main = 0;
     std::size_t slots = 0;

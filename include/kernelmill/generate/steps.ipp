@@ -4,6 +4,7 @@
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -11,17 +12,17 @@
 namespace kernelmill::detail {
 
 template <class Declaration>
-int place_by_name(std::vector<Declaration> const& all, std::string const& name) {
-    return static_cast<int>(std::ranges::find(all, name, &Declaration::name) - all.begin());
+int place_by_name(lean_vector<Declaration> const& all, std::string const& name) {
+    return static_cast<int>(ranges::find(all, name, &Declaration::name) - all.begin());
 }
 
 /// For each term, a dimension that a sum above it goes along, or -1.
-inline std::vector<int> summed_dimensions(definition const& source) {
-    std::vector<int> summed(source.terms.size(), -1);
+inline lean_vector<int> summed_dimensions(definition const& source) {
+    lean_vector<int> summed(source.terms.size(), -1);
     for (term_id which{source.terms.size()}; which.index-- > 0;) {
         term_node node = source.terms[which];
-        auto const* sum = std::get_if<term::contraction>(&node.kind);
-        auto const* folded = std::get_if<term::reduction>(&node.kind);
+        auto const* sum = held_if<term::contraction>(node.kind);
+        auto const* folded = held_if<term::reduction>(node.kind);
         int const along = sum != nullptr ? sum->dimension : folded != nullptr ? folded->dimension : summed[which.index];
         for (term_id const* operand : operand_places(node)) {
             summed[operand->index] = along >= 0 ? along : summed[operand->index];
@@ -42,22 +43,22 @@ inline bounded_vector<int, most_axes> intermediate_axes(definition const& source
     take(parts);
     for (tensor_declaration const& tensor : source.tensors) {
         if ((spanned & ~set_of(axes) & ~set_of(tensor.dimensions)) == 0) {
-            std::ranges::for_each(tensor.dimensions, take);
+            ranges::for_each(tensor.dimensions, take);
         }
     }
-    std::ranges::for_each(list_of(spanned & ~(summed >= 0 ? only(summed) : 0)), take);
+    ranges::for_each(list_of(spanned & ~(summed >= 0 ? only(summed) : 0)), take);
     take(summed);
     return axes;
 }
 
 /// The definition with a tensor for each intermediate after its own, which every use of that term reads.
-inline definition with_intermediates(definition const& source, std::vector<step_work> const& works, int parts) {
+inline definition with_intermediates(definition const& source, lean_vector<step_work> const& works, int parts) {
     definition all = source;
-    std::vector<int> const summed = summed_dimensions(source);
+    lean_vector<int> const summed = summed_dimensions(source);
     for (step_work const& work : works) {
         if (work.intermediate) {
             term_node& node = all.terms[work.intermediate];
-            std::string name = fmt::format("workspace{}", all.tensors.size() - source.tensors.size());
+            std::string name = formatted("workspace{}", all.tensors.size() - source.tensors.size());
             while (place_by_name(source.tensors, name) != std::ssize(source.tensors)) {
                 name += '_';
             }
@@ -84,14 +85,14 @@ inline step step_from(definition source, definition const& all, std::size_t argu
         made.scalars.push_back(place_by_name(all.scalars, scalar.name));
     }
     for (std::string const& name : made.source.dimensions) {
-        made.dimensions.push_back(static_cast<int>(std::ranges::find(all.dimensions, name) - all.dimensions.begin()));
+        made.dimensions.push_back(static_cast<int>(ranges::find(all.dimensions, name) - all.dimensions.begin()));
     }
     return made;
 }
 
-inline std::vector<step> steps_of(definition const& source, target gpu, int parts) {
-    std::vector<step> steps;
-    std::vector<step_work> const works = source.program ? std::vector<step_work>(1) : choose_cuts(source, gpu, parts);
+inline lean_vector<step> steps_of(definition const& source, target gpu, int parts) {
+    lean_vector<step> steps;
+    lean_vector<step_work> const works = source.program ? lean_vector<step_work>(1) : choose_cuts(source, gpu, parts);
     if (works.size() == 1) {
         steps.push_back(step_from(source, source, source.tensors.size()));
         return steps;
@@ -99,10 +100,10 @@ inline std::vector<step> steps_of(definition const& source, target gpu, int part
     definition const all = with_intermediates(source, works, parts);
     for (step_work const& work : works) {
         definition own = all;
-        own.name = fmt::format("{}_step{}", source.name, steps.size());
+        own.name = formatted("{}_step{}", source.name, steps.size());
         own.stores = work.stores;
         if (work.intermediate) {
-            int const tensor = std::get<term::tensor>(all.terms[work.intermediate].kind).index;
+            int const tensor = held_as<term::tensor>(all.terms[work.intermediate].kind).index;
             own.terms[work.intermediate] = source.terms[work.intermediate];
             own.stores.push_back({tensor, work.intermediate, all.tensors[tensor].dimensions});
         }
@@ -116,7 +117,7 @@ inline std::vector<step> steps_of(definition const& source, target gpu, int part
 
 /// Step number i writes intermediate number i, into the first slot that no step from then on reads.
 inline void assign_slots(step_plan& plan, std::string const& kernel) {
-    std::vector<std::size_t> last_use(plan.steps.size());
+    lean_vector<std::size_t> last_use(plan.steps.size());
     for (std::size_t at = 0; at < plan.steps.size(); ++at) {
         for (tensor_origin const origin : plan.steps[at].tensors) {
             if (origin.slot >= 0) {
@@ -124,11 +125,11 @@ inline void assign_slots(step_plan& plan, std::string const& kernel) {
             }
         }
     }
-    std::vector<int> slot_of(plan.steps.size());
-    std::vector<std::size_t> busy_until;
+    lean_vector<int> slot_of(plan.steps.size());
+    lean_vector<std::size_t> busy_until;
     for (std::size_t at = 0; at < plan.steps.size(); ++at) {
         if (last_use[at] > at) {
-            auto const free = std::ranges::find_if(busy_until, [at](std::size_t last) { return last < at; });
+            auto const free = ranges::find_if(busy_until, [at](std::size_t last) { return last < at; });
             slot_of[at] = static_cast<int>(free - busy_until.begin());
             (free != busy_until.end() ? *free : busy_until.emplace_back()) = last_use[at];
         }
@@ -163,7 +164,7 @@ inline void find_what_must_differ(step_plan& plan) {
     }
 }
 
-inline std::size_t main_step(std::vector<step> const& steps) {
+inline std::size_t main_step(lean_vector<step> const& steps) {
     auto const weight = [](step const& next) {
         kernel_outline const& outline = next.outline;
         bool const reduces = outline.reduced >= 0;

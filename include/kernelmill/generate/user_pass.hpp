@@ -5,6 +5,9 @@
 #include <kernelmill/define/kernel.hpp>
 #include <kernelmill/graph/stage.hpp>
 
+#include <functional>
+#include <vector>
+
 namespace kernelmill {
 
 /// These two are handles, good for the pass that they were given to. docs/passes.md lists their kinds.

@@ -1,8 +1,7 @@
 #include <kernelmill/define/value_builder.hpp>
 #include <kernelmill/generate/user_pass.hpp>
 #include <kernelmill/graph/traced_arguments.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill {
 
@@ -14,7 +13,7 @@ inline graph_operation handle_of(kernel_graph const& data, op_id which) {
 
 inline std::vector<graph_operation> handles_of(kernel_graph const& data, op_list const& list) {
     std::vector<graph_operation> all(list.size());
-    std::ranges::transform(list, all.begin(), [&](op_id which) { return handle_of(data, which); });
+    ranges::transform(list, all.begin(), [&](op_id which) { return handle_of(data, which); });
     return all;
 }
 
@@ -32,7 +31,7 @@ inline graph_coordinate handle_of(kernel_graph const& data, coordinate_id which)
 
 inline std::vector<graph_access> accesses_in(kernel_graph const& data, tracer const& trace) {
     std::vector<graph_access> all(trace.events().size());
-    std::ranges::transform(trace.events(), all.begin(), [&](trace_event const& event) {
+    ranges::transform(trace.events(), all.begin(), [&](trace_event const& event) {
         return graph_access{handle_of(data, event.by), handle_of(data, event.of), event.reads(), event.writes()};
     });
     return all;
@@ -64,14 +63,14 @@ KERNELMILL_INLINE dynamic with_pass(dynamic const& kernel, user_pass const& adde
 
 KERNELMILL_INLINE detail::op_list& graph_editor::list_holding(graph_operation held, bool to_edit) const {
     for (detail::body_id const body : data_.all_bodies()) {
-        if (std::ranges::count(data_.bodies[body], detail::op_id{held.id}) == 0) {
+        if (detail::ranges::count(data_.bodies[body], detail::op_id{held.id}) == 0) {
             continue;
         }
         auto const is_its_group = [&](detail::operation const& other) {
-            auto const* group = std::get_if<detail::op::fused>(&other);
+            auto const* group = detail::held_if<detail::op::fused>(other);
             return group != nullptr && group->body == body;
         };
-        if (to_edit && std::ranges::any_of(data_.operations, is_its_group)) {
+        if (to_edit && detail::ranges::any_of(data_.operations, is_its_group)) {
             detail::fail("{} #{} runs piece by piece with others; edit around the \"fused\" that holds it", held.kind,
                          held.id);
         }
@@ -103,7 +102,7 @@ KERNELMILL_INLINE std::vector<graph_access> graph_editor::trace(graph_coordinate
     detail::coordinate_id const wanted = checked_coordinate(data_, of);
     std::vector<graph_access> found = trace();
     std::erase_if(found, [&](graph_access const& access) {
-        auto const* window = std::get_if<detail::coord::window>(&data_.coordinates[{access.of.id}].kind);
+        auto const* window = detail::held_if<detail::coord::window>(data_.coordinates[{access.of.id}].kind);
         return access.of.id != of.id && (window == nullptr || window->tensor != wanted);
     });
     return found;
@@ -112,7 +111,7 @@ KERNELMILL_INLINE std::vector<graph_access> graph_editor::trace(graph_coordinate
 KERNELMILL_INLINE std::vector<graph_coordinate> graph_editor::sources(graph_coordinate of) const {
     auto const found = sources_of(data_, {checked_coordinate(data_, of)});
     std::vector<graph_coordinate> all(found.size());
-    std::ranges::transform(found, all.begin(), [&](detail::coordinate_id which) { return handle_of(data_, which); });
+    detail::ranges::transform(found, all.begin(), [&](detail::coordinate_id which) { return handle_of(data_, which); });
     std::erase(all, handle_of(data_, detail::coordinate_id{of.id}));
     return all;
 }
@@ -145,24 +144,25 @@ KERNELMILL_INLINE std::vector<graph_operation> graph_editor::dependencies(graph_
 KERNELMILL_INLINE std::vector<std::string> graph_editor::arguments(graph_operation of) const {
     list_holding(of, false);
     detail::argument_tracer trace(data_);
-    return trace.names_of(trace.traced_for({of.id}));
+    auto const names = trace.names_of(trace.traced_for({of.id}));
+    return {names.begin(), names.end()};
 }
 
 KERNELMILL_INLINE void graph_editor::remove(graph_operation removed) {
     if (removed.kind == detail::op::repeat_if::name) {
         detail::fail("repeat_if #{} ends its loop, and cannot be moved or removed", removed.id);
     }
-    std::erase(list_holding(removed, true), detail::op_id{removed.id});
+    detail::erase(list_holding(removed, true), detail::op_id{removed.id});
 }
 
 KERNELMILL_INLINE void graph_editor::move_before(graph_operation moved, graph_operation next) {
     list_holding(moved, true);
     detail::op_list& list = list_holding(next, true);
-    if (std::ranges::count(data_.flatten({detail::op_id{moved.id}}), detail::op_id{next.id}) != 0) {
+    if (detail::ranges::count(data_.flatten({detail::op_id{moved.id}}), detail::op_id{next.id}) != 0) {
         detail::fail("{} #{} cannot move into itself: the graph would be cyclic", moved.kind, moved.id);
     }
     remove(moved);
-    list.insert(std::ranges::find(list, detail::op_id{next.id}), {moved.id});
+    list.insert(detail::ranges::find(list, detail::op_id{next.id}), {moved.id});
 }
 
 KERNELMILL_INLINE graph_operation graph_editor::insert_before(graph_operation next, std::string_view kind) {
@@ -170,7 +170,7 @@ KERNELMILL_INLINE graph_operation graph_editor::insert_before(graph_operation ne
     detail::op_list& list = list_holding(next, true);
     for (detail::operation const& added : {detail::operation{op::barrier{}}, {op::wait_all{}}, {op::no_op{}}}) {
         if (detail::name_of(added) == kind) {
-            return handle_of(data_, *list.insert(std::ranges::find(list, detail::op_id{next.id}), data_.add(added)));
+            return handle_of(data_, *list.insert(detail::ranges::find(list, detail::op_id{next.id}), data_.add(added)));
         }
     }
     detail::fail(R"(a pass cannot insert "{}"; it can insert "barrier", "wait_all" and "no_op")", kind);
@@ -178,7 +178,7 @@ KERNELMILL_INLINE graph_operation graph_editor::insert_before(graph_operation ne
 
 KERNELMILL_INLINE void graph_editor::unroll(graph_operation loop, int factor) {
     list_holding(loop, true);
-    auto* found = std::get_if<detail::op::for_loop>(&data_.operations[{loop.id}]);
+    auto* found = detail::held_if<detail::op::for_loop>(data_.operations[{loop.id}]);
     if (found == nullptr || stage_ != pass_stage::tiled || factor < 1 || factor > detail::most_unroll) {
         detail::fail("{} #{} cannot be unrolled {} times: that takes a for_loop of the tiled graph, and from 1 to {}",
                      loop.kind, loop.id, factor, detail::most_unroll);

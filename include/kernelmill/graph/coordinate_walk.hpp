@@ -30,8 +30,8 @@ private:
     KERNELMILL_INLINE formula follow(transform::bands const& edge, coordinate_id wanted);
 
     kernel_graph* graph_;
-    std::vector<std::pair<coordinate_id, expr>> bound_;
-    std::vector<coordinate_id> interior_;
+    lean_vector<std::pair<coordinate_id, expr>> bound_;
+    lean_vector<coordinate_id> interior_;
 };
 
 } // namespace kernelmill::detail

@@ -1,7 +1,6 @@
 #include <kernelmill/graph/coordinate_walk.hpp>
 #include <kernelmill/support/overloaded.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -16,7 +15,7 @@ KERNELMILL_INLINE coordinate_walk::coordinate_walk(kernel_graph& graph) : graph_
 }
 
 KERNELMILL_INLINE void coordinate_walk::bind(coordinate_id which, expr value) {
-    std::erase_if(bound_, [which](auto const& binding) { return binding.first == which; });
+    erase_if(bound_, [which](auto const& binding) { return binding.first == which; });
     bound_.emplace_back(which, value);
 }
 
@@ -28,7 +27,7 @@ KERNELMILL_INLINE coordinate_walk coordinate_walk::inside(op_id nesting) const {
         inner.bind(binding->index, graph_->value_of(binding->index));
     } else if (auto const* setting = graph_->get_if<op::set_coordinate>(nesting)) {
         inner.bind(setting->coordinate, inner.resolve(setting->value));
-        std::erase(inner.interior_, setting->coordinate);
+        detail::erase(inner.interior_, setting->coordinate);
         if (setting->interior) {
             inner.interior_.push_back(setting->coordinate);
         }
@@ -40,7 +39,7 @@ KERNELMILL_INLINE bool coordinate_walk::is_interior(int dimension) const {
     coord::dimension const along = graph_->dimension(dimension);
     // The grid has no workgroup past a dimension's last tile.
     bool const whole_in_grid = along.tile == 1 && graph_->coordinates[along.tile_index].given_by;
-    return whole_in_grid || std::ranges::count(interior_, along.tile_index) != 0;
+    return whole_in_grid || ranges::count(interior_, along.tile_index) != 0;
 }
 
 KERNELMILL_INLINE formula coordinate_walk::follow(transform::split const& edge, coordinate_id wanted) {

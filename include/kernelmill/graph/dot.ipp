@@ -9,13 +9,13 @@ public:
     explicit dot_writer(kernel_graph const& graph) : graph_(&graph) {}
 
     std::string write() {
-        text_ = fmt::format("digraph {} {{\n  kernel [shape=box];\n", quoted(graph_->source->name));
+        text_ = formatted("digraph {} {{\n  kernel [shape=box];\n", quoted(graph_->source->name));
         write_body("kernel", graph_->root);
         tracer const trace(*graph_);
         for (trace_event const& event : trace.events()) {
             write_coordinate(event.of);
             std::string_view const direction = event.how == use::read ? "back" : event.reads() ? "both" : "forward";
-            text_ += fmt::format("  o{} -> c{} [style=dashed, dir={}];\n", event.by.index, event.of.index, direction);
+            text_ += formatted("  o{} -> c{} [style=dashed, dir={}];\n", event.by.index, event.of.index, direction);
         }
         return text_ + "}\n";
     }
@@ -35,7 +35,7 @@ private:
     void write_body(std::string const& owner, body_id body) {
         std::string previous = owner;
         for (op_id const which : graph_->bodies[body]) {
-            std::string const node = fmt::format("o{}", which.index);
+            std::string const node = formatted("o{}", which.index);
             std::string const detail = visit_any<std::string>(
                 graph_->operations[which],
                 overloaded{
@@ -44,9 +44,9 @@ private:
                     [&](op::for_loop const& kind) { return " to " + graph_->pool.text_of(kind.end); },
                     [](auto const&) { return std::string{}; },
                 });
-            text_ += fmt::format("  {} [shape=box, label={}];\n", node,
-                                 quoted(std::string(name_of(graph_->operations[which])) + detail));
-            text_ += fmt::format("  {} -> {} [label={}];\n", previous, node, previous == owner ? "body" : "sequence");
+            text_ += formatted("  {} [shape=box, label={}];\n", node,
+                               quoted(std::string(name_of(graph_->operations[which])) + detail));
+            text_ += formatted("  {} -> {} [label={}];\n", previous, node, previous == owner ? "body" : "sequence");
             if (body_id const nested = graph_->body_of(which)) {
                 write_body(node, nested);
             }
@@ -57,7 +57,7 @@ private:
     void write_edge(coordinate_id from, coordinate_id to, std::string_view label) {
         if (from) {
             write_coordinate(from);
-            text_ += fmt::format("  c{} -> c{} [label={}];\n", from.index, to.index, label);
+            text_ += formatted("  c{} -> c{} [label={}];\n", from.index, to.index, label);
         }
     }
 
@@ -85,7 +85,7 @@ private:
                                return std::string("window");
                            },
                            [&](coord::tile const& kind) {
-                               std::string text = fmt::format("tile of {}", name_of(kind.type));
+                               std::string text = formatted("tile of {}", name_of(kind.type));
                                for (int const number : members(kind.dimensions)) {
                                    write_edge(kind.origin.at(number), which, "layout");
                                    text += ", " + dimension_label(number);
@@ -94,10 +94,10 @@ private:
                            },
                            [&](coord::ring const& kind) {
                                write_edge(kind.offset, which, "view");
-                               return fmt::format("ring of {} x {} bytes", kind.slots, kind.slot_bytes);
+                               return formatted("ring of {} x {} bytes", kind.slots, kind.slot_bytes);
                            },
                        });
-        text_ += fmt::format("  c{} [label={}];\n", which.index, quoted(fmt::format("#{} {}", which.index, label)));
+        text_ += formatted("  c{} [label={}];\n", which.index, quoted(formatted("#{} {}", which.index, label)));
         if (node.given_by) {
             visit_any(graph_->transforms[node.given_by],
                       overloaded{

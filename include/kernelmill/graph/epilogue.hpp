@@ -8,8 +8,7 @@ namespace kernelmill::detail {
 /// Calls `convert` for each tile of sums that the epilogue reads, with a product that summed into it. The operations
 /// that it returns go directly before the element-wise work, so that they fuse with it. Nothing is called unless the
 /// sums are read only after their last write, outside every loop, as all their readers must change alike.
-KERNELMILL_INLINE void convert_final_sums(kernel_graph& data,
-                                          std::function<op_list(op::product const&)> const& convert);
+KERNELMILL_INLINE void convert_final_sums(kernel_graph& data, function_ref<op_list(op::product const&)> convert);
 
 /// Has all that writes `sums` write a new tile, which it returns. Those who read the old one need not change.
 KERNELMILL_INLINE coordinate_id divert_sums(kernel_graph& data, coordinate_id sums);

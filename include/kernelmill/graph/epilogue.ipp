@@ -7,8 +7,7 @@ namespace kernelmill::detail {
 
 using summing_kinds = kind_set<op::start_multiply, op::multiply_fragments>;
 
-KERNELMILL_INLINE void convert_final_sums(kernel_graph& data,
-                                          std::function<op_list(op::product const&)> const& convert) {
+KERNELMILL_INLINE void convert_final_sums(kernel_graph& data, function_ref<op_list(op::product const&)> convert) {
     id_set<coordinate_id> finished;
     side_table<coordinate_id, op::product> products;
     op_list list = data.bodies[data.root];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/graph/tile_cursor.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -18,7 +19,7 @@ public:
             }
         }
         if (stores) {
-            common_ = uniform ? std::vector{data.wave() < 1} : in_tensor_.ownership();
+            common_ = uniform ? lean_vector{data.wave() < 1} : in_tensor_.ownership();
         }
         for (auto const [number, places] : picks) {
             in_tile_.walk.bind(data.dimensions.at(number), data.value_of(places));
@@ -29,7 +30,7 @@ public:
         checked_ |= stores ? data.at<coord::tile>(tile).dimensions : 0;
     }
 
-    std::vector<piece> pieces(index_run run) const { return in_tile_.pieces(run); }
+    lean_vector<piece> pieces(index_run run) const { return in_tile_.pieces(run); }
 
     /// Returns false if no lane can ever make the access. It lies `further` than the piece's first value along some
     /// dimensions. The instruction holds offsets below `span`, if that is given, in place of the target's.
@@ -40,13 +41,13 @@ public:
                 cursor->move_by(number, places);
             }
         }
-        std::vector<formula> conditions = common_;
+        lean_vector<formula> conditions = common_;
         for (int const number : stores_ ? memory_.dimensions : decltype(memory_.dimensions){}) {
             if (int const block = block_along(data_, memory_, number); block > 1) {
                 conditions.push_back(position(number) % block < 1);
             }
         }
-        std::ranges::copy(in_tensor_.bounds(checked_, stores_ ? nullptr : &memory_), std::back_inserter(conditions));
+        ranges::copy(in_tensor_.bounds(checked_, stores_ ? nullptr : &memory_), std::back_inserter(conditions));
         formula offset = in_tile_.walk.index(memory_.offset, memory_.lies.near ? value_type::u32 : value_type::u64);
         memory_grain const grain = memory_.grain;
         if (grain.is_packed() && part.count == 1) {
@@ -58,7 +59,7 @@ public:
         set_piece_offset(part, offset, span != 0 ? span : data_.gpu->global_offset_span / (grain.bits == 6 ? 2 : 1));
         part.offset = masked(data_.of(part.offset), conditions);
         part.guard = memory_.lies.near ? expr{} : conjunction(conditions);
-        return std::ranges::none_of(conditions, [&](formula holds) { return data_.pool.constant_of(holds) == 0U; });
+        return ranges::none_of(conditions, [&](formula holds) { return data_.pool.constant_of(holds) == 0U; });
     }
 
 private:
@@ -66,8 +67,8 @@ private:
         return ((picked_ & only(number)) != 0 ? in_tile_ : in_tensor_).walk.index(data_.dimensions.at(number));
     }
 
-    formula masked(formula offset, std::vector<formula> const& conditions) {
-        for (formula const condition : memory_.lies.near ? conditions : std::vector<formula>{}) {
+    formula masked(formula offset, lean_vector<formula> const& conditions) {
+        for (formula const condition : memory_.lies.near ? conditions : lean_vector<formula>{}) {
             offset = select(condition, offset, data_.number(masked_offset));
         }
         return offset;
@@ -80,7 +81,7 @@ private:
     dimension_set checked_;
     dimension_set picked_ = 0;
     bool stores_;
-    std::vector<formula> common_;
+    lean_vector<formula> common_;
 };
 
 } // namespace kernelmill::detail

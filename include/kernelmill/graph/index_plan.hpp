@@ -2,10 +2,9 @@
 #pragma once
 
 #include <kernelmill/expr/kinds.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 
 #include <optional>
-#include <vector>
-
 namespace kernelmill::detail {
 
 using plan_id = id<struct plan_tag>;
@@ -43,7 +42,7 @@ struct index_plan {
     bool uniform = false;
     /// Each piece is a transposing read of LDS.
     bool transposes = false;
-    std::vector<piece> pieces;
+    lean_vector<piece> pieces;
 };
 
 } // namespace kernelmill::detail

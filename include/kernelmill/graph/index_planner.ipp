@@ -3,6 +3,7 @@
 #include <kernelmill/graph/matrix_layouts.hpp>
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -46,7 +47,7 @@ KERNELMILL_INLINE index_run index_planner::run_of(coordinate_id memory, coordina
     memory_grain const grain = grain_of(data_, memory);
     int const inner = inner_of(data_, memory);
     if (is_in_panels(data_, memory)) {
-        auto const* tensor = std::get_if<coord::tensor>(&data_.coordinates[memory].kind);
+        auto const* tensor = held_if<coord::tensor>(data_.coordinates[memory].kind);
         int const outer = tensor != nullptr ? *(tensor->dimensions.end() - 2) : data_.at<coord::ring>(memory).outer;
         bool const fills_word = widest >= 4 && values.size() >= 2 &&
                                 values[0] == layout_digit{2, outer, scale_panel_rows / 2} &&
@@ -68,11 +69,11 @@ KERNELMILL_INLINE index_run index_planner::run_of(coordinate_id memory, coordina
 }
 
 /// The places of a block share their element, which is loaded once.
-inline void share_loads(std::vector<piece>& pieces) {
-    side_table<expr, std::vector<piece const*>> by_offset;
+inline void share_loads(lean_vector<piece>& pieces) {
+    side_table<expr, lean_vector<piece const*>> by_offset;
     for (piece& part : pieces) {
-        std::vector<piece const*>& earlier = by_offset[part.offset];
-        auto const same = std::ranges::find_if(earlier, [&](piece const* other) {
+        lean_vector<piece const*>& earlier = by_offset[part.offset];
+        auto const same = ranges::find_if(earlier, [&](piece const* other) {
             return other->constant == part.constant && other->guard == part.guard && other->places == part.places;
         });
         if (same != earlier.end()) {
@@ -147,12 +148,12 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, b
     formula const slot = slot_address(cursor.walk, memory);
     for (piece& part : plan.pieces) {
         cursor.move_to(part.first_value, move.dimension, move.first);
-        std::vector<formula> conditions = stores ? cursor.ownership() : std::vector<formula>{};
-        std::ranges::copy(cursor.bounds(masked), std::back_inserter(conditions));
+        lean_vector<formula> conditions = stores ? cursor.ownership() : lean_vector<formula>{};
+        ranges::copy(cursor.bounds(masked), std::back_inserter(conditions));
         for (auto const [number, places] : move.picks) {
             cursor.walk.bind(data_.dimension(number).within_tile, data_.value_of(places));
             conditions.push_back(data_.value_of(places) < data_.dimension(number).tile);
-            std::ranges::copy(cursor.bounds(only(number)), std::back_inserter(conditions));
+            ranges::copy(cursor.bounds(only(number)), std::back_inserter(conditions));
         }
         set_piece_offset(part, slot + cursor.walk.index(memory.offset), data_.gpu->lds_offset_span);
         part.guard = conjunction(conditions);

@@ -4,15 +4,14 @@
 #include <kernelmill/define/definitions.hpp>
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/graph/operations.hpp>
+#include <kernelmill/support/callback.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 
-#include <functional>
 #include <string>
-#include <vector>
-
 namespace kernelmill::detail {
 
 /// Operations in the order in which they take effect.
-using op_list = std::vector<op_id>;
+using op_list = lean_vector<op_id>;
 
 /// A pass's refusal of tiles that need more LDS or registers than there are.
 class tile_too_large : public error {
@@ -47,9 +46,9 @@ struct kernel_graph {
 
     body_id root;
     per_dimension<coordinate_id> dimensions;
-    std::vector<coordinate_id> tensors;
+    lean_vector<coordinate_id> tensors;
     /// Those that fills go to, which have slot steps. Other LDS is guarded by barriers alone.
-    std::vector<coordinate_id> rings;
+    lean_vector<coordinate_id> rings;
     coordinate_id work_item;
     coordinate_id workgroup;
     /// The number of its tile, or of its cluster's tiles together, and how many such there are.
@@ -62,21 +61,21 @@ struct kernel_graph {
     int waves = 0;
     int lds_bytes = 0;
     /// The passes so far, with their milliseconds.
-    std::vector<std::pair<std::string_view, double>> history;
+    lean_vector<std::pair<std::string_view, double>> history;
 
     // Coordinates. A reference lasts until the next one is added.
 
     template <class Kind>
     Kind& at(coordinate_id which) {
-        return std::get<Kind>(coordinates[which].kind);
+        return held_as<Kind>(coordinates[which].kind);
     }
     template <class Kind>
     Kind const& at(coordinate_id which) const {
-        return std::get<Kind>(coordinates[which].kind);
+        return held_as<Kind>(coordinates[which].kind);
     }
     template <class Kind>
     bool is(coordinate_id which) const {
-        return std::holds_alternative<Kind>(coordinates[which].kind);
+        return holds<Kind>(coordinates[which].kind);
     }
     coord::dimension dimension(int number) const { return at<coord::dimension>(dimensions.at(number)); }
 
@@ -89,10 +88,10 @@ struct kernel_graph {
     /// As the last size of a split, all that is left.
     static constexpr int rest = 0;
     /// Adds an index for each digit of `whole`, the fastest first.
-    KERNELMILL_INLINE std::vector<coordinate_id> split(coordinate_id whole, std::vector<int> const& sizes);
+    KERNELMILL_INLINE lean_vector<coordinate_id> split(coordinate_id whole, lean_vector<int> const& sizes);
     /// Adds an index that is the sum of each part times its stride.
     KERNELMILL_INLINE coordinate_id join(std::string_view meaning,
-                                         std::vector<std::pair<coordinate_id, int>> const& parts);
+                                         lean_vector<std::pair<coordinate_id, int>> const& parts);
     /// Adds an index that is `chunk` with those bits flipped that are set in `flips`.
     KERNELMILL_INLINE coordinate_id swizzle(coordinate_id chunk, coordinate_id flips);
     /// Sets a tile's layout, and adds the transforms that lead from the work-item to its elements.
@@ -118,7 +117,7 @@ struct kernel_graph {
     /// An index, or a tile's element, as a leaf.
     KERNELMILL_INLINE formula value_of(coordinate_id which);
     /// The tiles whose elements an expression reads.
-    KERNELMILL_INLINE std::vector<coordinate_id> tiles_in(expr root_of_it) const;
+    KERNELMILL_INLINE lean_vector<coordinate_id> tiles_in(expr root_of_it) const;
     /// The tile whose element an expression is; else none.
     KERNELMILL_INLINE coordinate_id as_tile(expr root_of_it) const;
     KERNELMILL_INLINE formula wave();
@@ -135,7 +134,7 @@ struct kernel_graph {
 
     template <class Kind>
     Kind const* get_if(op_id which) const {
-        return std::get_if<index_in<Kind, operation>>(&operations[which]);
+        return held_if<Kind>(operations[which]);
     }
     op_id add(operation const& added) { return operations.add(added); }
     body_id add_body(op_list list) { return bodies.add(std::move(list)); }
@@ -159,9 +158,9 @@ struct kernel_graph {
     /// Every operation in `list` and nested in it, each before its body.
     KERNELMILL_INLINE op_list flatten(op_list const& list) const;
     /// `root` and every body nested in it, each after those that it holds.
-    KERNELMILL_INLINE std::vector<body_id> all_bodies() const;
+    KERNELMILL_INLINE lean_vector<body_id> all_bodies() const;
     /// Replaces each operation, innermost first, by what `replace` returns for it.
-    KERNELMILL_INLINE void replace_each(std::function<op_list(op_id)> const& replace);
+    KERNELMILL_INLINE void replace_each(function_ref<op_list(op_id)> replace);
 };
 
 inline std::string_view name_of(operation const& held) { return kind_name(held); }
@@ -176,7 +175,7 @@ constexpr element_type held_type(element_type type) {
 KERNELMILL_INLINE exact_number reduction_identity(expr_kind combine, element_type type);
 
 /// The numbers of the dimensions in a set, in order.
-KERNELMILL_INLINE std::vector<int> members(dimension_set set);
+KERNELMILL_INLINE lean_vector<int> members(dimension_set set);
 
 } // namespace kernelmill::detail
 

@@ -2,6 +2,7 @@
 #include <kernelmill/graph/kernel_graph.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/support/overloaded.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <limits>
 
@@ -69,7 +70,7 @@ KERNELMILL_INLINE void kernel_graph::add_transform(transform::all_kinds::variant
     }
 }
 
-KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::split(coordinate_id whole, std::vector<int> const& sizes) {
+KERNELMILL_INLINE lean_vector<coordinate_id> kernel_graph::split(coordinate_id whole, lean_vector<int> const& sizes) {
     transform::split digits{whole};
     for (int const size : sizes) {
         digits.parts.push_back(add_index("digit"));
@@ -80,7 +81,7 @@ KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::split(coordinate_id w
 }
 
 KERNELMILL_INLINE coordinate_id kernel_graph::join(std::string_view meaning,
-                                                   std::vector<std::pair<coordinate_id, int>> const& parts) {
+                                                   lean_vector<std::pair<coordinate_id, int>> const& parts) {
     transform::join sum{add_index(meaning)};
     for (auto const& [part, stride] : parts) {
         sum.parts.push_back(part);
@@ -97,13 +98,13 @@ KERNELMILL_INLINE coordinate_id kernel_graph::swizzle(coordinate_id chunk, coord
 }
 
 KERNELMILL_INLINE void kernel_graph::lay_out(coordinate_id tile, lane_layout const& layout) {
-    std::vector<int> sizes;
+    lean_vector<int> sizes;
     for (layout_digit const& digit : layout.lanes) {
         sizes.push_back(digit.size);
     }
-    std::vector<coordinate_id> const digits = split(work_item, sizes);
+    lean_vector<coordinate_id> const digits = split(work_item, sizes);
     auto const along = [&](int axis, std::string_view meaning) {
-        std::vector<std::pair<coordinate_id, int>> parts;
+        lean_vector<std::pair<coordinate_id, int>> parts;
         for (std::size_t place = 0; place < digits.size(); ++place) {
             if (layout_digit const digit = layout.lanes[place]; digit.axis == axis && digit.size > 1) {
                 parts.emplace_back(digits[place], axis == layout_digit::replicated ? 1 : digit.stride);
@@ -131,7 +132,7 @@ KERNELMILL_INLINE int kernel_graph::lane_elements(coordinate_id tile) const {
 KERNELMILL_INLINE int kernel_graph::sum_registers() const {
     int sums = 0;
     for (coordinate_node const& node : coordinates) {
-        auto const* tile = std::get_if<coord::tile>(&node.kind);
+        auto const* tile = held_if<coord::tile>(node.kind);
         sums += tile != nullptr && tile->accumulator_group != 0
                     ? count_of(tile->layout.values) * bytes_of(tile->type) / 4
                     : 0;
@@ -147,8 +148,8 @@ KERNELMILL_INLINE formula kernel_graph::value_of(coordinate_id which) {
                         is<coord::index>(which) ? at<coord::index>(which).facts : expr_facts{}));
 }
 
-KERNELMILL_INLINE std::vector<coordinate_id> kernel_graph::tiles_in(expr root_of_it) const {
-    std::vector<coordinate_id> found;
+KERNELMILL_INLINE lean_vector<coordinate_id> kernel_graph::tiles_in(expr root_of_it) const {
+    lean_vector<coordinate_id> found;
     for (coordinate_id const input : pool.coordinates_in(root_of_it)) {
         if (is<coord::tile>(input)) {
             found.push_back(input);
@@ -219,7 +220,7 @@ KERNELMILL_INLINE dimension_set kernel_graph::divergence_of(op_id which) const {
 }
 
 KERNELMILL_INLINE bool kernel_graph::is_stored(coordinate_id tensor) const {
-    return std::ranges::count(source->stores, at<coord::tensor>(tensor).argument, &store_declaration::tensor) != 0;
+    return ranges::count(source->stores, at<coord::tensor>(tensor).argument, &store_declaration::tensor) != 0;
 }
 
 KERNELMILL_INLINE bool kernel_graph::mover_fills_all_rings() const {
@@ -245,7 +246,7 @@ KERNELMILL_INLINE op_list kernel_graph::clone(op_list const& list) {
         if (body_id const body = body_of(original)) {
             body_id const copied = add_body(clone(op_list(bodies[body])));
             visit_kinds(op::nesting_kinds{}, operations[copy],
-                        [&]<class Kind>(Kind const&) { std::get<Kind>(operations[copy]).body = copied; });
+                        [&]<class Kind>(Kind const&) { held_as<Kind>(operations[copy]).body = copied; });
         }
         copies.push_back(copy);
     }
@@ -268,8 +269,8 @@ KERNELMILL_INLINE op_list kernel_graph::flatten(op_list const& list) const {
     return all;
 }
 
-KERNELMILL_INLINE std::vector<body_id> kernel_graph::all_bodies() const {
-    std::vector<body_id> outer_first{root};
+KERNELMILL_INLINE lean_vector<body_id> kernel_graph::all_bodies() const {
+    lean_vector<body_id> outer_first{root};
     for (op_id const which : flatten(bodies[root])) {
         if (body_id const body = body_of(which)) {
             outer_first.push_back(body);
@@ -278,7 +279,7 @@ KERNELMILL_INLINE std::vector<body_id> kernel_graph::all_bodies() const {
     return {outer_first.rbegin(), outer_first.rend()};
 }
 
-KERNELMILL_INLINE void kernel_graph::replace_each(std::function<op_list(op_id)> const& replace) {
+KERNELMILL_INLINE void kernel_graph::replace_each(function_ref<op_list(op_id)> replace) {
     for (body_id const body : all_bodies()) {
         op_list replaced;
         for (op_id const which : op_list(bodies[body])) {
@@ -299,8 +300,8 @@ KERNELMILL_INLINE exact_number reduction_identity(expr_kind combine, element_typ
     return is_maximum ? exact_number(static_cast<std::int64_t>(extended(type, lowest_bits(type)))) : highest_bits(type);
 }
 
-KERNELMILL_INLINE std::vector<int> members(dimension_set set) {
-    std::vector<int> numbers;
+KERNELMILL_INLINE lean_vector<int> members(dimension_set set) {
+    lean_vector<int> numbers;
     for (; set != 0; set &= set - 1) {
         numbers.push_back(std::countr_zero(set));
     }

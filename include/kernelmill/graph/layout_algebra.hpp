@@ -8,7 +8,7 @@ namespace kernelmill::detail {
 /// A block to be spread over work-items.
 struct layout_request {
     /// Innermost first, with their extents.
-    std::vector<std::pair<int, int>> extents;
+    lean_vector<std::pair<int, int>> extents;
     int work_items = 1;
     /// The elements of the widest access.
     int widest = 1;

@@ -1,4 +1,5 @@
 #include <kernelmill/graph/layout_algebra.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -101,12 +102,12 @@ KERNELMILL_INLINE lane_layout project_layout(lane_layout const& whole, dimension
     for (layout_digit const digit : whole.lanes) {
         append_digit(part.lanes, keeps(digit) ? digit : layout_digit{digit.size});
     }
-    std::ranges::copy_if(whole.values, std::back_inserter(part.values), keeps);
+    ranges::copy_if(whole.values, std::back_inserter(part.values), keeps);
     return part;
 }
 
 inline lane_layout canonical_layout(lane_layout layout) {
-    std::ranges::sort(layout.values, {}, [](layout_digit digit) { return std::pair{digit.axis, digit.stride}; });
+    ranges::sort_by(layout.values, [](layout_digit digit) { return std::pair{digit.axis, digit.stride}; });
     lane_layout merged;
     for (layout_digit const digit : layout.lanes) {
         append_digit(merged.lanes, digit);

@@ -18,7 +18,7 @@ class layout_solver {
 public:
     KERNELMILL_INLINE explicit layout_solver(kernel_graph& data);
 
-    std::vector<layout_link> const& links() const { return links_; }
+    lean_vector<layout_link> const& links() const { return links_; }
 
     /// The loads that all lanes run, and whose tiles are not on their way to LDS.
     KERNELMILL_INLINE op_list free_loads();
@@ -26,9 +26,9 @@ public:
 private:
     /// Tiles with the same dimensions that are to have one layout, and what the moves among them would like.
     struct group {
-        std::vector<coordinate_id> tiles;
+        lean_vector<coordinate_id> tiles;
         /// The groups that it is linked to.
-        std::vector<coordinate_id> neighbours;
+        lean_vector<coordinate_id> neighbours;
         /// The most elements that one access to any of their memories moves.
         int longest_run = 1;
         /// The dimension along which some of them are stored packed, and how many elements then fill whole bytes.
@@ -36,7 +36,7 @@ private:
         int unit = 1;
         int work_items = 0;
         /// Innermost first: those of the first tensor that has the most; of a stored one, if there is a choice.
-        std::vector<int> order;
+        lean_vector<int> order;
         bool stored = false;
         /// That tensor takes one element at a time.
         bool unaligned = false;
@@ -62,7 +62,7 @@ private:
 
     kernel_graph& data_;
     dimension_set work_item_ = 0;
-    std::vector<layout_link> links_;
+    lean_vector<layout_link> links_;
     op_list undiverged_loads_;
     /// By tile, another of its group. By tensor or ring, a tile that moves to or from it.
     side_table<coordinate_id, coordinate_id> parents_;

@@ -2,6 +2,7 @@
 #include <kernelmill/graph/layout_solver.hpp>
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tracer.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -18,8 +19,8 @@ KERNELMILL_INLINE layout_solver::layout_solver(kernel_graph& data)
         groups_[leader_of(next.narrow)].neighbours.push_back(leader_of(next.wide));
         groups_[leader_of(next.wide)].neighbours.push_back(leader_of(next.narrow));
     }
-    std::vector<coordinate_id> leaders;
-    std::vector<bool> seen(data.coordinates.size());
+    lean_vector<coordinate_id> leaders;
+    lean_vector<bool> seen(data.coordinates.size());
     tracer const trace(data);
     for (trace_event const& event : trace.events()) {
         if (!data.is<coord::tile>(event.of)) {
@@ -41,13 +42,13 @@ KERNELMILL_INLINE layout_solver::layout_solver(kernel_graph& data)
     }
     for (coordinate_id const leader : leaders) {
         auto const& tiles = groups_[leader].tiles;
-        auto const fixed = std::ranges::find_if(tiles, [&](coordinate_id tile) { return is_laid_out(tile); });
+        auto const fixed = ranges::find_if(tiles, [&](coordinate_id tile) { return is_laid_out(tile); });
         if (fixed != tiles.end()) {
             settle(leader, lane_layout(data.at<coord::tile>(*fixed).layout));
         }
     }
     // What is fixed leads, then what belongs to work-items, then what has the most dimensions.
-    std::ranges::sort(leaders, {}, [&](coordinate_id leader) {
+    ranges::sort_by(leaders, [&](coordinate_id leader) {
         dimension_set const spanned = dimensions_of(leader);
         return std::tuple{!groups_[leader].model, (spanned & work_item_) == 0, -std::popcount(spanned), leader};
     });
@@ -154,9 +155,9 @@ KERNELMILL_INLINE layout_request layout_solver::request_for(group const& wishing
         .crossing = wishing.ring_inner,
         .packed = wishing.packed,
         .unit = wishing.unit};
-    std::vector<int> const all = members(spanned);
-    for (std::vector<int> const& choices :
-         {wishing.order, {wishing.ring_inner}, std::vector(all.rbegin(), all.rend())}) {
+    lean_vector<int> const all = members(spanned);
+    for (lean_vector<int> const& choices :
+         {wishing.order, {wishing.ring_inner}, lean_vector<int>(all.rbegin(), all.rend())}) {
         for (int const number : choices) {
             if (number != layout_digit::replicated && (spanned & only(number)) != 0) {
                 wanted.extents.emplace_back(number, data_.dimension(number).tile);
@@ -196,9 +197,9 @@ KERNELMILL_INLINE lane_layout layout_solver::first_layout(coordinate_id leader) 
 KERNELMILL_INLINE void layout_solver::settle(coordinate_id leader, lane_layout const& layout) {
     if (int const values = count_of(layout.values); data_.source->program && values > most_lane_elements) {
         throw tile_too_large(
-            fmt::format("a tile does not fit: a work-item would hold {} of its elements, and the limit is "
-                        "{}; use smaller tiles or more waves",
-                        values, most_lane_elements));
+            formatted("a tile does not fit: a work-item would hold {} of its elements, and the limit is "
+                      "{}; use smaller tiles or more waves",
+                      values, most_lane_elements));
     }
     group& settled = groups_[leader];
     for (coordinate_id const tile : settled.tiles) {
@@ -213,8 +214,8 @@ KERNELMILL_INLINE void layout_solver::settle(coordinate_id leader, lane_layout c
 
 /// A projection always agrees with what it comes from, so all of those are made before any layout is extended.
 KERNELMILL_INLINE void layout_solver::spread_from(coordinate_id leader) {
-    std::vector<std::pair<coordinate_id, coordinate_id>> narrowing;
-    std::vector<std::pair<coordinate_id, coordinate_id>> widening;
+    lean_vector<std::pair<coordinate_id, coordinate_id>> narrowing;
+    lean_vector<std::pair<coordinate_id, coordinate_id>> widening;
     auto const reach = [&](coordinate_id from) {
         for (coordinate_id const to : std::exchange(groups_[from].neighbours, {})) {
             ((dimensions_of(to) & ~dimensions_of(from)) == 0 ? narrowing : widening).emplace_back(from, to);
@@ -238,7 +239,7 @@ KERNELMILL_INLINE void layout_solver::spread_from(coordinate_id leader) {
 
 KERNELMILL_INLINE op_list layout_solver::free_loads() {
     op_list found = undiverged_loads_;
-    std::erase_if(found, [&](op_id load) {
+    erase_if(found, [&](op_id load) {
         return groups_[leader_of(data_.get_if<op::load>(load)->tile)].ring_inner != layout_digit::replicated;
     });
     return found;

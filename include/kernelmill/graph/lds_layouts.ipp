@@ -8,9 +8,9 @@ namespace kernelmill::detail {
 
 /// The bits of a row's number, as weights, that flip the bits of a chunk's place in the row, from the lowest up. Lanes
 /// that LDS serves together then meet in no bank. With no reading given, it is what Hopper's hardware does.
-inline std::vector<int> swizzling_rows(coord::ring const& ring, operand_reading reading) {
+inline lean_vector<int> swizzling_rows(coord::ring const& ring, operand_reading reading) {
     int const chunk = ring.grain.chunk_elements();
-    std::vector<int> rows;
+    lean_vector<int> rows;
     if (!reading.transposes) {
         for (int row = 128 / ring.row_bytes; row < 8; row *= 2) {
             rows.push_back(row);
@@ -59,7 +59,7 @@ inline ring_columns columns_of(kernel_graph& data, element_type type, int outer,
 }
 
 inline coordinate_id flipped(kernel_graph& data, coordinate_id place,
-                             std::vector<std::pair<coordinate_id, int>> const& flips) {
+                             lean_vector<std::pair<coordinate_id, int>> const& flips) {
     return data.swizzle(place, data.join("flips", flips));
 }
 
@@ -67,12 +67,12 @@ inline coordinate_id flipped(kernel_graph& data, coordinate_id place,
 /// those of 32 and 64 in the address. Lanes that read together lie within eight rows, and are all moved alike.
 inline void spread_crossing_stores(kernel_graph& data, coord::ring const& ring, coordinate_id& row,
                                    coordinate_id& chunk) {
-    std::vector<coordinate_id> const bits = data.split(row, {ring.grain.chunk_elements(), 2, 2});
+    lean_vector<coordinate_id> const bits = data.split(row, {ring.grain.chunk_elements(), 2, 2});
     if (ring.row_bytes == 128) {
         chunk = flipped(data, chunk, {{bits[1], 2}, {bits[2], 4}});
         return;
     }
-    std::vector<coordinate_id> const pairs = data.split(row, {2, kernel_graph::rest});
+    lean_vector<coordinate_id> const pairs = data.split(row, {2, kernel_graph::rest});
     chunk = flipped(data, chunk, {{bits[2], 2}});
     row = data.join("row", {{flipped(data, pairs[0], {{bits[1], 1}}), 1}, {pairs[1], 2}});
 }
@@ -85,8 +85,8 @@ KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type
     auto [ring, within_chunk, byte, chunk, panel] =
         columns_of(data, type, outer_number, inner_number, std::gcd(128, whole_row / reading.inner_waves));
     ring.slot_bytes = static_cast<int>(round_up(whole_row * outer.tile, data.gpu->lds_slot_alignment));
-    std::vector<std::pair<coordinate_id, int>> flips;
-    std::vector<int> const rows = swizzling_rows(ring, reading);
+    lean_vector<std::pair<coordinate_id, int>> flips;
+    lean_vector<int> const rows = swizzling_rows(ring, reading);
     for (std::size_t first = 0, end = 1; first < rows.size(); first = end++) {
         // Neighbouring bits are one digit, which takes fewer instructions.
         while (end < rows.size() && rows[end] == 2 * rows[end - 1]) {
@@ -131,9 +131,9 @@ KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_ty
 
 /// `pitch` is the blocks of a row.
 inline coordinate_id offset_in_panels(kernel_graph& data, coordinate_id row, coordinate_id block, int pitch) {
-    std::vector<std::pair<coordinate_id, int>> steps;
+    lean_vector<std::pair<coordinate_id, int>> steps;
     for (auto const& [place, period] : {std::pair{row, scale_panel_rows}, {block, scale_panel_blocks}}) {
-        std::vector<coordinate_id> const digits = data.split(place, {period / 2, 2, kernel_graph::rest});
+        lean_vector<coordinate_id> const digits = data.split(place, {period / 2, 2, kernel_graph::rest});
         for (auto const& [digit, step] : {std::pair{digits[0], 1}, {digits[1], period / 2}, {digits[2], period}}) {
             steps.emplace_back(digit, place == row ? swizzled_scale_place(step, 0, pitch)
                                                    : swizzled_scale_place(0, step, pitch));
@@ -192,7 +192,7 @@ KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, 
                      .inner = dimensions.empty() ? layout_digit::replicated : dimensions.back(),
                      .sequence = data.number(0),
                      .filling_waves = data.cut.wave_count()};
-    std::vector<lds_axis> axes(dimensions.size());
+    lean_vector<lds_axis> axes(dimensions.size());
     for (std::size_t at = 0; at < axes.size(); ++at) {
         axes[at] = held_part(data, dimensions[axes.size() - 1 - at], left_out);
     }
@@ -204,7 +204,7 @@ KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, 
         axes[0].extent += std::max(padding, 0);
         ring.widest_access = std::gcd(widest_access_bytes, axes[0].extent * bytes_of(type));
     }
-    std::vector<std::pair<coordinate_id, int>> steps;
+    lean_vector<std::pair<coordinate_id, int>> steps;
     steps.reserve(axes.size());
     for (lds_axis const axis : axes) {
         steps.emplace_back(axis.place, bytes);
@@ -220,9 +220,9 @@ KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coo
                                      bounded_vector<layout_digit, 2> const& slices) {
     coord::tile const wanted = data.at<coord::tile>(tile);
     // Innermost, what the new layout has its runs along; next, what the old one has.
-    std::vector<int> order = members(wanted.dimensions);
+    lean_vector<int> order = members(wanted.dimensions);
     for (lane_layout const& layout : {data.at<coord::tile>(source).layout, wanted.layout}) {
-        if (!layout.values.empty() && std::erase(order, layout.values[0].axis) != 0) {
+        if (!layout.values.empty() && detail::erase(order, layout.values[0].axis) != 0) {
             order.push_back(layout.values[0].axis);
         }
     }

@@ -68,8 +68,8 @@ constexpr std::uint64_t kind_mask(kind_set<Kinds...> /*kinds*/) {
 }
 
 /// Runs `body` and checks what types cannot state. An internal error gets the pass's name.
-KERNELMILL_INLINE void run_checked(std::string_view name, callback body, kernel_graph& data, std::uint64_t kinds,
-                                   pass_observer const& observer);
+KERNELMILL_INLINE void run_checked(std::string_view name, function_ref<void(kernel_graph&)> body, kernel_graph& data,
+                                   std::uint64_t kinds, pass_observer const& observer);
 
 template <class Kinds, class Properties, std::derived_from<pass> Pass>
 auto operator|(graph<Kinds, Properties>&& input, Pass /*pass*/) {
@@ -81,7 +81,7 @@ auto operator|(graph<Kinds, Properties>&& input, Pass /*pass*/) {
         return graph<Kinds, established>{std::move(input.data), std::move(input.observer)};
     } else {
         using kinds = kinds_plus<kinds_minus<Kinds, typename Pass::removes>, typename Pass::adds>;
-        run_checked(Pass::name, [&] { Pass::run(*input.data); }, *input.data, kind_mask(kinds{}), input.observer);
+        run_checked(Pass::name, &Pass::run, *input.data, kind_mask(kinds{}), input.observer);
         return graph<kinds, established>{std::move(input.data), std::move(input.observer)};
     }
 }

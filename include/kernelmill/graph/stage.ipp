@@ -5,7 +5,7 @@
 namespace kernelmill::detail {
 
 inline void check_invariants(kernel_graph const& data, std::uint64_t kinds) {
-    std::vector<bool> placed(data.operations.size());
+    lean_vector<bool> placed(data.operations.size());
     for (op_id const which : data.flatten(data.bodies[data.root])) {
         operation const& held = data.operations[which];
         ensure((kinds >> held.index() & 1U) != 0, "{} #{} is of a kind that this stage cannot hold", name_of(held),
@@ -13,7 +13,7 @@ inline void check_invariants(kernel_graph const& data, std::uint64_t kinds) {
         ensure(!placed[which.index], "{} #{} stands in two places", name_of(held), which.index);
         placed[which.index] = true;
     }
-    std::vector<bool> written(data.coordinates.size());
+    lean_vector<bool> written(data.coordinates.size());
     tracer const trace(data);
     for (trace_event const& event : trace.events()) {
         bool const in_registers = data.is<coord::tile>(event.of) || data.is<coord::window>(event.of);
@@ -24,14 +24,14 @@ inline void check_invariants(kernel_graph const& data, std::uint64_t kinds) {
     }
 }
 
-KERNELMILL_INLINE void run_checked(std::string_view name, callback body, kernel_graph& data, std::uint64_t kinds,
-                                   pass_observer const& observer) {
+KERNELMILL_INLINE void run_checked(std::string_view name, function_ref<void(kernel_graph&)> body, kernel_graph& data,
+                                   std::uint64_t kinds, pass_observer const& observer) {
     wall_clock const clock;
     try {
-        body();
+        body(data);
         check_invariants(data, kinds);
     } catch (internal_error const& broken) {
-        throw internal_error(fmt::format("{}, in the pass {}", broken.what(), name));
+        throw internal_error(formatted("{}, in the pass {}", broken.what(), name));
     }
     data.history.emplace_back(name, clock.milliseconds());
     if (observer) {
@@ -60,7 +60,7 @@ KERNELMILL_INLINE void run_attached(pass_stage stage, kernel_graph& data, std::u
                                     pass_observer const& observer) {
     for (auto const& added : data.source->passes) {
         if (added->stage == stage) {
-            run_checked(added->name, [&] { added->run(data); }, data, kinds, observer);
+            run_checked(added->name, added->run, data, kinds, observer);
             check_barriers(data, added->name);
         }
     }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kernelmill/graph/kernel_graph.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -20,7 +19,7 @@ inline int block_along(kernel_graph const& graph, coord::tensor const& tensor, i
 
 inline bool has_blocks(kernel_graph const& graph, coord::tensor const& tensor) {
     auto const& blocks = graph.source->tensors.at(tensor.argument).blocks;
-    return std::ranges::any_of(blocks, [](int size) { return size > 1; });
+    return ranges::any_of(blocks, [](int size) { return size > 1; });
 }
 
 } // namespace kernelmill::detail

@@ -14,7 +14,7 @@ KERNELMILL_INLINE int period_along(kernel_graph const& graph, coord::tensor cons
 /// Adds the steps within one period of a swizzled axis, whose elements each span `block` places.
 inline void add_panel_digits(kernel_graph& graph, transform::join& view, coordinate_id place, int block, bool is_row) {
     int const low = is_row ? scale_panel_rows / 2 : scale_panel_blocks / 2;
-    std::vector<coordinate_id> const digits = graph.split(place, {block, low, 2});
+    lean_vector<coordinate_id> const digits = graph.split(place, {block, low, 2});
     for (auto const& [digit, step] : {std::pair{digits[1], 1}, {digits[2], low}}) {
         view.parts.push_back(digit);
         view.strides.push_back(graph.pool.constant(value_type::u64, is_row ? swizzled_scale_place(step, 0, 0)

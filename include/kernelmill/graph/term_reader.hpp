@@ -13,12 +13,12 @@ public:
     /// The caller gives each contraction and reduction its tile, and each variable its tile or ring, before they are
     /// read.
     side_table<term_id, coordinate_id> results;
-    std::vector<coordinate_id> variables;
+    lean_vector<coordinate_id> variables;
 
     void add(operation const& next) { list.push_back(data_.add(next)); }
 
     /// Makes the values of `roots`, which share their loads. A root may be none.
-    KERNELMILL_INLINE void read(std::vector<term_id> const& roots);
+    KERNELMILL_INLINE void read(lean_vector<term_id> const& roots);
 
     formula value(term_id which) { return data_.of(values_[which]); }
     KERNELMILL_INLINE formula value_as(term_id which, element_type wanted, conversion how = conversion::plain);

@@ -3,10 +3,11 @@
 #include <kernelmill/graph/folds.hpp>
 #include <kernelmill/graph/term_reader.hpp>
 #include <kernelmill/support/overloaded.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE void term_reader::read(std::vector<term_id> const& roots) {
+KERNELMILL_INLINE void term_reader::read(lean_vector<term_id> const& roots) {
     for (term_id const which : terms_under(source_, roots, true)) {
         expr const made = read_term(which);
         values_[which] = made;
@@ -40,7 +41,7 @@ KERNELMILL_INLINE formula term_reader::as_place(formula integer) {
 KERNELMILL_INLINE op::factors term_reader::factors_of(term::contraction const& sum, coordinate_id left,
                                                       coordinate_id right) const {
     auto const tensor_of = [&](term_id scales) {
-        return scales ? data_.tensors.at(std::get<term::tensor>(source_.terms[scales].kind).index) : coordinate_id{};
+        return scales ? data_.tensors.at(held_as<term::tensor>(source_.terms[scales].kind).index) : coordinate_id{};
     };
     return {left, right, types_of(source_, sum), tensor_of(sum.left_scales), tensor_of(sum.right_scales)};
 }
@@ -78,7 +79,7 @@ KERNELMILL_INLINE formula term_reader::read_place(term::place const& place) {
     case stride: break;
     }
     auto const& axes = source_.tensors.at(place.tensor).dimensions;
-    auto const axis = static_cast<std::uint32_t>(std::ranges::find(axes, place.dimension) - axes.begin());
+    auto const axis = static_cast<std::uint32_t>(ranges::find(axes, place.dimension) - axes.begin());
     return data_
         .of(data_.pool.leaf(ex::stride{}, value_type::u64, ex::tensor_axis(place.tensor, axis),
                             {evaluation_time::launch, true}))
@@ -116,7 +117,7 @@ KERNELMILL_INLINE formula term_reader::read_term(term_id which) {
             [&](term::place const& place) { return read_place(place); },
             [&](term::cast const& cast) { return value_as(cast.operand, node.type, cast.how); },
             [&](term::apply const& apply) {
-                std::vector<formula> operands;
+                lean_vector<formula> operands;
                 operands.reserve(apply.operands.size());
                 for (term_id const operand : apply.operands) {
                     bool const converts = rule_of(apply.which).operands[operands.size()] == 'c';

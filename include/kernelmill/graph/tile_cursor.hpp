@@ -3,8 +3,7 @@
 
 #include <kernelmill/graph/coordinate_walk.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -35,12 +34,12 @@ public:
 
     /// One condition for each of `checked` that the value may lie beyond; those that a loop changes come last.
     /// Of a tensor in blocks, it is the block that counts.
-    std::vector<formula> bounds(dimension_set checked, coord::tensor const* blocked = nullptr) {
-        std::vector<int> numbers = members(checked);
-        std::ranges::sort(numbers, {}, [&](int number) {
+    lean_vector<formula> bounds(dimension_set checked, coord::tensor const* blocked = nullptr) {
+        lean_vector<int> numbers = members(checked);
+        ranges::sort_by(numbers, [&](int number) {
             return std::pair{!data_.coordinates[data_.dimension(number).tile_index].given_by, number};
         });
-        std::vector<formula> conditions;
+        lean_vector<formula> conditions;
         for (int const number : numbers) {
             if (!walk.is_interior(number)) {
                 int const block = blocked != nullptr ? block_along(data_, *blocked, number) : 1;
@@ -52,12 +51,12 @@ public:
     }
 
     /// Of the work-items that hold an element, only one stores it.
-    std::vector<formula> ownership() {
-        return tile_.replica ? std::vector{walk.index(tile_.replica) < 1} : std::vector<formula>{};
+    lean_vector<formula> ownership() {
+        return tile_.replica ? lean_vector{walk.index(tile_.replica) < 1} : lean_vector<formula>{};
     }
 
-    std::vector<piece> pieces(index_run run = {}) const {
-        std::vector<piece> all;
+    lean_vector<piece> pieces(index_run run = {}) const {
+        lean_vector<piece> all;
         for (int value = 0; value < count_of(tile_.layout.values); ++value) {
             if (value / run.step % run.length == 0) {
                 all.push_back({value, run.step, run.length});
@@ -69,11 +68,11 @@ public:
 private:
     kernel_graph& data_;
     coord::tile tile_;
-    std::vector<std::pair<int, formula>> origins_;
+    lean_vector<std::pair<int, formula>> origins_;
 };
 
 /// None where there is no condition, or they always hold.
-inline expr conjunction(std::vector<formula> const& conditions) {
+inline expr conjunction(lean_vector<formula> const& conditions) {
     if (conditions.empty()) {
         return {};
     }

@@ -15,13 +15,13 @@ public:
     bool regular = true;
     /// The depth of the statement around them that chooses each dimension's tile, plus one; else 0.
     per_dimension<std::size_t> chosen_at{};
-    std::vector<variable_life> const lives;
+    lean_vector<variable_life> const lives;
 
     /// The dimensions along which a variable lasts longer than the current tile.
     KERNELMILL_INLINE dimension_set outlived(int variable) const;
 
     /// As `read`, with the contractions and reductions under `roots` too.
-    KERNELMILL_INLINE void compute(std::vector<term_id> const& roots);
+    KERNELMILL_INLINE void compute(lean_vector<term_id> const& roots);
 
     /// If `value` is a contraction, or that plus something, has the matrix unit sum it in the variable's own registers.
     KERNELMILL_INLINE bool accumulate(coordinate_id variable, term_id value);
@@ -37,7 +37,7 @@ private:
     KERNELMILL_INLINE coordinate_id operand(term_id which, tile_product const& product);
     KERNELMILL_INLINE op::multiply read_product(tile_product const& product);
 
-    KERNELMILL_INLINE void compute_sums(std::vector<term_id> const& roots);
+    KERNELMILL_INLINE void compute_sums(lean_vector<term_id> const& roots);
 
     kernel_graph& graph_;
     definition const& whole_;

@@ -2,8 +2,7 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/graph/lds_layouts.hpp>
 #include <kernelmill/graph/tile_values.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -30,9 +29,9 @@ KERNELMILL_INLINE dimension_set tile_values::outlived(int variable) const {
 KERNELMILL_INLINE coordinate_id tile_values::add_lds_variable(int index) {
     variable_declaration const& declared = program_.variables[index];
     for (tile_product const& product : program_.outline.products) {
-        auto const& sum = std::get<term::contraction>(whole_.terms[product.term].kind);
+        auto const& sum = held_as<term::contraction>(whole_.terms[product.term].kind);
         for (term_id const input : {sum.left, sum.right}) {
-            auto const* held = std::get_if<term::variable>(&whole_.terms[input].kind);
+            auto const* held = held_if<term::variable>(whole_.terms[input].kind);
             if (held != nullptr && held->index == index && declared.padding == swizzled_rows &&
                 !is_packed(declared.type) && lives[index].zeroed_before == nullptr && declared.dimensions.size() == 2 &&
                 declared.dimensions[1] == product.summed) {
@@ -56,14 +55,14 @@ KERNELMILL_INLINE void tile_values::store_to_lds(formula held, dimension_set spa
 }
 
 KERNELMILL_INLINE tile_product const* tile_values::product_of(term_id which) const {
-    auto const found = std::ranges::find(program_.outline.products, which, &tile_product::term);
+    auto const found = ranges::find(program_.outline.products, which, &tile_product::term);
     return found == program_.outline.products.end() ? nullptr : &*found;
 }
 
 KERNELMILL_INLINE coordinate_id tile_values::operand(term_id which, tile_product const& product) {
     term_node const& node = whole_.terms[which];
-    if (auto const* held = std::get_if<term::variable>(&node.kind)) {
-        auto const* ring = std::get_if<coord::ring>(&graph_.coordinates[variables.at(held->index)].kind);
+    if (auto const* held = held_if<term::variable>(node.kind)) {
+        auto const* ring = held_if<coord::ring>(graph_.coordinates[variables.at(held->index)].kind);
         if (ring != nullptr && ring->row_bytes != 0 && ring->inner == product.summed &&
             (outlived(held->index) & only(product.summed)) == 0) {
             return variables.at(held->index);
@@ -73,7 +72,7 @@ KERNELMILL_INLINE coordinate_id tile_values::operand(term_id which, tile_product
     if (regular) {
         // An operand is masked where it is computed, which must be at the multiply's own tile.
         coordinate_id const tile = tile_of(value(which), node.dimensions);
-        auto const index = static_cast<int>(std::ranges::find(variables, tile) - variables.begin());
+        auto const index = static_cast<int>(ranges::find(variables, tile) - variables.begin());
         bool const is_stale = index < std::ssize(variables) && (outlived(index) & only(product.summed)) != 0;
         return is_stale ? assigned(value(which), node.dimensions) : tile;
     }
@@ -87,7 +86,7 @@ KERNELMILL_INLINE coordinate_id tile_values::operand(term_id which, tile_product
 
 /// All but its sums.
 KERNELMILL_INLINE op::multiply tile_values::read_product(tile_product const& product) {
-    auto const& sum = std::get<term::contraction>(whole_.terms[product.term].kind);
+    auto const& sum = held_as<term::contraction>(whole_.terms[product.term].kind);
     auto const [m, n] = matrix_dimensions(whole_, *graph_.gpu, product);
     bool const left_is_a = (whole_.terms[sum.left].dimensions & only(m)) != 0;
     coordinate_id const left = operand(sum.left, product);
@@ -96,7 +95,7 @@ KERNELMILL_INLINE op::multiply tile_values::read_product(tile_product const& pro
     return {{left_is_a ? both : both.swapped(), {}, m, n, product.summed}};
 }
 
-KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roots) {
+KERNELMILL_INLINE void tile_values::compute_sums(lean_vector<term_id> const& roots) {
     for (term_id const which : terms_under(whole_, roots)) {
         term_node const& node = whole_.terms[which];
         coordinate_id result;
@@ -105,7 +104,7 @@ KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roo
             result = multiply.sums =
                 assigned(graph_.of(graph_.pool.constant(multiply.types.sum(), 0)), node.dimensions);
             add(multiply);
-        } else if (auto const* sum = std::get_if<term::contraction>(&node.kind)) {
+        } else if (auto const* sum = held_if<term::contraction>(node.kind)) {
             read({sum->left, sum->right, sum->left_scales, sum->right_scales});
             element_type const type = types_of(whole_, *sum).sum();
             auto const factor = [&](term_id values, term_id scales) {
@@ -113,7 +112,7 @@ KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roo
             };
             result = reduce(factor(sum->left, sum->left_scales) * factor(sum->right, sum->right_scales),
                             node.dimensions | only(sum->dimension), sum->dimension, ex::add{});
-        } else if (auto const* folded = std::get_if<term::reduction>(&node.kind)) {
+        } else if (auto const* folded = held_if<term::reduction>(node.kind)) {
             read({folded->operand});
             result = reduce(value(folded->operand), node.dimensions | only(folded->dimension), folded->dimension,
                             combining_kind(folded->which));
@@ -122,7 +121,7 @@ KERNELMILL_INLINE void tile_values::compute_sums(std::vector<term_id> const& roo
     }
 }
 
-KERNELMILL_INLINE void tile_values::compute(std::vector<term_id> const& roots) {
+KERNELMILL_INLINE void tile_values::compute(lean_vector<term_id> const& roots) {
     compute_sums(roots);
     read(roots);
 }
@@ -130,7 +129,7 @@ KERNELMILL_INLINE void tile_values::compute(std::vector<term_id> const& roots) {
 KERNELMILL_INLINE bool tile_values::accumulate(coordinate_id variable, term_id assigned_value) {
     term_id summed = assigned_value;
     term_id start;
-    if (auto const* sum = std::get_if<term::apply>(&whole_.terms[summed].kind); sum && sum->which == function::add) {
+    if (auto const* sum = held_if<term::apply>(whole_.terms[summed].kind); sum && sum->which == function::add) {
         bool const comes_last = product_of(sum->operands[1]) != nullptr;
         summed = sum->operands[comes_last ? 1 : 0];
         start = sum->operands[comes_last ? 0 : 1];
@@ -139,14 +138,12 @@ KERNELMILL_INLINE bool tile_values::accumulate(coordinate_id variable, term_id a
     if (product == nullptr || whole_.terms[summed].dimensions != graph_.at<coord::tile>(variable).dimensions) {
         return false;
     }
-    auto const& factors = std::get<term::contraction>(whole_.terms[summed].kind);
+    auto const& factors = held_as<term::contraction>(whole_.terms[summed].kind);
     element_type const type = types_of(whole_, factors).sum();
     // An operand of the sum's type might be the variable itself, and on some targets its sums lie differently.
     tile_product const* first = summed_in_[variable] ? product_of(summed_in_[variable]) : product;
     bool const is_wide = whole_.terms[factors.left].type == type;
-    auto const is_variable = [&](term_id input) {
-        return std::holds_alternative<term::variable>(whole_.terms[input].kind);
-    };
+    auto const is_variable = [&](term_id input) { return holds<term::variable>(whole_.terms[input].kind); };
     if (whole_.terms[summed].type != type || (is_wide && (is_variable(factors.left) || is_variable(factors.right))) ||
         matrix_dimensions(whole_, *graph_.gpu, *first) != matrix_dimensions(whole_, *graph_.gpu, *product) ||
         product_instruction(whole_, *graph_.gpu, *first).sum_layout() !=

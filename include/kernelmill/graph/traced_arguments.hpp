@@ -30,13 +30,13 @@ public:
     KERNELMILL_INLINE argument_set traced_for(op_id which);
 
     /// An extent is written as in "extent(m)".
-    KERNELMILL_INLINE std::vector<std::string> names_of(argument_set some) const;
+    KERNELMILL_INLINE lean_vector<std::string> names_of(argument_set some) const;
 
 private:
     KERNELMILL_INLINE argument_set behind(coordinate_id which);
 
     kernel_graph const& data_;
-    std::vector<argument_set> by_expression_;
+    lean_vector<argument_set> by_expression_;
     side_table<coordinate_id, std::optional<argument_set>> by_coordinate_;
 };
 

@@ -47,8 +47,8 @@ KERNELMILL_INLINE argument_set argument_tracer::traced_for(op_id which) {
     return found;
 }
 
-KERNELMILL_INLINE std::vector<std::string> argument_tracer::names_of(argument_set some) const {
-    std::vector<std::string> names;
+KERNELMILL_INLINE lean_vector<std::string> argument_tracer::names_of(argument_set some) const {
+    lean_vector<std::string> names;
     definition const& source = *data_.source;
     for (unsigned at = 0; at < most_scalars; ++at) {
         if ((std::uint64_t{some.tensors} >> at & 1U) != 0) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kernelmill/graph/kernel_graph.hpp>
-
-#include <vector>
+#include <kernelmill/support/lean_vector.hpp>
 
 namespace kernelmill::detail {
 
@@ -23,11 +22,11 @@ public:
     KERNELMILL_INLINE tracer(kernel_graph const& graph, op_list const& traced, bool nested = true);
     explicit tracer(kernel_graph const& graph) : tracer(graph, graph.bodies[graph.root]) {}
 
-    std::vector<trace_event> const& events() const { return events_; }
+    lean_vector<trace_event> const& events() const { return events_; }
 
     /// Only the operation's own, not those of its body.
-    std::vector<trace_event> events_by(op_id which) const { return look_up(which.index, true); }
-    std::vector<trace_event> events_of(coordinate_id which) const { return look_up(which.index, false); }
+    lean_vector<trace_event> events_by(op_id which) const { return look_up(which.index, true); }
+    lean_vector<trace_event> events_of(coordinate_id which) const { return look_up(which.index, false); }
     KERNELMILL_INLINE op_list writers(coordinate_id which) const;
     KERNELMILL_INLINE op_list readers(coordinate_id which) const;
 
@@ -36,31 +35,31 @@ public:
 
 private:
     /// Each event's operation or coordinate in the high half and its place in the low, sorted. Made on first use.
-    using event_index = std::vector<std::uint64_t>;
+    using event_index = lean_vector<std::uint64_t>;
 
-    KERNELMILL_INLINE std::vector<trace_event> look_up(std::uint32_t key, bool by_operation) const;
+    KERNELMILL_INLINE lean_vector<trace_event> look_up(std::uint32_t key, bool by_operation) const;
     kernel_graph const* graph_;
-    std::vector<trace_event> events_;
+    lean_vector<trace_event> events_;
     mutable event_index by_operation_;
     mutable event_index by_coordinate_;
 };
 
 /// What one coordinate is a view of, or is computed from, with the strides, sizes and extents that go into that.
 struct coordinate_parts {
-    std::vector<coordinate_id> coordinates;
-    std::vector<expr> numbers;
+    lean_vector<coordinate_id> coordinates;
+    lean_vector<expr> numbers;
 };
 
 KERNELMILL_INLINE coordinate_parts parts_of(kernel_graph const& graph, coordinate_id which);
 
 /// `roots`, their parts, the parts of those, and so on.
-KERNELMILL_INLINE id_set<coordinate_id> sources_of(kernel_graph const& graph, std::vector<coordinate_id> roots);
+KERNELMILL_INLINE id_set<coordinate_id> sources_of(kernel_graph const& graph, lean_vector<coordinate_id> roots);
 
 /// Those that the operation itself holds: a value, the set-up of a loop, the number of a slot.
 KERNELMILL_INLINE bounded_vector<expr, 2> expressions_of(operation const& held);
 
 /// The coordinates other than tiles that an operation's addresses, masks and expressions start from.
-KERNELMILL_INLINE std::vector<coordinate_id> indices_of(kernel_graph const& graph, op_id which);
+KERNELMILL_INLINE lean_vector<coordinate_id> indices_of(kernel_graph const& graph, op_id which);
 
 } // namespace kernelmill::detail
 

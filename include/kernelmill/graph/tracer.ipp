@@ -1,5 +1,6 @@
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tracer.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -26,7 +27,7 @@ KERNELMILL_INLINE tracer::tracer(kernel_graph const& graph, op_list const& trace
     }
 }
 
-KERNELMILL_INLINE std::vector<trace_event> tracer::look_up(std::uint32_t key, bool by_operation) const {
+KERNELMILL_INLINE lean_vector<trace_event> tracer::look_up(std::uint32_t key, bool by_operation) const {
     event_index& index = by_operation ? by_operation_ : by_coordinate_;
     if (index.empty()) {
         for (trace_event const& event : events_) {
@@ -34,7 +35,7 @@ KERNELMILL_INLINE std::vector<trace_event> tracer::look_up(std::uint32_t key, bo
         }
         std::ranges::sort(index);
     }
-    std::vector<trace_event> found;
+    lean_vector<trace_event> found;
     for (auto at = std::ranges::lower_bound(index, std::uint64_t{key} << 32U); at != index.end() && *at >> 32U == key;
          ++at) {
         found.push_back(events_[static_cast<std::uint32_t>(*at)]);
@@ -109,21 +110,21 @@ KERNELMILL_INLINE coordinate_parts parts_of(kernel_graph const& graph, coordinat
                                  parts.coordinates.push_back(kind.offset);
                              },
                              [&](coord::tile const& kind) {
-                                 std::ranges::copy_if(kind.origin, std::back_inserter(parts.coordinates),
-                                                      [](coordinate_id origin) { return static_cast<bool>(origin); });
+                                 ranges::copy_if(kind.origin, std::back_inserter(parts.coordinates),
+                                                 [](coordinate_id origin) { return static_cast<bool>(origin); });
                              },
                          });
     return parts;
 }
 
-KERNELMILL_INLINE id_set<coordinate_id> sources_of(kernel_graph const& graph, std::vector<coordinate_id> roots) {
+KERNELMILL_INLINE id_set<coordinate_id> sources_of(kernel_graph const& graph, lean_vector<coordinate_id> roots) {
     id_set<coordinate_id> found;
     while (!roots.empty()) {
         coordinate_id const next = roots.back();
         roots.pop_back();
         if (!found.contains(next)) {
             found.insert(next);
-            std::ranges::copy(parts_of(graph, next).coordinates, std::back_inserter(roots));
+            ranges::copy(parts_of(graph, next).coordinates, std::back_inserter(roots));
         }
     }
     return found;
@@ -144,10 +145,10 @@ KERNELMILL_INLINE bounded_vector<expr, 2> expressions_of(operation const& held) 
     });
 }
 
-KERNELMILL_INLINE std::vector<coordinate_id> indices_of(kernel_graph const& graph, op_id which) {
-    std::vector<coordinate_id> found;
+KERNELMILL_INLINE lean_vector<coordinate_id> indices_of(kernel_graph const& graph, op_id which) {
+    lean_vector<coordinate_id> found;
     for (expr const value : expressions_of(graph.operations[which])) {
-        std::ranges::copy(graph.pool.coordinates_in(value), std::back_inserter(found));
+        ranges::copy(graph.pool.coordinates_in(value), std::back_inserter(found));
     }
     tracer const trace(graph, {which}, false);
     for (trace_event const& event : trace.events()) {
@@ -155,7 +156,7 @@ KERNELMILL_INLINE std::vector<coordinate_id> indices_of(kernel_graph const& grap
             found.push_back(event.of);
         }
     }
-    std::erase_if(found, [&](coordinate_id other) { return graph.is<coord::tile>(other); });
+    erase_if(found, [&](coordinate_id other) { return graph.is<coord::tile>(other); });
     // What is stored, picked or masked is compared with the extents.
     move_view const move = view_move(graph.operations[which]);
     dimension_set compared = visit_any<dimension_set>(graph.operations[which], [&]<class Kind>(Kind const& kind) {

@@ -13,8 +13,8 @@ public:
     void run() {
         // Producers run ahead of all else, and arrival barriers are set up once.
         int start = 0;
-        for (coordinate_id const which : data_.gpu->producer_waves > 0 ? data_.rings : std::vector<coordinate_id>{}) {
-            std::erase(used_, which);
+        for (coordinate_id const which : data_.gpu->producer_waves > 0 ? data_.rings : lean_vector<coordinate_id>{}) {
+            detail::erase(used_, which);
             data_.at<coord::ring>(which).first_byte = std::exchange(start, start + bytes_of_ring(which));
         }
         // The mover reads results in the background.
@@ -26,9 +26,9 @@ public:
             ring.first_barrier_byte = std::exchange(start, start + 2 * ring.slots * data_.gpu->arrival_barrier_bytes);
         }
         reserve(start);
-        std::vector<coordinate_id> placed;
+        lean_vector<coordinate_id> placed;
         for (coordinate_id const which : used_) {
-            std::erase_if(placed, [&](coordinate_id other) { return lives_[other].last < lives_[which].first; });
+            erase_if(placed, [&](coordinate_id other) { return lives_[other].last < lives_[which].first; });
             int const first = lowest_free_byte(which, start, placed);
             data_.at<coord::ring>(which).first_byte = first;
             reserve(first + bytes_of_ring(which));
@@ -53,15 +53,14 @@ private:
     void reserve(int end) {
         data_.lds_bytes = std::max(data_.lds_bytes, end);
         if (end > data_.gpu->lds_bytes) {
-            throw tile_too_large(
-                fmt::format("the kernel's tiles do not fit: they need {} bytes of LDS or more, but the "
-                            "limit on {} is {}; use smaller tiles or fewer stages",
-                            end, data_.gpu->name, data_.gpu->lds_bytes));
+            throw tile_too_large(formatted("the kernel's tiles do not fit: they need {} bytes of LDS or more, but the "
+                                           "limit on {} is {}; use smaller tiles or fewer stages",
+                                           end, data_.gpu->name, data_.gpu->lds_bytes));
         }
     }
 
     /// `placed` are in the order of their bytes.
-    int lowest_free_byte(coordinate_id which, int start, std::vector<coordinate_id> const& placed) const {
+    int lowest_free_byte(coordinate_id which, int start, lean_vector<coordinate_id> const& placed) const {
         int const alignment =
             data_.at<coord::ring>(which).row_bytes != 0 ? data_.gpu->lds_slot_alignment : widest_access_bytes;
         std::int64_t first = round_up(start, alignment);
@@ -111,7 +110,7 @@ private:
     kernel_graph& data_;
     int now_ = 0;
     /// In the order of their first use.
-    std::vector<coordinate_id> used_;
+    lean_vector<coordinate_id> used_;
     side_table<coordinate_id, ring_life> lives_;
 };
 

@@ -52,13 +52,13 @@ private:
                  "barrier; assign one to a variable with the dimensions of the other beforehand, or use km::select");
         }
         coordinate_id const twin = twin_of(link.narrow, wanted);
-        if (auto* reduce = std::get_if<op::reduce_tile>(&data_.operations[link.by])) {
+        if (auto* reduce = held_if<op::reduce_tile>(data_.operations[link.by])) {
             reduce->tile = twin;
             after_[link.by].push_back(add_relayout(data_, link.narrow, twin));
             return;
         }
         before_[link.by].push_back(add_relayout(data_, twin, link.narrow));
-        if (auto* assign = std::get_if<op::assign>(&data_.operations[link.by])) {
+        if (auto* assign = held_if<op::assign>(data_.operations[link.by])) {
             expr const old_leaf = data_.value_of(link.narrow);
             expr const new_leaf = data_.value_of(twin);
             assign->value =
@@ -95,7 +95,7 @@ private:
 
     /// The elements of a block are reduced by lanes that can exchange registers.
     void gather_blocks(op_id which) {
-        auto* reduce = std::get_if<op::reduce_tile>(&data_.operations[which]);
+        auto* reduce = held_if<op::reduce_tile>(data_.operations[which]);
         if (reduce == nullptr || reduce->block == 0 || block_lane_bits(data_, *reduce)) {
             return;
         }

@@ -1,7 +1,6 @@
 #include <kernelmill/define/work_shares.hpp>
 #include <kernelmill/passes/assign_workgroups.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -41,9 +40,8 @@ KERNELMILL_INLINE void assign_workgroups::run(kernel_graph& data) {
 
     // Those that share a sum have no operand in common, and their tiles are not numbered as they are.
     bool const gains =
-        banded && !data.cut.shares_sums() && std::ranges::any_of(data.source->terms, [](term_node const& node) {
-            return std::holds_alternative<term::contraction>(node.kind);
-        });
+        banded && !data.cut.shares_sums() &&
+        ranges::any_of(data.source->terms, [](term_node const& node) { return holds<term::contraction>(node.kind); });
     int const chiplets = data.cut.options.chiplets != 0 ? data.cut.options.chiplets : gains ? data.gpu->chiplets : 1;
     transform::split grid{chiplets > 1 ? data.add_index("collected workgroup") : data.tile_number};
     if (banded) {

@@ -18,8 +18,8 @@ KERNELMILL_INLINE void carry_windows::run(kernel_graph& data) {
         op_list openings;
         for (op_id const inner : op_list(data.bodies[data.body_of(which)])) {
             for (op_id const step : data.get_if<op::fill>(inner) != nullptr ? data.flatten({inner}) : op_list{}) {
-                auto* load = std::get_if<op::load>(&data.operations[step]);
-                auto* copy = std::get_if<op::direct_copy>(&data.operations[step]);
+                auto* load = held_if<op::load>(data.operations[step]);
+                auto* copy = held_if<op::direct_copy>(data.operations[step]);
                 coordinate_id const tensor = copy != nullptr                          ? copy->tensor
                                              : load != nullptr && load->picks.empty() ? load->tensor
                                                                                       : coordinate_id{};

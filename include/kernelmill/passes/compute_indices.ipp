@@ -5,8 +5,7 @@
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/compute_indices.hpp>
 #include <kernelmill/support/overloaded.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -73,9 +72,8 @@ inline void index_body(kernel_graph& data, tracer const& trace, body_id body, co
             move.loads = data.plans.add(planner.lds_move({move.tile, move.ring}, false));
         },
         [&](op::assign& assign) {
-            bool const reads_index =
-                std::ranges::any_of(data.pool.coordinates_in(assign.value),
-                                    [&](coordinate_id input) { return !data.is<coord::tile>(input); });
+            bool const reads_index = ranges::any_of(data.pool.coordinates_in(assign.value),
+                                                    [&](coordinate_id input) { return !data.is<coord::tile>(input); });
             assign.plan = assign.masked != 0 || reads_index
                               ? data.plans.add(planner.placed_assignment(assign, reads_index))
                               : plan_id{};

@@ -1,7 +1,7 @@
 #include <kernelmill/graph/folds.hpp>
 #include <kernelmill/passes/fold_tiles.hpp>
+#include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
 #include <numeric>
 
 namespace kernelmill::detail {
@@ -41,7 +41,7 @@ inline folded_layout fold_layout(lane_layout const& whole, int dimension, int ex
 inline coordinate_id add_fold_space(kernel_graph& data, op::combination const& whole, int parts) {
     coord::tile const result = data.at<coord::tile>(whole.tile);
     int bytes = bytes_of(result.type);
-    std::vector<std::pair<coordinate_id, int>> steps{{data.dimension(whole.dimension).within_tile, bytes}};
+    lean_vector<std::pair<coordinate_id, int>> steps{{data.dimension(whole.dimension).within_tile, bytes}};
     bytes *= parts;
     for (int const number : members(result.dimensions)) {
         steps.emplace_back(data.dimension(number).within_tile, bytes);
@@ -74,7 +74,7 @@ KERNELMILL_INLINE void fold_tiles::run(kernel_graph& data) {
         data.lay_out(nearby.tile, folded.layout);
 
         lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{folded.parts, whole.dimension, 1}}};
-        std::ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
+        ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
         op::combination rest = whole;
         rest.source = data.add_tile(source.type, source.dimensions);
         data.lay_out(rest.source, every_part);

@@ -1,5 +1,6 @@
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/fuse_loops.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -17,8 +18,8 @@ public:
         }
         // These have no connections, and yet their place matters.
         using fences = kind_set<op::barrier, op::check, op::no_op, op::wait_all, op::block>;
-        fenced_ = std::ranges::any_of(data.flatten({which}),
-                                      [&](op_id inner) { return is_among(fences{}, data.operations[inner]); });
+        fenced_ = ranges::any_of(data.flatten({which}),
+                                 [&](op_id inner) { return is_among(fences{}, data.operations[inner]); });
     }
 
     void add(touched_set const& other) {
@@ -28,9 +29,9 @@ public:
     }
 
     bool commutes_with(touched_set const& other) const {
-        return !fenced_ && !other.fenced_ && std::ranges::none_of(other.written_, [&](coordinate_id of) {
+        return !fenced_ && !other.fenced_ && ranges::none_of(other.written_, [&](coordinate_id of) {
             return read_.contains(of) || written_.contains(of);
-        }) && std::ranges::none_of(other.read_, [&](coordinate_id of) { return written_.contains(of); });
+        }) && ranges::none_of(other.read_, [&](coordinate_id of) { return written_.contains(of); });
     }
 
 private:
@@ -74,7 +75,7 @@ inline bool fuse_with_next(kernel_graph& data, op_list& list, std::size_t place)
             before.push_back(list[place]);
             append(before, after);
             auto const start = list.begin() + static_cast<std::ptrdiff_t>(place);
-            list.erase(std::ranges::copy(before, start).out);
+            list.erase(ranges::copy(before, start));
             return true;
         }
         (is_free ? before : after).push_back(list[next]);

@@ -1,8 +1,7 @@
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/fuse_moves.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -32,7 +31,7 @@ inline bool only_feeds(kernel_graph const& data, tracer const& trace, op_id whic
     coordinate_id const tile = trace.events_by(which).back().of;
     op_list const readers = trace.readers(tile);
     return trace.writers(tile).size() == 1 && !readers.empty() &&
-           std::ranges::all_of(readers, [&](op_id reader) { return leaders[reader] == last; });
+           ranges::all_of(readers, [&](op_id reader) { return leaders[reader] == last; });
 }
 
 inline bool stores_alike(kernel_graph const& data, op_id first, op_id second) {
@@ -51,7 +50,7 @@ inline op_list take_group(kernel_graph const& data, tracer const& trace, op_list
     op_list stores;
     auto const can_join = [&](op_id which) {
         return (stores_alike(data, which, group.back()) || only_feeds(data, trace, which, leaders, last)) &&
-               std::ranges::none_of(stores, [&](op_id store) { return would_race(data, which, store); });
+               ranges::none_of(stores, [&](op_id store) { return would_race(data, which, store); });
     };
     do {
         group.push_back(rest.back());

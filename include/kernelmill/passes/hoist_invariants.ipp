@@ -1,7 +1,6 @@
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/hoist_invariants.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -24,10 +23,10 @@ public:
         for (op_id const which : body_) {
             auto const* product = data_.get_if<op::multiply>(which);
             for (coordinate_id const operand :
-                 product != nullptr ? std::vector{product->a, product->b} : std::vector<coordinate_id>{}) {
+                 product != nullptr ? lean_vector{product->a, product->b} : lean_vector<coordinate_id>{}) {
                 // Half of an operand outside the loop would keep the rest from running ahead.
                 id_set<op_id> const parts = inside_.dependencies(operand);
-                bool const whole = std::ranges::all_of(parts, [&](op_id part) { return invariant_.contains(part); });
+                bool const whole = ranges::all_of(parts, [&](op_id part) { return invariant_.contains(part); });
                 (whole ? chosen_ : operand_parts).insert(parts);
             }
         }
@@ -38,14 +37,14 @@ public:
                 return !event.reads() || writers.empty() || chosen_.contains(writers.front());
             };
             if (!chosen_.contains(which) && !operand_parts.contains(which) &&
-                std::ranges::all_of(inside_.events_by(which), is_outside) &&
+                ranges::all_of(inside_.events_by(which), is_outside) &&
                 data_.lane_elements(written_by(which)) <= room) {
                 room -= data_.lane_elements(written_by(which));
                 chosen_.insert(which);
             }
         }
         op_list hoisted = body_;
-        std::erase_if(hoisted, [&](op_id which) { return !chosen_.contains(which); });
+        erase_if(hoisted, [&](op_id which) { return !chosen_.contains(which); });
         return hoisted;
     }
 
@@ -58,7 +57,7 @@ private:
             (data_.at<coord::tile>(written_by(which)).dimensions & looped_) != 0) {
             return false;
         }
-        return std::ranges::all_of(inside_.events_by(which), [&](trace_event const& event) {
+        return ranges::all_of(inside_.events_by(which), [&](trace_event const& event) {
             op_list const writers = inside_.writers(event.of);
             return !event.reads() || writers.empty() || (writers.size() == 1 && invariant_.contains(writers.front()));
         });
@@ -82,8 +81,7 @@ KERNELMILL_INLINE void hoist_invariants::run(kernel_graph& data) {
         op_list list;
         if (is_among(kind_set<op::for_loop, op::repeat>{}, data.operations[which]) && data.divergence_of(which) == 0) {
             list = invariant_finder(data, whole, which).choose();
-            std::erase_if(data.bodies[data.body_of(which)],
-                          [&](op_id inner) { return std::ranges::count(list, inner) != 0; });
+            erase_if(data.bodies[data.body_of(which)], [&](op_id inner) { return ranges::count(list, inner) != 0; });
         }
         list.push_back(which);
         return list;

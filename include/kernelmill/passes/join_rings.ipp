@@ -1,18 +1,17 @@
 #include <kernelmill/passes/join_rings.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
 /// Leaves the first acquire and the first await of a trip, and the last release of each body, all on the first ring.
-inline void keep_outer_steps(kernel_graph& data, op_id loop, std::vector<coordinate_id> const& joined) {
+inline void keep_outer_steps(kernel_graph& data, op_id loop, lean_vector<coordinate_id> const& joined) {
     id_set<op_id> dropped;
     std::uint64_t kinds_seen = 0;
     auto const is_joined = [&](op_id which) {
         return is_among(op::slot_steps{}, data.operations[which]) &&
-               std::ranges::count(joined,
-                                  visit_kinds<coordinate_id>(op::slot_steps{}, data.operations[which],
-                                                             [](op::slot_step const& step) { return step.ring; })) != 0;
+               ranges::count(joined, visit_kinds<coordinate_id>(op::slot_steps{}, data.operations[which],
+                                                                [](op::slot_step const& step) { return step.ring; })) !=
+                   0;
     };
     for (op_id const which : data.flatten({loop})) {
         if (is_joined(which) && data.get_if<op::release_slot>(which) == nullptr) {
@@ -25,7 +24,7 @@ inline void keep_outer_steps(kernel_graph& data, op_id loop, std::vector<coordin
     for (body_id const body : data.all_bodies()) {
         op_id last;
         for (op_id const which : data.bodies[body]) {
-            if (auto* release = std::get_if<op::release_slot>(&data.operations[which]);
+            if (auto* release = held_if<op::release_slot>(data.operations[which]);
                 release != nullptr && is_joined(which)) {
                 release->ring = joined.front();
                 if (op_id const earlier = std::exchange(last, which)) {
@@ -33,13 +32,13 @@ inline void keep_outer_steps(kernel_graph& data, op_id loop, std::vector<coordin
                 }
             }
         }
-        std::erase_if(data.bodies[body], [&](op_id which) { return dropped.contains(which); });
+        erase_if(data.bodies[body], [&](op_id which) { return dropped.contains(which); });
     }
 }
 
 /// Each takes whole groups of the eight rows that the swizzle spans. Only matrix instructions may read the tile, so
 /// that one lane can release it for its warp.
-inline void share_copies(kernel_graph& data, std::vector<coordinate_id> const& joined) {
+inline void share_copies(kernel_graph& data, lean_vector<coordinate_id> const& joined) {
     auto const shared_along = [&](coordinate_id which) {
         auto const& ring = data.at<coord::ring>(which);
         return ring.outer == data.cut.along_m || ring.inner == data.cut.along_m ? data.cut.along_n : data.cut.along_m;
@@ -49,7 +48,7 @@ inline void share_copies(kernel_graph& data, std::vector<coordinate_id> const& j
         return ring.grain.bits <= 16 &&
                data.dimension(ring.outer).tile % (8 * data.cut.cluster_along(shared_along(which))) == 0;
     };
-    if (data.cut.cluster_size() > 1 && std::ranges::all_of(joined, divides)) {
+    if (data.cut.cluster_size() > 1 && ranges::all_of(joined, divides)) {
         for (coordinate_id const which : joined) {
             data.at<coord::ring>(which).multicast_along = shared_along(which);
         }
@@ -59,7 +58,7 @@ inline void share_copies(kernel_graph& data, std::vector<coordinate_id> const& j
 /// A tile program's rings stay apart, as one may be free long before another.
 KERNELMILL_INLINE void join_rings::run(kernel_graph& data) {
     for (op_id const loop : data.source->program ? op_list{} : op_list(data.bodies[data.root])) {
-        std::vector<coordinate_id> joined;
+        lean_vector<coordinate_id> joined;
         bool all_moved = true;
         for (op_id const which : data.flatten({loop})) {
             if (auto const* fill = data.get_if<op::fill>(which)) {

@@ -33,7 +33,7 @@ KERNELMILL_INLINE void lower_contractions::run(kernel_graph& data) {
             continue;
         }
         op_list body;
-        std::erase_if(rest, [&](op_id which) {
+        erase_if(rest, [&](op_id which) {
             if (loop.operands.contains(which)) {
                 body.push_back(which);
             }

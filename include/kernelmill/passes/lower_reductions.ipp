@@ -1,6 +1,7 @@
 #include <kernelmill/graph/folds.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/lower_reductions.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -20,7 +21,7 @@ public:
     /// `result` is the tile that will hold what the loop gathers, if any.
     op_id add_loop(op_list body, coordinate_id result = {}) {
         tracer const trace(data_, body);
-        if (std::ranges::any_of(results_, [&](coordinate_id tile) { return !trace.readers(tile).empty(); })) {
+        if (ranges::any_of(results_, [&](coordinate_id tile) { return !trace.readers(tile).empty(); })) {
             results_.clear();
             countdown_ =
                 countdown_ ? coordinate_id{} : data_.add_counter(most_extent / data_.dimension(data_.cut.reduced).tile);
@@ -38,7 +39,7 @@ public:
 private:
     kernel_graph& data_;
     /// Of this round: its results, and its counter if it goes backwards.
-    std::vector<coordinate_id> results_;
+    lean_vector<coordinate_id> results_;
     coordinate_id countdown_;
 };
 
@@ -116,7 +117,7 @@ private:
 
     void add_load(op::load load) {
         load.picks = current(load.picks);
-        auto const earlier = std::ranges::find_if(loads_, [&](op::load const& other) {
+        auto const earlier = ranges::find_if(loads_, [&](op::load const& other) {
             return other.tensor == load.tensor && std::ranges::equal(other.picks, load.picks, [](pick one, pick two) {
                        return one.dimension == two.dimension && one.places == two.places;
                    });
@@ -168,7 +169,7 @@ private:
 
     kernel_graph& data_;
     op_list lowered_;
-    std::vector<op::load> loads_;
+    lean_vector<op::load> loads_;
     /// By tile, the earlier one that holds the same; by value, the tile that was assigned it.
     side_table<coordinate_id, coordinate_id> replacement_;
     side_table<expr, coordinate_id> assigned_;

@@ -1,7 +1,6 @@
 #include <kernelmill/graph/matrix_layouts.hpp>
 #include <kernelmill/passes/multiply_in_lds.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -16,15 +15,15 @@ inline bool can_overlap(kernel_graph const& data, op_list const& body) {
         }
         return is_among(kind_set<op::finish_multiplies, op::await_slot, op::release_slot>{}, data.operations[which]);
     };
-    return std::ranges::all_of(body, allows_it) &&
-           std::ranges::any_of(body, [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; });
+    return ranges::all_of(body, allows_it) &&
+           ranges::any_of(body, [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; });
 }
 
 /// Each trip finishes the multiplies of the one before and releases its slots; the last trip's follow the loop.
 inline op_list overlap_trips(kernel_graph& data, op_id which) {
     op::for_loop const loop = *data.get_if<op::for_loop>(which);
     op_list body;
-    std::vector<op::release_slot> releases;
+    lean_vector<op::release_slot> releases;
     int started = 0;
     for (op_id const inner : data.bodies[loop.body]) {
         if (auto const* release = data.get_if<op::release_slot>(inner)) {

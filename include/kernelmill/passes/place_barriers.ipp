@@ -3,6 +3,7 @@
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/place_barriers.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -29,9 +30,9 @@ private:
         bool replicated = false;
     };
 
-    using access_list = std::vector<shared_access>;
+    using access_list = lean_vector<shared_access>;
 
-    bool is_staged(coordinate_id memory) const { return std::ranges::count(data_.rings, memory) != 0; }
+    bool is_staged(coordinate_id memory) const { return ranges::count(data_.rings, memory) != 0; }
 
     bool is_shared(coordinate_id memory) const {
         if (data_.is<coord::ring>(memory)) {
@@ -50,8 +51,8 @@ private:
             return false;
         }
         if (earlier.memory != later.memory) {
-            auto const* one = std::get_if<coord::ring>(&data_.coordinates[earlier.memory].kind);
-            auto const* other = std::get_if<coord::ring>(&data_.coordinates[later.memory].kind);
+            auto const* one = held_if<coord::ring>(data_.coordinates[earlier.memory].kind);
+            auto const* other = held_if<coord::ring>(data_.coordinates[later.memory].kind);
             return one != nullptr && other != nullptr &&
                    one->first_byte < other->first_byte + other->slots * other->slot_bytes &&
                    other->first_byte < one->first_byte + one->slots * one->slot_bytes;
@@ -70,7 +71,7 @@ private:
             return known.memory == added.memory && known.sequence == added.sequence && known.writes == added.writes &&
                    known.replicated == added.replicated && (!known.owned || have_same_owners(known, added));
         };
-        if (std::ranges::none_of(list, says_as_much)) {
+        if (ranges::none_of(list, says_as_much)) {
             list.push_back(added);
         }
     }
@@ -100,14 +101,14 @@ private:
 
     void follow_step(op_id which, access_list const& accesses) {
         for (shared_access const& later : accesses) {
-            if (std::ranges::any_of(pending_, [&](shared_access const& earlier) { return race(earlier, later); })) {
+            if (ranges::any_of(pending_, [&](shared_access const& earlier) { return race(earlier, later); })) {
                 guards_[which] =
                     std::max(guards_[which], data_.is<coord::ring>(later.memory) ? guard::lds : guard::global);
             }
         }
         auto const* given = data_.get_if<op::barrier>(which);
         guard const passed = given == nullptr ? guards_[which] : given->global ? guard::global : guard::lds;
-        std::erase_if(pending_, [&](shared_access const& access) {
+        erase_if(pending_, [&](shared_access const& access) {
             return passed >= (data_.is<coord::ring>(access.memory) ? guard::lds : guard::global);
         });
         for (shared_access const& access : accesses) {
@@ -122,7 +123,7 @@ private:
             auto const overwrites = [&](shared_access const& other) {
                 return other.writes && other.memory == read.memory;
             };
-            if (read.replicated && std::ranges::any_of(accesses, overwrites)) {
+            if (read.replicated && ranges::any_of(accesses, overwrites)) {
                 fail("under divergent lanes, {} is both read and written, but several work-items hold each element "
                      "that is read; read it into a variable beforehand",
                      data_.is<coord::ring>(read.memory)
@@ -140,7 +141,7 @@ private:
         auto const* loop = data_.get_if<op::for_loop>(which);
         access_list const inner = accesses_of(which, nullptr);
         if (loop != nullptr &&
-            std::ranges::any_of(inner, [&](shared_access const& access) { return is_staged(access.memory); })) {
+            ranges::any_of(inner, [&](shared_access const& access) { return is_staged(access.memory); })) {
             for (int trip = 0; trip <= data_.cut.stages; ++trip) {
                 walk.bind(loop->counter, data_.value_of(loop->counter) + trip * loop->step);
                 follow(loop->body, walk);

@@ -1,4 +1,5 @@
 #include <kernelmill/passes/prefetch.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -78,7 +79,7 @@ private:
             auto const* advance = data_.get_if<op::advance_window>(which);
             bool const early = load != nullptr
                                    ? load->window && reserve_registers(*load)
-                                   : advance != nullptr && std::ranges::count(early_windows_, advance->window) != 0;
+                                   : advance != nullptr && ranges::count(early_windows_, advance->window) != 0;
             if (!early) {
                 continue;
             }
@@ -86,10 +87,10 @@ private:
                 early_windows_.push_back(load->window);
             }
             loads_.push_back(which);
-            std::erase(data_.bodies[fill], which);
+            detail::erase(data_.bodies[fill], which);
             for (op_id const step : data_.bodies[fill]) {
                 if (body_id const fused = data_.body_of(step)) {
-                    std::erase(data_.bodies[fused], which);
+                    detail::erase(data_.bodies[fused], which);
                 }
             }
         }
@@ -138,7 +139,7 @@ private:
     int budget_;
     int slots_ = 1;
     op_list loads_;
-    std::vector<coordinate_id> early_windows_;
+    lean_vector<coordinate_id> early_windows_;
     op_list fills_;
     op_list copies_;
     op_list fetches_;

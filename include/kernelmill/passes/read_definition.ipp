@@ -11,9 +11,9 @@ public:
     op_list read() {
         std::size_t place = 0;
         for (term_id const which : source_.terms.ids()) {
-            if (auto const* sum = std::get_if<term::contraction>(&source_.terms[which].kind)) {
+            if (auto const* sum = held_if<term::contraction>(source_.terms[which].kind)) {
                 terms_.results[which] = read_contraction(*sum, outline_.products[place++]);
-            } else if (auto const* folded = std::get_if<term::reduction>(&source_.terms[which].kind)) {
+            } else if (auto const* folded = held_if<term::reduction>(source_.terms[which].kind)) {
                 terms_.results[which] = read_reduction(*folded);
             }
         }
@@ -24,7 +24,7 @@ public:
 private:
     /// All that they need is read before any of them writes.
     void read_stores() {
-        std::vector<term_id> roots;
+        lean_vector<term_id> roots;
         for (store_declaration const& store : source_.stores) {
             roots.push_back(store.value);
             for (indexed_axis const axis : store.axes) {

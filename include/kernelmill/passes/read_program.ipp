@@ -1,6 +1,7 @@
 #include <kernelmill/define/statement_builder.hpp>
 #include <kernelmill/graph/tile_values.hpp>
 #include <kernelmill/passes/read_program.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -22,7 +23,7 @@ private:
         dimension_set divergent = 0;
     };
 
-    void read_list(std::vector<statement> const& list) {
+    void read_list(lean_vector<statement> const& list) {
         for (statement const& next : list) {
             for (std::size_t index = 0; index < terms_.lives.size(); ++index) {
                 if (terms_.lives[index].zeroed_before == &next &&
@@ -70,7 +71,7 @@ private:
         case chosen_tile: read_chosen_tile(next); break;
         case tile_loop:
             terms_.list.push_back(data_.add_tile_loop(next.dimension, body_of(next, true)));
-            std::get<op::for_loop>(data_.operations[terms_.list.back()]).unroll = next.unroll;
+            held_as<op::for_loop>(data_.operations[terms_.list.back()]).unroll = next.unroll;
             break;
         case scope: append(terms_.list, body_of(next, true)); break;
         case block: terms_.add(op::block{data_.add_body(body_of(next))}); break;
@@ -87,18 +88,18 @@ private:
 
     void read_write(statement const& next) {
         term_node const& target = source_.terms[next.target];
-        auto const* held = std::get_if<term::variable>(&target.kind);
+        auto const* held = held_if<term::variable>(target.kind);
         if (held != nullptr && data_.is<coord::tile>(terms_.variables[held->index])) {
             read_assignment(held->index, next.value);
             return;
         }
         term::gather picked;
-        if (auto const* tensor = std::get_if<term::tensor>(&target.kind)) {
+        if (auto const* tensor = held_if<term::tensor>(target.kind)) {
             picked.tensor = tensor->index;
         } else {
-            picked = held != nullptr ? term::gather{-1, held->index} : std::get<term::gather>(target.kind);
+            picked = held != nullptr ? term::gather{-1, held->index} : held_as<term::gather>(target.kind);
         }
-        std::vector<term_id> roots{next.value};
+        lean_vector<term_id> roots{next.value};
         for (indexed_axis const axis : picked.axes) {
             roots.push_back(axis.place);
         }
@@ -117,7 +118,7 @@ private:
     void read_assignment(int index, term_id value) {
         coordinate_id& home = terms_.variables[index];
         dimension_set const spanned = data_.at<coord::tile>(home).dimensions;
-        std::vector<int> const carried = members(terms_.outlived(index));
+        lean_vector<int> const carried = members(terms_.outlived(index));
         if (carried.empty() && terms_.accumulate(home, value)) {
             return;
         }
@@ -137,7 +138,7 @@ private:
 
     bool is_variable(formula held) const {
         coordinate_id const tile = data_.as_tile(held);
-        return tile && std::ranges::count(terms_.variables, tile) != 0;
+        return tile && ranges::count(terms_.variables, tile) != 0;
     }
 
     /// Under divergent lanes, one that has dimensions takes on theirs.
@@ -152,7 +153,7 @@ private:
     }
 
     void read_branch(statement const& next) {
-        if (auto const* known = std::get_if<term::constant>(&source_.terms[next.value].kind)) {
+        if (auto const* known = held_if<term::constant>(source_.terms[next.value].kind)) {
             append(terms_.list, nested(next, true, [&] { read_list(known->bits != 0 ? next.body : next.otherwise); }));
             return;
         }
@@ -175,7 +176,7 @@ private:
     }
 
     /// A u32 that has no dimension, for use where tiles cannot be read. It adds what must surround its uses to `lets`.
-    formula as_index(formula held, std::uint64_t most, std::vector<op::let>& lets) {
+    formula as_index(formula held, std::uint64_t most, lean_vector<op::let>& lets) {
         if (data_.pool.facts_of(held).when != evaluation_time::execution) {
             return held;
         }
@@ -183,7 +184,7 @@ private:
         return data_.value_of(lets.back().index);
     }
 
-    void add_within(std::vector<op::let> const& lets, op_id inner) {
+    void add_within(lean_vector<op::let> const& lets, op_id inner) {
         for (op::let around : lets) {
             around.body = data_.add_body({inner});
             inner = data_.add(around);
@@ -197,13 +198,13 @@ private:
         formula const first = terms_.value(next.value);
         formula const end = terms_.value(next.end);
         formula const length = end.as(value_type::u32) - first.as(value_type::u32);
-        std::vector<op::let> lets;
+        lean_vector<op::let> lets;
         formula const trips = as_index(select(first < end, (length - 1) / next.step + 1, length.like(0)), ~0U, lets);
         formula const start = as_index(first.as(value_type::u32), ~0U, lets);
         coordinate_id const trip = data_.add_counter(~0U);
         op_list const body = nested(next, false, [&] {
             coordinate_id const counter =
-                terms_.variables[std::get<term::variable>(source_.terms[next.target].kind).index];
+                terms_.variables[held_as<term::variable>(source_.terms[next.target].kind).index];
             terms_.add(op::assign{counter, (start + data_.value_of(trip) * next.step).as(first.type())});
             read_list(next.body);
         });
@@ -217,7 +218,7 @@ private:
         coord::dimension const along = data_.dimension(next.dimension);
         // This tile starts past every extent, and its places do not wrap.
         std::int64_t const past = most_extent / along.tile + 1;
-        std::vector<op::let> lets;
+        lean_vector<op::let> lets;
         formula const tile =
             as_index(term_reader::as_place(terms_.value(next.value)).apply(ex::minimum{}, past), past, lets);
         add_within(lets, data_.add_setting(along.tile_index, tile, body_of(next)));

@@ -1,6 +1,7 @@
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/graph/work_order.hpp>
 #include <kernelmill/passes/split_sums.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -14,7 +15,7 @@ public:
     void run() {
         op_list summing = data_.bodies[data_.turn.body];
         auto const loop =
-            std::ranges::find_if(summing, [&](op_id which) { return data_.looped_dimension(which).has_value(); });
+            ranges::find_if(summing, [&](op_id which) { return data_.looped_dimension(which).has_value(); });
         auto const rest = std::find_if(loop + 1, summing.end(),
                                        [&](op_id which) { return data_.get_if<op::set_coordinate>(which) == nullptr; });
         op_id const summing_loop = *loop;
@@ -45,13 +46,13 @@ private:
         coordinate_id const trips = data_.add_counter(most_extent / along.tile + 1);
         data_.at<coord::dimension>(data_.dimensions.at(summed)).first_tile = first;
         auto& places =
-            std::get<transform::join>(data_.transforms[data_.coordinates[data_.dimensions.at(summed)].given_by]);
+            held_as<transform::join>(data_.transforms[data_.coordinates[data_.dimensions.at(summed)].given_by]);
         places.parts.push_back(first);
         places.strides.push_back(data_.number(along.tile));
 
-        expr const old_end = std::exchange(std::get<op::for_loop>(data_.operations[loop]).end, data_.value_of(trips));
+        expr const old_end = std::exchange(held_as<op::for_loop>(data_.operations[loop]).end, data_.value_of(trips));
         for (op_id const which : around) {
-            if (auto* after = std::get_if<op::set_coordinate>(&data_.operations[which]);
+            if (auto* after = held_if<op::set_coordinate>(data_.operations[which]);
                 after != nullptr && after->value == old_end) {
                 after->value = data_.value_of(trips);
             }
@@ -74,7 +75,7 @@ private:
     }
 
     /// Bound to an index, a place stays apart from the workspace's address, which is then an argument as it is.
-    op_id at_place(formula place, int bytes, std::function<op_list(formula)> const& work) {
+    op_id at_place(formula place, int bytes, function_ref<op_list(formula)> work) {
         coordinate_id const index = data_.add_counter(most_extent);
         return binding(
             index, place,

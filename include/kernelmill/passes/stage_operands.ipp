@@ -4,8 +4,8 @@
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/graph/tracer.hpp>
 #include <kernelmill/passes/stage_operands.hpp>
+#include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
 #include <numeric>
 
 namespace kernelmill::detail {
@@ -60,7 +60,7 @@ private:
 
     void insert(body_id body, op_id next_to, bool after, op_id added) {
         op_list& list = data_.bodies[body];
-        list.insert(std::ranges::find(list, next_to) + (after ? 1 : 0), added);
+        list.insert(ranges::find(list, next_to) + (after ? 1 : 0), added);
     }
 
     /// Stages the operands that belong in `body`: those computed there, and at the multiply itself any that are left.
@@ -80,10 +80,10 @@ private:
                                          product.k,
                                          is_a ? product.types.a : product.types.b,
                                          writers.size() == 1 ? op_id{} : multiply};
-            bool const computed_here = writers.size() == 1 && std::ranges::count(data_.bodies[body], writers[0]) != 0;
-            auto known = std::ranges::find(rings_, wanted, &staged::wanted);
+            bool const computed_here = writers.size() == 1 && ranges::count(data_.bodies[body], writers[0]) != 0;
+            auto known = ranges::find(rings_, wanted, &staged::wanted);
             if (known != rings_.end()) {
-                std::erase(data_.bodies[body], known->release);
+                detail::erase(data_.bodies[body], known->release);
             } else if (computed_here || user == multiply) {
                 known = rings_.insert(known, stage_operand(wanted, product, is_a, sequence, user));
             } else {
@@ -103,8 +103,8 @@ private:
     bool in_regular_loop(body_id body) const {
         for (body_id outer = data_.root; outer != body;) {
             op_list const& list = data_.bodies[outer];
-            auto const around = std::ranges::find_if(list, [&](op_id which) {
-                return data_.looped_dimension(which) && std::ranges::any_of(data_.flatten({which}), [&](op_id inner) {
+            auto const around = ranges::find_if(list, [&](op_id which) {
+                return data_.looped_dimension(which) && ranges::any_of(data_.flatten({which}), [&](op_id inner) {
                            return data_.body_of(inner) == body;
                        });
             });
@@ -135,8 +135,8 @@ private:
     op_list independent_slice(body_id body, coordinate_id tile) const {
         id_set<op_id> const needed = trace_.dependencies(tile);
         op_list slice;
-        std::ranges::copy_if(data_.bodies[body], std::back_inserter(slice),
-                             [&](op_id which) { return needed.contains(which); });
+        ranges::copy_if(data_.bodies[body], std::back_inserter(slice),
+                        [&](op_id which) { return needed.contains(which); });
         auto const is_private = [&](trace_event const& event) {
             if (!data_.is<coord::tile>(event.of)) {
                 return data_.is<coord::dimension>(event.of) ||
@@ -146,13 +146,13 @@ private:
             auto const inside = [&](op_id reader) {
                 return event.of == tile ? data_.get_if<op::multiply>(reader) != nullptr : needed.contains(reader);
             };
-            return trace_.writers(event.of).size() == 1 && std::ranges::all_of(readers, inside);
+            return trace_.writers(event.of).size() == 1 && ranges::all_of(readers, inside);
         };
         auto const can_move = [&](op_id which) { // A reduction may need a barrier.
             return data_.get_if<op::reduce_tile>(which) == nullptr &&
-                   std::ranges::all_of(trace_.events_by(which), is_private);
+                   ranges::all_of(trace_.events_by(which), is_private);
         };
-        return slice.size() == needed.size() && std::ranges::all_of(slice, can_move) ? slice : op_list{};
+        return slice.size() == needed.size() && ranges::all_of(slice, can_move) ? slice : op_list{};
     }
 
     op::slot_step add_ring(coord::ring ring, expr sequence, bool independent) {
@@ -181,14 +181,14 @@ private:
         op::slot_step const step =
             add_ring(ring_for_operand(data_, product, is_a, first, is_copy), sequence, !slice.empty());
         work.push_back(data_.add(op::lds_store{stored, step.ring}));
-        std::erase_if(data_.bodies[wanted.body], [&](op_id which) { return std::ranges::count(slice, which) != 0; });
+        erase_if(data_.bodies[wanted.body], [&](op_id which) { return ranges::count(slice, which) != 0; });
         add_fill(wanted.body, user, step, work, !slice.empty());
         return {wanted, step.ring, data_.add(op::release_slot{step})};
     }
 
     /// Whether every multiply that reads the tile wants the same ring.
     bool staged_one_way(staged::purpose const& wanted) const {
-        return std::ranges::all_of(trace_.readers(wanted.tile), [&](op_id reader) {
+        return ranges::all_of(trace_.readers(wanted.tile), [&](op_id reader) {
             auto const* product = data_.get_if<op::multiply>(reader);
             auto const agrees = [&](coordinate_id operand, int along, element_type type) {
                 return operand != wanted.tile || (along == wanted.along && type == wanted.type);
@@ -206,12 +206,12 @@ private:
             auto const* load = data_.get_if<op::load>(writer);
             return load != nullptr && data_.at<coord::tensor>(load->tensor).dimensions.contains(k) &&
                    block_along(data_, data_.at<coord::tensor>(load->tensor), k) == 1 &&
-                   std::ranges::count(load->picks, k, &pick::dimension) == 0;
+                   ranges::count(load->picks, k, &pick::dimension) == 0;
         };
-        if (std::ranges::all_of(writers, ends_in_zeros)) {
+        if (ranges::all_of(writers, ends_in_zeros)) {
             return tile;
         }
-        if (auto* last = filling.empty() ? nullptr : std::get_if<op::assign>(&data_.operations[filling.back()]);
+        if (auto* last = filling.empty() ? nullptr : held_if<op::assign>(data_.operations[filling.back()]);
             last && last->tile == tile) {
             last->masked |= only(k);
             return tile;
@@ -224,7 +224,7 @@ private:
 
     kernel_graph& data_;
     tracer const trace_;
-    std::vector<staged> rings_;
+    lean_vector<staged> rings_;
 };
 
 KERNELMILL_INLINE void stage_operands::run(kernel_graph& data) { operand_stager(data).stage_body(data.root, {}); }

@@ -1,7 +1,6 @@
 #include <kernelmill/graph/result_boxes.hpp>
 #include <kernelmill/passes/store_by_mover.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -15,7 +14,7 @@ inline bool is_plain_epilogue(kernel_graph const& data) {
                (load == nullptr || (data.at<coord::tile>(load->tile).dimensions & both) != both);
     };
     auto const starts = [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; };
-    return std::ranges::all_of(list, is_plain) && std::ranges::any_of(data.flatten(list), starts);
+    return ranges::all_of(list, is_plain) && ranges::any_of(data.flatten(list), starts);
 }
 
 inline int spare_lds_bytes(kernel_graph const& data) {
@@ -34,7 +33,7 @@ KERNELMILL_INLINE void store_by_mover::run(kernel_graph& data) {
         return;
     }
     for (op_id const which : data.bodies[data.root]) {
-        auto* store = std::get_if<op::store>(&data.operations[which]);
+        auto* store = held_if<op::store>(data.operations[which]);
         if (store == nullptr || !store->picks.empty()) {
             continue;
         }

@@ -56,7 +56,7 @@ inline std::optional<wider_layout> with_longer_runs(lane_layout from, int exchan
 inline op_list exchange_sums(kernel_graph& data, coordinate_id sums) {
     coord::tile const original = data.at<coord::tile>(sums);
     int const wanted = run_for_stores(data, original.layout.values[0].axis);
-    std::vector<wider_layout> steps;
+    lean_vector<wider_layout> steps;
     for (auto next = with_longer_runs(original.layout, data.gpu->exchange_width);
          next && next->layout.values[0].size <= wanted;
          next = with_longer_runs(next->layout, data.gpu->exchange_width)) {

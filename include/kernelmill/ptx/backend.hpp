@@ -3,11 +3,10 @@
 
 #include <kernelmill/define/options.hpp>
 #include <kernelmill/emit/machine.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 #include <kernelmill/target/target.hpp>
 
 #include <string>
-#include <vector>
-
 namespace kernelmill::detail::ptx {
 
 /// For instructions that only move bits.
@@ -57,12 +56,12 @@ public:
 
     /// Adds an instruction to the innermost block.
     template <class... Arguments>
-    void line(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+    void line(format_text<Arguments...> format, Arguments const&... arguments) {
         line_at(depth(), format, arguments...);
     }
 
     template <class... Arguments>
-    void line_at(int depth, fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+    void line_at(int depth, format_text<Arguments...> format, Arguments const&... arguments) {
         write(depth, format, fmt::make_format_args(arguments...));
     }
 
@@ -83,7 +82,7 @@ public:
     /// The address of a byte of the workgroup's LDS.
     KERNELMILL_INLINE std::string lds_address(value offset);
     KERNELMILL_INLINE std::string address_of(memory_access const& access);
-    static std::string parameter(int index) { return fmt::format("argument{}", index); }
+    static std::string parameter(int index) { return formatted("argument{}", index); }
 
 private:
     struct holder {
@@ -113,7 +112,7 @@ private:
     target_info const& gpu_;
     code_options options_;
     table<id<holder_tag>, holder> holders_;
-    std::vector<block> blocks_ = std::vector<block>(1);
+    lean_vector<block> blocks_ = lean_vector<block>(1);
     std::string_view operation_;
     int predicates_ = 0;
     int halves_ = 0;

@@ -19,17 +19,17 @@ KERNELMILL_INLINE void backend::write(int depth, fmt::string_view format, fmt::f
 KERNELMILL_INLINE std::string backend::text(value which) const {
     holder const& held = holders_[which.holder];
     if (held.is_constant) {
-        return which.type == value_type::f32 ? fmt::format("0f{:08X}", held.bits)
+        return which.type == value_type::f32 ? formatted("0f{:08X}", held.bits)
                : which.type == value_type::f64
-                   ? fmt::format("0d{:016X}", held.bits)
-                   : fmt::format("{}", static_cast<std::int64_t>(extended(which.type, held.bits)));
+                   ? formatted("0d{:016X}", held.bits)
+                   : formatted("{}", static_cast<std::int64_t>(extended(which.type, held.bits)));
     }
     bool const wide = bits_of(which.type) == 64;
     std::string_view const file = which.type == value_type::boolean ? "p" : wide ? "d" : "r";
-    return fmt::format("%{}{}", file, held.first + which.offset / (wide ? 8 : 4));
+    return formatted("%{}{}", file, held.first + which.offset / (wide ? 8 : 4));
 }
 
-KERNELMILL_INLINE std::string backend::add_label() { return fmt::format("$L{}", labels_++); }
+KERNELMILL_INLINE std::string backend::add_label() { return formatted("$L{}", labels_++); }
 
 KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, bool accumulator) {
     has_sums_ = has_sums_ || accumulator;
@@ -58,8 +58,8 @@ KERNELMILL_INLINE std::string backend::at_start_of_word(value which, int depth) 
 }
 
 KERNELMILL_INLINE std::string backend::half_of(value which, int depth) {
-    std::string const low = fmt::format("%h{}", halves_++);
-    std::string const high = fmt::format("%h{}", halves_++);
+    std::string const low = formatted("%h{}", halves_++);
+    std::string const high = formatted("%h{}", halves_++);
     std::string const word = text(which);
     write(depth, holders_[which.holder].is_constant ? "mov.b16 {0}, {2};" : "mov.b32 {{{0}, {1}}}, {2};",
           fmt::make_format_args(low, high, word));
@@ -123,21 +123,21 @@ KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
 }
 
 KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int cluster) const {
-    std::string module = fmt::format(
+    std::string module = formatted(
         ".version 8.0\n.target {}a\n.address_size 64\n\n.extern .shared .align {} .b8 lds[];\n\n.visible .entry {}(",
         gpu_.name, gpu_.lds_slot_alignment, frame.symbol);
     for (int index = 0; kernel_frame::argument const& argument : frame.arguments) {
         bool const is_map = argument.how == kernel_frame::argument::passed::as_tensor_map;
-        std::string const declared = is_map ? fmt::format(".align 64 .b8 {}[{}]", parameter(index), argument.size)
-                                            : fmt::format(".b{} {}", 8 * argument.size, parameter(index));
-        module += fmt::format("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
-                              argument.name);
+        std::string const declared = is_map ? formatted(".align 64 .b8 {}[{}]", parameter(index), argument.size)
+                                            : formatted(".b{} {}", 8 * argument.size, parameter(index));
+        module += formatted("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
+                            argument.name);
     }
     // Sums want all the registers that one workgroup can have. Without them the assembler leaves room for more
     // workgroups.
-    module += fmt::format("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "",
-                          cluster > 1 ? fmt::format(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
-    module += fmt::format(
+    module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "",
+                        cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
+    module += formatted(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",
         predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1);
     module += "\tmov.u32 %work_item, %tid.x;\n\tmov.u32 %lds_start, lds;\n" + blocks_.front().text + "\tret;\n}\n";

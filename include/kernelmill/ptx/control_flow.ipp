@@ -1,7 +1,6 @@
 // Loops, branches, barriers and checks.
 #include <kernelmill/ptx/backend.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::ptx {
 
@@ -11,16 +10,16 @@ KERNELMILL_INLINE value backend::begin_loop(value first, value end, int step) {
     std::string const top = add_label();
     std::string const done = add_label();
     std::string const more = text(fresh(value_type::boolean));
-    std::string const test = fmt::format("\tsetp.lt.u32 {}, {}, {};\n", more, text(counter), text(end));
-    blocks_.push_back({.text = fmt::format("{}\t@!{} bra {};\n{}:\n", test, more, done, top),
-                       .closing = fmt::format("\tadd.u32 {0}, {0}, {1};\n{2}\t@{3} bra {4};\n{5}:\n", text(counter),
-                                              step, test, more, top, done)});
+    std::string const test = formatted("\tsetp.lt.u32 {}, {}, {};\n", more, text(counter), text(end));
+    blocks_.push_back({.text = formatted("{}\t@!{} bra {};\n{}:\n", test, more, done, top),
+                       .closing = formatted("\tadd.u32 {0}, {0}, {1};\n{2}\t@{3} bra {4};\n{5}:\n", text(counter), step,
+                                            test, more, top, done)});
     return counter;
 }
 
 KERNELMILL_INLINE void backend::begin_branch(value condition) {
     std::string const done = add_label();
-    blocks_.push_back({.text = fmt::format("\t@!{} bra {};\n", text(condition), done), .closing = done + ":\n"});
+    blocks_.push_back({.text = formatted("\t@!{} bra {};\n", text(condition), done), .closing = done + ":\n"});
 }
 
 KERNELMILL_INLINE void backend::begin_branch(value condition, bool lanes_differ) {
@@ -49,7 +48,7 @@ KERNELMILL_INLINE void backend::begin_block(bool /*in_order*/) { blocks_.emplace
 KERNELMILL_INLINE void backend::ordering_point() { line("// ordering point"); }
 
 KERNELMILL_INLINE bool backend::lanes_may_differ(int depth) const {
-    return std::ranges::any_of(std::span{blocks_}.first(depth + 1), &block::lanes_differ);
+    return ranges::any_of(std::span{blocks_}.first(depth + 1), &block::lanes_differ);
 }
 
 /// Nothing but bar.warp.sync promises that a warp's threads run together again, as aligned instructions need.

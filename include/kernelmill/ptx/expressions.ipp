@@ -4,7 +4,7 @@
 namespace kernelmill::detail::ptx {
 
 inline std::string type_suffix(value_type type) {
-    return is_signed(type) ? fmt::format("s{}", bits_of(type)) : std::string{name_of(type)};
+    return is_signed(type) ? formatted("s{}", bits_of(type)) : std::string{name_of(type)};
 }
 
 /// One overload for each kind. With its rounding named, the assembler does not fuse a float operation.
@@ -119,7 +119,7 @@ public:
 
 private:
     template <class... Arguments>
-    void line(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+    void line(format_text<Arguments...> format, Arguments const&... arguments) {
         out_.line_at(depth_, format, arguments...);
     }
 

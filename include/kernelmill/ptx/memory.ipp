@@ -23,11 +23,11 @@ KERNELMILL_INLINE std::string backend::lds_address(value offset) {
 
 KERNELMILL_INLINE std::string backend::address_of(memory_access const& access) {
     if (access.region.space == memory_space::lds) {
-        return fmt::format("[{}+{}]", lds_address(access.offset), access.constant);
+        return formatted("[{}+{}]", lds_address(access.offset), access.constant);
     }
     std::string const address = text(fresh(value_type::u64));
     line("add.u64 {}, {}, {};", address, text(access.window), text(access.offset));
-    return fmt::format("[{}+{}]", address, access.constant);
+    return formatted("[{}+{}]", address, access.constant);
 }
 
 /// The bytes of each register of a group.
@@ -52,8 +52,8 @@ inline std::string access_suffix(memory_access const& access, value data, cache_
         space += loads && access.read_only && cache != cache_policy::coherent ? ".nc" : "";
     }
     int const step = register_bytes(data);
-    return data.bytes > step ? fmt::format("{}.v{}.b{}", space, data.bytes / step, 8 * step)
-                             : fmt::format("{}.u{}", space, 8 * data.bytes);
+    return data.bytes > step ? formatted("{}.v{}.b{}", space, data.bytes / step, 8 * step)
+                             : formatted("{}.u{}", space, 8 * data.bytes);
 }
 
 /// PTX has no access of three words.

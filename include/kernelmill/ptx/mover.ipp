@@ -1,7 +1,6 @@
 #include <kernelmill/graph/work_order.hpp>
 #include <kernelmill/ptx/mover.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::ptx {
 
@@ -40,7 +39,7 @@ inline formula is_wanted_once(kernel_graph& data, int own) {
     int const other = own == cut.along_m ? cut.along_n : cut.along_m;
     int neighbours = 1;
     for (auto const& edge : data.transforms) {
-        auto const* bands = std::get_if<transform::bands>(&edge);
+        auto const* bands = held_if<transform::bands>(edge);
         neighbours = bands != nullptr && other == cut.along_m ? bands->band : neighbours;
     }
     work_order const order(data);
@@ -80,7 +79,7 @@ public:
         // In a cluster of rows and columns, only a neighbour's data keep a workgroup from releasing a slot to it twice.
         bool const is_square = sharers_ > 1 && sharers_ < data_.cut.cluster_size();
         own_axis_ =
-            data_.source->program || is_square ? -1 : static_cast<int>(axes.end() - std::ranges::find(axes, own_)) - 1;
+            data_.source->program || is_square ? -1 : static_cast<int>(axes.end() - ranges::find(axes, own_)) - 1;
         map_.trimmed_axis = ring_.outer == own_ ? own_axis_ : -1;
     }
 
@@ -95,14 +94,14 @@ public:
         std::string const mask =
             sharers_ > 1 ? ", " + target_.half_of(hoisted(sharers_along(data_, ring_.multicast_along)), target_.depth())
                          : "";
-        std::vector<std::pair<std::string, std::string>> copies;
+        lean_vector<std::pair<std::string, std::string>> copies;
         copies.reserve(boxes_.size());
         for (piece const& box : boxes_) {
             std::string const corner = corner_of(out_, target_, box, true);
             std::string const map = map_of(box);
             copies.emplace_back(guard_of(box),
-                                fmt::format("[{}], [{}, {{{}}}], [{}]{}", target_.lds_address(hoisted(box.offset)), map,
-                                            corner, full_barrier, mask));
+                                formatted("[{}], [{}, {{{}}}], [{}]{}", target_.lds_address(hoisted(box.offset)), map,
+                                          corner, full_barrier, mask));
         }
         target_.line("mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};", full_barrier,
                      target_.text(hoisted(bytes())));
@@ -163,7 +162,7 @@ private:
 
     /// What is wanted once goes first when the cache needs room. The rest has no hint at all, as on an H100 even
     /// evict_normal makes lines that many read much slower.
-    void with_eviction_policy(std::function<void(std::string const&)> const& emit) {
+    void with_eviction_policy(function_ref<void(std::string const&)> emit) {
         cache_policy const asked = data_.cut.options.loads;
         if (data_.source->program || asked == cache_policy::coherent) {
             emit({});
@@ -187,7 +186,7 @@ private:
     backend& target_;
     kernel_graph& data_;
     coord::ring ring_;
-    std::vector<piece> const& boxes_;
+    lean_vector<piece> const& boxes_;
     argument_source map_;
     /// Of m and n, the dimension that the operand has, and its place among a box's axes; -1 if boxes stay whole.
     int own_;
@@ -216,7 +215,7 @@ KERNELMILL_INLINE void emit_mover_load(emitter& out, backend& target, op::mover_
 
 KERNELMILL_INLINE void emit_mover_store(emitter& out, backend& target, op::store const& store) {
     auto const ring = out.data.at<coord::ring>(store.through);
-    std::vector<std::pair<piece, value>> writes;
+    lean_vector<std::pair<piece, value>> writes;
     int boxes = 0;
     for (piece const& part : out.data.plans[store.plan].pieces) {
         if (part.places.empty()) {

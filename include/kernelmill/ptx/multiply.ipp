@@ -36,18 +36,18 @@ inline void write_wgmma(emitter& out, backend& target, op::start_multiply const&
     std::string const from_b = matrix_descriptor(out, target, b, block.places[1]);
     bool const is_whole = is_integer(product.types.a);
     std::string const types =
-        is_whole ? "s32.s8.s8" : fmt::format("f32.{}.{}", name_of(product.types.a), name_of(product.types.b));
+        is_whole ? "s32.s8.s8" : formatted("f32.{}.{}", name_of(product.types.a), name_of(product.types.b));
     // The ones keep the operands' signs; the last two say that k is not contiguous.
     std::string const rest = is_whole ? ""
                              : bits_of(product.types.a) == 8
                                  ? ", 1, 1"
-                                 : fmt::format(", 1, 1, {:d}, {:d}", a.inner != product.k, b.inner != product.k);
+                                 : formatted(", 1, 1, {:d}, {:d}", a.inner != product.k, b.inner != product.k);
     target.line("{}.m{}n{}k{}.{} {{{}}}, {}, {}, {:d}{};", unit.name, unit.m, block.count / unit.sum_values() * unit.n,
                 unit.k, types, list, from_a, from_b, adds, rest);
 }
 
-inline std::vector<value> sums_of(emitter& out, op::start_multiply const& product, piece const& block) {
-    std::vector<value> sums(block.count);
+inline lean_vector<value> sums_of(emitter& out, op::start_multiply const& product, piece const& block) {
+    lean_vector<value> sums(block.count);
     for (int at = 0; at < block.count; ++at) {
         sums[at] = out.element_of(product.sums, block.first_value + at);
     }
@@ -58,13 +58,13 @@ inline std::vector<value> sums_of(emitter& out, op::start_multiply const& produc
 /// works for another warpgroup.
 inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multiply const& product, int trusted_steps) {
     // In the order of their sums, and within those as planned.
-    std::vector<piece> pieces;
+    lean_vector<piece> pieces;
     for (piece const& part : out.data.plans[product.plan].pieces) {
         pieces.insert(std::ranges::upper_bound(pieces, part.first_value, {}, &piece::first_value), part);
     }
     for (auto next = pieces.begin(); next != pieces.end();) {
-        std::vector<value> const sums = sums_of(out, product, *next);
-        std::vector<value> partial(sums.size());
+        lean_vector<value> const sums = sums_of(out, product, *next);
+        lean_vector<value> partial(sums.size());
         std::ranges::generate(partial, [&] { return target.fresh(value_type::f32); });
         target.line("wgmma.fence.sync.aligned;");
         for (auto const first = next;

@@ -19,8 +19,7 @@ struct ring_operations {
     KERNELMILL_INLINE void operator()(op::release_slot const& step) const;
     KERNELMILL_INLINE void operator()(op::mover_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::direct_copy const& copy) const;
-    KERNELMILL_INLINE void operator()(op::wave_region const& region,
-                                      std::function<void(body_id)> const& emit_body) const;
+    KERNELMILL_INLINE void operator()(op::wave_region const& region, function_ref<void(body_id)> emit_body) const;
 
 private:
     enum class signal : std::uint8_t { full, empty };
@@ -29,11 +28,11 @@ private:
     KERNELMILL_INLINE void wait(op::slot_step const& step, signal which) const;
     KERNELMILL_INLINE void arrive(op::slot_step const& step, signal which) const;
     KERNELMILL_INLINE void release_in_cluster(op::slot_step const& step) const;
-    KERNELMILL_INLINE void only_if(expr condition, std::function<void()> const& emit) const;
+    KERNELMILL_INLINE void only_if(expr condition, callback emit) const;
     /// In one thread of a wave.
-    KERNELMILL_INLINE void in_one_thread(std::function<void()> const& emit) const;
+    KERNELMILL_INLINE void in_one_thread(callback emit) const;
     /// The same, unless only one runs the producers' region anyway.
-    KERNELMILL_INLINE void in_moving_thread(std::function<void()> const& emit) const;
+    KERNELMILL_INLINE void in_moving_thread(callback emit) const;
 };
 
 } // namespace kernelmill::detail::ptx

@@ -2,6 +2,7 @@
 #include <kernelmill/graph/operand_paths.hpp>
 #include <kernelmill/ptx/mover.hpp>
 #include <kernelmill/ptx/rings.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::ptx {
 
@@ -12,17 +13,12 @@ inline int threads_for_an_arrival(coord::ring const& ring) {
     return ring.filling_waves == 0 && ring.grain.bits <= 16 ? warp_size : 1;
 }
 
-inline bool only_moves(kernel_graph const& data) {
-    return std::ranges::all_of(data.rings,
-                               [&](coordinate_id ring) { return data.at<coord::ring>(ring).filling_waves == 0; });
-}
-
 inline bool multicasts(kernel_graph const& data) {
-    return std::ranges::any_of(data.rings,
-                               [&](coordinate_id ring) { return data.at<coord::ring>(ring).multicast_along >= 0; });
+    return ranges::any_of(data.rings,
+                          [&](coordinate_id ring) { return data.at<coord::ring>(ring).multicast_along >= 0; });
 }
 
-KERNELMILL_INLINE void ring_operations::in_one_thread(std::function<void()> const& emit) const {
+KERNELMILL_INLINE void ring_operations::in_one_thread(callback emit) const {
     // The shuffle tells the assembler that a warp's threads agree.
     formula const warp = out.data.lane() / out.data.gpu->exchange_width;
     value const is_first = target.fresh(value_type::boolean);
@@ -40,11 +36,11 @@ KERNELMILL_INLINE void ring_operations::in_one_thread(std::function<void()> cons
     }
 }
 
-KERNELMILL_INLINE void ring_operations::in_moving_thread(std::function<void()> const& emit) const {
-    only_moves(out.data) ? emit() : in_one_thread(emit);
+KERNELMILL_INLINE void ring_operations::in_moving_thread(callback emit) const {
+    out.data.mover_fills_all_rings() ? emit() : in_one_thread(emit);
 }
 
-KERNELMILL_INLINE void ring_operations::only_if(expr condition, std::function<void()> const& emit) const {
+KERNELMILL_INLINE void ring_operations::only_if(expr condition, callback emit) const {
     target.begin_branch(out.expressions.compute(condition));
     out.expressions.open_block();
     emit();
@@ -101,7 +97,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*
     auto const open = [&](coordinate_id ring) {
         auto const& memory = data.at<coord::ring>(ring);
         int const arrivals = data.gpu->wave_size / threads_for_an_arrival(memory);
-        auto const joined = std::ranges::count(
+        auto const joined = ranges::count(
             data.rings, ring, [&](coordinate_id other) { return data.at<coord::ring>(other).signalled_by; });
         int const readers = memory.multicast_along < 0 ? 1
                                                        : data.cut.cluster_along(data.cut.along_m) +
@@ -116,7 +112,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*
     only_if(data.wave() == data.waves - 1, [&] { in_one_thread([&] { prefetch_tensor_maps(out, target); }); });
     only_if(data.wave() < 1, [&] {
         in_one_thread([&] {
-            std::ranges::for_each(data.rings, open);
+            ranges::for_each(data.rings, open);
             target.line("fence.mbarrier_init.release.cluster;");
             target.line("fence.proxy.async.shared::cta;");
         });
@@ -180,13 +176,13 @@ KERNELMILL_INLINE void ring_operations::operator()(op::direct_copy const& copy) 
 }
 
 KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region,
-                                                   std::function<void(body_id)> const& emit_body) const {
+                                                   function_ref<void(body_id)> emit_body) const {
     only_if(out.data.wave() - region.first_wave < region.waves, [&] {
         if (region.registers != 0) {
             bool const gains = region.registers > registers_for_a_lane(*out.data.gpu, out.data.waves);
             target.line("setmaxnreg.{}.sync.aligned.u32 {};", gains ? "inc" : "dec", region.registers);
         }
-        if (region.first_wave != 0 && only_moves(out.data)) {
+        if (region.first_wave != 0 && out.data.mover_fills_all_rings()) {
             in_one_thread([&] { emit_body(region.body); });
         } else {
             emit_body(region.body);
@@ -202,7 +198,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region
             target.line("barrier.cluster.wait;");
         }
         // A thread must not end before its copies have.
-        if (region.first_wave != 0 && std::ranges::any_of(out.data.rings, [&](coordinate_id ring) {
+        if (region.first_wave != 0 && ranges::any_of(out.data.rings, [&](coordinate_id ring) {
                 return out.data.at<coord::ring>(ring).path == data_path::direct;
             })) {
             target.line("cp.async.wait_all;");

@@ -1,8 +1,7 @@
 #include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/overlap.hpp>
-
-#include <algorithm>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -71,7 +70,7 @@ inline extents_by_dimension strides_by_dimension(tensor_declaration const& decla
 inline bool has_same_elements(tensor_declaration const& one, tensor_argument const& first,
                               tensor_declaration const& other, tensor_argument const& second) {
     auto const is_plain = [](tensor_declaration const& declared, tensor_argument const& tensor) {
-        return !tensor.swizzled && std::ranges::all_of(declared.blocks, [](int size) { return size == 1; });
+        return !tensor.swizzled && ranges::all_of(declared.blocks, [](int size) { return size == 1; });
     };
     return first.address == second.address && bits_of(one.type) == bits_of(other.type) && is_plain(one, first) &&
            is_plain(other, second) && strides_by_dimension(one, first) == strides_by_dimension(other, second);

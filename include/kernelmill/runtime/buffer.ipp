@@ -76,7 +76,7 @@ KERNELMILL_INLINE void device_memory::write(driver& user, std::size_t first, std
     }
     std::size_t const lead = first % packed_group;
     std::uint64_t const start = address_ + bytes_to(first - lead);
-    std::vector<std::byte> packed(bytes_to(lead + count));
+    lean_vector<std::byte> packed(bytes_to(lead + count));
     // The bytes at either end may hold neighbours, which stay.
     if (lead != 0 || (count % packed_group != 0 && first + count < size_)) {
         user.read(start, packed);
@@ -97,7 +97,7 @@ KERNELMILL_INLINE void device_memory::read(driver& user, std::size_t first, std:
         return;
     }
     std::size_t const lead = first % packed_group;
-    std::vector<std::byte> packed(bytes_to(lead + count));
+    lean_vector<std::byte> packed(bytes_to(lead + count));
     user.read(address_ + bytes_to(first - lead), packed);
     for (std::size_t at = 0; at < count; ++at) {
         static_cast<u8*>(destination)[at] = code_at(packed_type_of(element_bits_), packed, lead + at);

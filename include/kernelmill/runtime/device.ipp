@@ -83,7 +83,7 @@ inline std::shared_ptr<driver> open_first_gpu(std::string& reasons) {
                 count = count_gpus(family);
                 return family.open(index);
             } catch (error const& refusal) {
-                reasons += fmt::format("\n  {}:{}: {}", family.name, index, refusal.what());
+                reasons += formatted("\n  {}:{}: {}", family.name, index, refusal.what());
             }
         }
     }

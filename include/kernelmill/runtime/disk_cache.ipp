@@ -1,10 +1,12 @@
 // An entry is one file: a line that names the format, a line with the checksum of the rest, and then the key, the
 // program and its image as records. It is found by the checksum of its key, and used only if the whole key is equal.
+#include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/runtime/device_cache.hpp>
 #include <kernelmill/runtime/disk_cache.hpp>
 #include <kernelmill/runtime/files.hpp>
 #include <kernelmill/runtime/record.hpp>
 #include <kernelmill/runtime/shared_code.hpp>
+#include <kernelmill/support/version.hpp>
 
 #include <boost/crc.hpp>
 
@@ -61,12 +63,20 @@ void take_from_record(std::string_view& record, T& value) {
     }
 }
 
+inline std::string cache_key(code_request const& wanted) {
+    std::string record = fmt::format("{} {} ", library_version, name_of(wanted.gpu));
+    add_to_record(record, wanted.key);
+    add_to_record(record, wanted.source);
+    return record;
+}
+
 class disk_store final : public code_store {
 public:
     disk_store(std::filesystem::path directory, std::uint64_t most_bytes)
         : directory_(std::move(directory)), most_bytes_(most_bytes) {}
 
-    std::shared_ptr<compiled_code const> find(std::string const& key) const override {
+    std::shared_ptr<compiled_code const> find(code_request const& wanted) const override {
+        std::string const key = cache_key(wanted);
         try {
             std::string const contents = read_file(path_of(key), most_bytes_).value_or("");
             std::string_view rest = contents;
@@ -91,7 +101,8 @@ public:
         }
     }
 
-    void keep(std::string const& key, compiled_code const& made) const override {
+    void keep(code_request const& wanted, compiled_code const& made) const override {
+        std::string const key = cache_key(wanted);
         std::string body;
         add_to_record(body, key);
         add_to_record(body, data_of(made.code));

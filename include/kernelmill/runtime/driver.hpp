@@ -4,14 +4,13 @@
 #include <kernelmill/generate/launch.hpp>
 #include <kernelmill/runtime/allocator.hpp>
 #include <kernelmill/runtime/stream.hpp>
+#include <kernelmill/support/lean_vector.hpp>
 #include <kernelmill/target/target.hpp>
 
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
-#include <vector>
-
 namespace kernelmill {
 
 class program;
@@ -24,7 +23,7 @@ struct kernel_source {
     std::string text;
     std::string symbol;
     /// Where each of the kernel's parameters starts among a launch's argument bytes.
-    std::vector<int> argument_offsets;
+    lean_vector<int> argument_offsets;
     int dynamic_lds_bytes = 0;
     /// What `image_of` makes of the text. If it is empty, `load` makes it.
     std::string image = {};
@@ -98,7 +97,7 @@ public:
     virtual void read(std::uint64_t address, std::span<std::byte> destination) = 0;
     /// Sets bytes to zero, in a stream's order. This one waits; a GPU's does not.
     virtual void clear(std::uint64_t address, std::size_t bytes, stream /*queue*/) {
-        write(address, std::vector<std::byte>(bytes));
+        write(address, lean_vector<std::byte>(bytes));
     }
     /// The same for bytes that nothing uses yet, complete when it returns.
     virtual void clear_unused(std::uint64_t address, std::size_t bytes) { driver::clear(address, bytes, {}); }

@@ -5,6 +5,8 @@
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/device.hpp>
 
+#include <vector>
+
 namespace kernelmill {
 
 /// Times are the host's. Generating includes looking in the cache, and assembling includes loading the code.
@@ -41,7 +43,7 @@ struct launch_plan {
         definition source;
         code_key key;
     };
-    std::vector<origin> origins;
+    lean_vector<origin> origins;
     program_generator generator = nullptr;
     /// So many at the start of the workspace must be 0 before the first launch.
     std::size_t cleared_bytes = 0;

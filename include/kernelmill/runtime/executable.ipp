@@ -48,7 +48,7 @@ private:
     }
 
     std::atomic<entry*> newest_ = nullptr;
-    std::vector<std::unique_ptr<entry>> entries_;
+    lean_vector<std::unique_ptr<entry>> entries_;
 };
 
 /// A call that has passed every check, with the steps that serve it.
@@ -266,7 +266,7 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     workspace_layout const layout(plan, call.extents);
     std::vector<program> codes;
     std::vector<launch> launches(plan.steps.size());
-    std::vector<launch_plan::origin> origins;
+    lean_vector<launch_plan::origin> origins;
     workspace_need need{0, layout.bytes()};
     for (step const& part : plan.steps) {
         step_call const own = call.of(part, layout, workspace);

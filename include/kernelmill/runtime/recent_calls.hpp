@@ -32,7 +32,7 @@ private:
         int size = 0;
     };
 
-    std::vector<plain_argument> plain_;
+    lean_vector<plain_argument> plain_;
     /// Whether anything else is computed from addresses or scalars.
     bool computes_from_values_ = false;
 };

@@ -1,4 +1,5 @@
 #include <kernelmill/runtime/recent_calls.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -56,7 +57,7 @@ KERNELMILL_INLINE call_shape::call_shape(definition const& source, bound_call co
     std::uint64_t const alignment = 256;
     for (tensor_argument const& tensor : bound.values().tensors) {
         add(2 * std::countr_zero(tensor.address | alignment) + (tensor.swizzled ? 1 : 0));
-        std::ranges::for_each(tensor.strides, add);
+        ranges::for_each(tensor.strides, add);
     }
     hash_ = mixed << 1U | 1U;
 }

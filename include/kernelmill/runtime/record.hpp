@@ -39,7 +39,7 @@ void add_to_record(std::string& record, T const& value) {
                 add(item);
             }
         }
-    } else if constexpr (requires { value.valueless_by_exception(); }) {
+    } else if constexpr (requires { value.address(); }) {
         add(value.index());
         visit_any<void>(value, add);
     } else if constexpr (std::same_as<T, std::shared_ptr<attached_pass const>>) {

@@ -15,6 +15,13 @@ struct compiled_code {
     std::string image;
 };
 
+/// All that the code depends on.
+struct code_request {
+    target gpu{};
+    code_key key;
+    definition source;
+};
+
 /// Its members may be called from any thread. What it cannot read or write is as if it were not there.
 class code_store {
 public:
@@ -24,8 +31,8 @@ public:
     virtual ~code_store() = default;
 
     /// Null if there is none.
-    virtual std::shared_ptr<compiled_code const> find(std::string const& key) const = 0;
-    virtual void keep(std::string const& key, compiled_code const& made) const = 0;
+    virtual std::shared_ptr<compiled_code const> find(code_request const& wanted) const = 0;
+    virtual void keep(code_request const& wanted, compiled_code const& made) const = 0;
 };
 
 /// Every member may be called from any thread.
@@ -47,7 +54,7 @@ public:
 
 private:
     struct entry {
-        std::string key;
+        code_request wanted;
         /// Guarded by `mutex_`.
         std::size_t bytes = 0;
         /// Guards `made`.
@@ -55,7 +62,7 @@ private:
         std::shared_ptr<compiled_code const> made;
     };
 
-    KERNELMILL_INLINE std::shared_ptr<entry> entry_for(std::string key);
+    KERNELMILL_INLINE std::shared_ptr<entry> entry_for(code_request wanted);
     /// Drops those that were asked for longest ago, until the rest fit. Kernels keep the code that they have.
     KERNELMILL_INLINE void count_and_trim(entry& filled, std::size_t bytes);
 

@@ -1,18 +1,17 @@
 #include <kernelmill/define/tile_program.hpp>
-#include <kernelmill/runtime/record.hpp>
 #include <kernelmill/runtime/shared_code.hpp>
-#include <kernelmill/support/version.hpp>
+#include <kernelmill/support/ranges.hpp>
 #include <kernelmill/support/wall_clock.hpp>
-
-#include <algorithm>
 
 namespace kernelmill::detail {
 
-inline std::string cache_key(definition const& source, code_key const& key, target gpu) {
-    std::string record = fmt::format("{} {} ", library_version, name_of(gpu));
-    add_to_record(record, key);
-    add_to_record(record, source);
-    return record;
+inline bool is_same_request(code_request const& one, code_request const& other) {
+    // With each member named, a new one cannot be left out.
+    auto const& [name, dimensions, tensors, scalars, terms, stores, program, passes] = one.source;
+    definition const& known = other.source;
+    return one.gpu == other.gpu && one.key == other.key && name == known.name && dimensions == known.dimensions &&
+           tensors == known.tensors && scalars == known.scalars && terms == known.terms && stores == known.stores &&
+           (program && known.program ? *program == *known.program : program == known.program) && passes == known.passes;
 }
 
 KERNELMILL_INLINE shared_code::answer shared_code::find_or_generate(definition const& source, code_key const& key,
@@ -26,7 +25,7 @@ KERNELMILL_INLINE shared_code::answer shared_code::find_or_generate(definition c
     if (!source.passes.empty()) {
         return generate();
     }
-    std::shared_ptr<entry> const slot = entry_for(cache_key(source, key, user.identity().gpu));
+    std::shared_ptr<entry> const slot = entry_for({user.identity().gpu, key, source});
     std::scoped_lock const making(slot->making);
     if (slot->made) {
         return {slot->made};
@@ -35,15 +34,16 @@ KERNELMILL_INLINE shared_code::answer shared_code::find_or_generate(definition c
         std::scoped_lock const lock(mutex_);
         return store_;
     }();
-    answer made{store ? store->find(slot->key) : nullptr};
+    answer made{store ? store->find(slot->wanted) : nullptr};
     if (!made.found) {
         made = generate();
         if (store) {
-            store->keep(slot->key, *made.found);
+            store->keep(slot->wanted, *made.found);
         }
     }
     slot->made = made.found;
-    count_and_trim(*slot, made.found->code.text().size() + made.found->image.size());
+    count_and_trim(*slot,
+                   source.terms.size() * sizeof(term_node) + made.found->code.text().size() + made.found->image.size());
     return made;
 }
 
@@ -52,14 +52,15 @@ KERNELMILL_INLINE void shared_code::set_store(std::shared_ptr<code_store const> 
     store_ = std::move(store);
 }
 
-KERNELMILL_INLINE std::shared_ptr<shared_code::entry> shared_code::entry_for(std::string key) {
+KERNELMILL_INLINE std::shared_ptr<shared_code::entry> shared_code::entry_for(code_request wanted) {
     std::scoped_lock const lock(mutex_);
-    auto const found = std::ranges::find_if(entries_, [&](auto const& next) { return next->key == key; });
+    auto const found =
+        ranges::find_if(entries_, [&](auto const& next) { return is_same_request(next->wanted, wanted); });
     if (found != entries_.end()) {
         entries_.splice(entries_.begin(), entries_, found);
     } else {
         entries_.push_front(std::make_shared<entry>());
-        entries_.front()->key = std::move(key);
+        entries_.front()->wanted = std::move(wanted);
     }
     return entries_.front();
 }
@@ -69,7 +70,7 @@ KERNELMILL_INLINE void shared_code::count_and_trim(entry& filled, std::size_t by
     filled.bytes = bytes;
     auto kept = entries_.begin();
     for (std::size_t total = 0; kept != entries_.end(); ++kept) {
-        total += (*kept)->key.size() + (*kept)->bytes;
+        total += (*kept)->bytes;
         if (total > most_bytes_) {
             break;
         }

@@ -8,6 +8,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 namespace kernelmill::detail {
 
@@ -36,7 +37,7 @@ public:
 
 private:
     /// The last is the current one. Queued launches and captured graphs may still use the others, so they stay.
-    std::vector<device_memory> blocks_;
+    lean_vector<device_memory> blocks_;
     workspace_need held_;
 };
 

@@ -1,4 +1,5 @@
 #include <kernelmill/runtime/workspace.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -41,7 +42,7 @@ KERNELMILL_INLINE stream_key key_of(stream queue) {
 KERNELMILL_INLINE workspace& workspace_pool::of(stream queue) {
     stream_key const user = key_of(queue);
     std::scoped_lock const lock(mutex_);
-    auto const found = std::ranges::find_if(
+    auto const found = ranges::find_if(
         entries_, [&](entry const& next) { return !next.stream_and_thread || next.stream_and_thread == user; });
     entry& chosen = found != entries_.end() ? *found : entries_.emplace_back();
     chosen.stream_and_thread = user;

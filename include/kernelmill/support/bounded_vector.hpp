@@ -24,7 +24,7 @@ struct bounded_vector {
 
     constexpr void push_back(T const& value) {
         if (count == Capacity) {
-            ensure(false, "a list of at most {} items is full", Capacity);
+            fail_internally("a list of at most {} items is full", Capacity);
         }
         items[count++] = value;
     }

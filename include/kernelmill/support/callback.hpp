@@ -1,25 +1,37 @@
-// A reference to something that can be called with no arguments, at far less compile time than std::function.
+// A reference to something that can be called, at far less compile time than std::function.
 #pragma once
 
 #include <type_traits>
 
 namespace kernelmill::detail {
 
+template <class Signature>
+class function_ref;
+
 /// A default one does nothing.
-class callback {
+template <class Result, class... Arguments>
+class function_ref<Result(Arguments...)> {
 public:
-    callback() = default;
+    function_ref()
+        requires std::is_void_v<Result>
+        : call_([](void const* /*object*/, Arguments... /*arguments*/) {}) {}
 
     template <class Callable>
-        requires std::is_invocable_v<Callable const&>
-    callback(Callable const& callable)
-        : object_(&callable), call_([](void const* object) { (*static_cast<Callable const*>(object))(); }) {}
+        requires requires(Callable const& callable, Arguments... arguments) { callable(arguments...); }
+    function_ref(Callable const& callable) : object_(static_cast<void const*>(&callable)), call_(call_as<Callable>) {}
 
-    void operator()() const { call_(object_); }
+    Result operator()(Arguments... arguments) const { return call_(object_, arguments...); }
 
 private:
+    template <class Callable>
+    static Result call_as(void const* object, Arguments... arguments) {
+        return static_cast<Result>((*static_cast<Callable const*>(object))(arguments...));
+    }
+
     void const* object_ = nullptr;
-    void (*call_)(void const*) = [](void const* /*object*/) {};
+    Result (*call_)(void const*, Arguments...);
 };
+
+using callback = function_ref<void()>;
 
 } // namespace kernelmill::detail

@@ -1,4 +1,4 @@
-// The exception that the library throws, and the two ways to raise it.
+// The exception that the library throws, the two ways to raise it, and the formatting of its texts.
 #pragma once
 
 #include <kernelmill/support/config.hpp>
@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <string>
 
 namespace kernelmill {
 
@@ -23,21 +24,35 @@ public:
     using error::error;
 };
 
+// The library's own tests are compiled apart, so they check each of its format strings. Header-only units need not.
+#ifdef KERNELMILL_SEPARATE_COMPILATION
+template <class... Arguments>
+using format_text = fmt::format_string<Arguments const&...>;
+#else
+template <class... Arguments>
+using format_text = fmt::string_view;
+#endif
+
+template <class... Arguments>
+[[gnu::noinline]] std::string formatted(format_text<Arguments...> format, Arguments const&... arguments) {
+    return fmt::vformat(format, fmt::make_format_args(arguments...));
+}
+
 [[noreturn]] KERNELMILL_INLINE void throw_error(fmt::string_view format, fmt::format_args arguments);
 [[noreturn]] KERNELMILL_INLINE void throw_internal_error(fmt::string_view format, fmt::format_args arguments);
 
 template <class... Arguments>
-[[noreturn]] void fail(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+[[noreturn, gnu::noinline]] void fail(format_text<Arguments...> format, Arguments const&... arguments) {
     throw_error(format, fmt::make_format_args(arguments...));
 }
 
 template <class... Arguments>
-[[noreturn]] void fail_internally(fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+[[noreturn, gnu::noinline]] void fail_internally(format_text<Arguments...> format, Arguments const&... arguments) {
     throw_internal_error(format, fmt::make_format_args(arguments...));
 }
 
 template <class... Arguments>
-void ensure(bool invariant, fmt::format_string<Arguments const&...> format, Arguments const&... arguments) {
+void ensure(bool invariant, format_text<Arguments...> format, Arguments const&... arguments) {
     if (!invariant) [[unlikely]] {
         throw_internal_error(format, fmt::make_format_args(arguments...));
     }

@@ -1,11 +1,11 @@
 // Typed indices, and the table that they index.
 #pragma once
 
+#include <kernelmill/support/lean_vector.hpp>
+
 #include <compare>
 #include <cstdint>
 #include <utility>
-#include <vector>
-
 namespace kernelmill::detail {
 
 /// The place of a node in a table. A default one refers to nothing.
@@ -31,10 +31,11 @@ public:
     std::uint32_t size() const { return static_cast<std::uint32_t>(rows_.size()); }
     auto begin() const { return rows_.begin(); }
     auto end() const { return rows_.end(); }
+    bool operator==(table const& other) const { return rows_ == other.rows_; }
 
     /// The ids of the rows that are there now.
-    std::vector<Id> ids() const {
-        std::vector<Id> all(size());
+    lean_vector<Id> ids() const {
+        lean_vector<Id> all(size());
         for (std::uint32_t index = 0; index < size(); ++index) {
             all[index].index = index;
         }
@@ -42,7 +43,7 @@ public:
     }
 
 private:
-    std::vector<Row> rows_;
+    lean_vector<Row> rows_;
 };
 
 } // namespace kernelmill::detail

@@ -1,7 +1,7 @@
 // Sets of kinds (types), computed with Boost.Hana, and a visit that instantiates only the kinds of one set.
 #pragma once
 
-#include <kernelmill/support/error.hpp>
+#include <kernelmill/support/kind_holder.hpp>
 
 #include <boost/hana/bool.hpp>
 #include <boost/hana/filter.hpp>
@@ -12,49 +12,18 @@
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
-#include <variant>
 
 namespace kernelmill::detail {
 
-template <class Kind, class... Kinds>
-inline constexpr std::size_t place_among = [] {
-    constexpr bool matches[]{std::is_same_v<Kind, Kinds>..., true};
-    std::size_t place = 0;
-    while (!matches[place]) {
-        ++place;
-    }
-    return place;
-}();
-
-/// A variant of kinds that hold no data. What std::variant costs the compiler grows with the square of their number.
-template <class... Kinds>
-class kind_tag {
-public:
-    constexpr kind_tag() = default;
-    template <class Kind>
-        requires(std::is_same_v<Kind, Kinds> || ...)
-    constexpr kind_tag(Kind /*kind*/) : index_(place_among<Kind, Kinds...>) {}
-
-    constexpr std::size_t index() const { return index_; }
-    template <class Kind>
-    constexpr bool is() const {
-        return index_ == place_among<Kind, Kinds...>;
-    }
-
-private:
-    std::uint8_t index_ = 0;
-};
-
 template <class... Kinds>
 struct kind_set {
-
     template <class Kind>
     static constexpr bool has = (std::is_same_v<Kind, Kinds> || ...);
 
     template <class Other>
     static constexpr bool within = (Other::template has<Kinds> && ...);
 
-    using variant = std::variant<Kinds...>;
+    using variant = kind_variant<Kinds...>;
     using tag = kind_tag<Kinds...>;
 };
 
@@ -106,21 +75,6 @@ struct unhandled_kind {
         "this stage can hold the kind named above: give the visitor an overload for it");
     static constexpr bool checked = true;
 };
-
-template <class Kind, class Node>
-inline constexpr std::size_t index_in = 0;
-template <class Kind, template <class...> class Node, class... Kinds>
-inline constexpr std::size_t index_in<Kind, Node<Kinds...>> = place_among<Kind, Kinds...>;
-
-template <class Kind, class... Kinds>
-Kind const& held_as(std::variant<Kinds...> const& node) {
-    return *std::get_if<place_among<Kind, Kinds...>>(&node);
-}
-
-template <class Kind, class... Kinds>
-Kind held_as(kind_tag<Kinds...> /*node*/) {
-    return {};
-}
 
 template <class... Kinds, class Node>
 constexpr bool is_among(kind_set<Kinds...> /*kinds*/, Node const& node) {

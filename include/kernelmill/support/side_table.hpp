@@ -23,7 +23,7 @@ public:
     }
 
 private:
-    std::vector<Row> rows_;
+    lean_vector<Row> rows_;
 };
 
 /// In order of index. For small sets: inserting takes linear time.
@@ -45,10 +45,10 @@ public:
             insert(which);
         }
     }
-    void erase(Id which) { std::erase(ids_, which); }
+    void erase(Id which) { detail::erase(ids_, which); }
 
 private:
-    std::vector<Id> ids_;
+    lean_vector<Id> ids_;
 };
 
 } // namespace kernelmill::detail

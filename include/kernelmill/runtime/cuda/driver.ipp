@@ -14,9 +14,9 @@ inline std::string explain(api const& calls, result status) {
     char const* name = nullptr;
     char const* meaning = nullptr;
     if (calls.error_name(status, &name) != success || calls.error_string(status, &meaning) != success) {
-        return fmt::format("error {}", status);
+        return formatted("error {}", status);
     }
-    return fmt::format("{} ({})", name, meaning);
+    return formatted("{} ({})", name, meaning);
 }
 
 inline api open_library() {
@@ -181,7 +181,7 @@ public:
         check(library().find_function(&function_, module_, source.symbol.c_str()), "cuModuleGetFunction");
         check(library().set_function_attribute(function_, function_max_dynamic_shared_size_bytes,
                                                source.dynamic_lds_bytes),
-              fmt::format("cuFuncSetAttribute for {} bytes of shared memory", source.dynamic_lds_bytes));
+              formatted("cuFuncSetAttribute for {} bytes of shared memory", source.dynamic_lds_bytes));
     }
 
     void start(launch& filled, stream queue) const override {
@@ -202,7 +202,7 @@ public:
 
 private:
     primary_context context_;
-    std::vector<int> offsets_;
+    lean_vector<int> offsets_;
     module_handle module_ = nullptr;
     function_handle function_ = nullptr;
 };
@@ -251,7 +251,7 @@ public:
         scope const current(context_);
         outside_capture const allowed;
         address made = 0;
-        check(library().allocate(&made, bytes), fmt::format("cuMemAlloc of {} bytes", bytes));
+        check(library().allocate(&made, bytes), formatted("cuMemAlloc of {} bytes", bytes));
         return made;
     }
 
@@ -337,7 +337,7 @@ KERNELMILL_INLINE std::shared_ptr<driver> open_cuda(int index) {
         fail("{} has compute capability {}.{}; only 9.0 (Hopper) is supported", product.data(), major, minor);
     }
     return std::make_shared<cuda::gpu>(
-        device, device_identity{fmt::format("cuda:{}", index), product.data(), target::sm_90, false, units});
+        device, device_identity{formatted("cuda:{}", index), product.data(), target::sm_90, false, units});
 }
 
 } // namespace kernelmill::detail

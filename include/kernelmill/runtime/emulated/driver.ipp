@@ -39,7 +39,7 @@ class emulated_driver final : public assembling_driver {
 public:
     emulated_driver(target gpu, emulator::launch_options const& options)
         : assembling_driver(
-              {fmt::format("emulator:{}", name_of(gpu)), fmt::format("emulated {}", name_of(gpu)), gpu, true}),
+              {formatted("emulator:{}", name_of(gpu)), formatted("emulated {}", name_of(gpu)), gpu, true}),
           options_(options) {}
 
     std::uint64_t allocate(std::size_t bytes) override { return memory_.allocate(bytes); }
