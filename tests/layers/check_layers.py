@@ -11,6 +11,7 @@ ORDER = [
     "expr",
     "target",
     "define",
+    "tiling",
     "graph",
     "passes",
     "emit",

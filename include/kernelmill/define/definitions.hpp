@@ -6,9 +6,7 @@
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
 #include <kernelmill/define/dynamic.ipp>
-#include <kernelmill/define/explain_refusal.ipp>
 #include <kernelmill/define/outline.ipp>
-#include <kernelmill/define/program_tiling.ipp>
 #include <kernelmill/define/prune.ipp>
 #include <kernelmill/define/recipe.ipp>
 #include <kernelmill/define/statement_builder.ipp>

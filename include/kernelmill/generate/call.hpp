@@ -1,8 +1,8 @@
 // The values of one call, and the choice of the code that serves it.
 #pragma once
 
-#include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/graph/access_class.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 #include <span>
 

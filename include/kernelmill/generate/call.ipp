@@ -1,9 +1,9 @@
-#include <kernelmill/define/explain_refusal.hpp>
-#include <kernelmill/define/program_tiling.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/graph/memory_grain.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/explain_refusal.hpp>
+#include <kernelmill/tiling/program_tiling.hpp>
 
 #include <algorithm>
 

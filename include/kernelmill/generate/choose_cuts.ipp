@@ -1,7 +1,7 @@
-#include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
 #include <kernelmill/generate/cut_set.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 #include <algorithm>
 

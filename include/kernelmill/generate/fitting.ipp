@@ -1,6 +1,6 @@
-#include <kernelmill/define/program_tiling.hpp>
 #include <kernelmill/generate/fitting.hpp>
 #include <kernelmill/graph/stage.hpp>
+#include <kernelmill/tiling/program_tiling.hpp>
 
 namespace kernelmill::detail {
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <kernelmill/define/bindings.hpp>
-#include <kernelmill/define/static_schedule.hpp>
 #include <kernelmill/generate/generate_program.hpp>
 #include <kernelmill/generate/generator.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
+#include <kernelmill/tiling/static_schedule.hpp>
 
 namespace kernelmill {
 namespace detail {

@@ -1,6 +1,6 @@
-#include <kernelmill/define/explain_refusal.hpp>
-#include <kernelmill/define/product_time.hpp>
 #include <kernelmill/generate/generate_program.hpp>
+#include <kernelmill/tiling/explain_refusal.hpp>
+#include <kernelmill/tiling/product_time.hpp>
 
 namespace kernelmill::detail {
 

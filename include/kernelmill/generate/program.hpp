@@ -1,11 +1,11 @@
 // Generated code, with what it takes to launch it.
 #pragma once
 
-#include <kernelmill/define/work_shares.hpp>
 #include <kernelmill/emit/argument_list.hpp>
 #include <kernelmill/emit/machine.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/generate/launch.hpp>
+#include <kernelmill/tiling/work_shares.hpp>
 
 #include <memory>
 #include <string>

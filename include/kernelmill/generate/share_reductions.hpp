@@ -2,8 +2,8 @@
 // and a later step combines their results in a fixed order.
 #pragma once
 
-#include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/generate/step_plan.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 namespace kernelmill::detail {
 

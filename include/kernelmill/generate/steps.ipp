@@ -1,10 +1,10 @@
-#include <kernelmill/define/explain_refusal.hpp>
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/explain_refusal.hpp>
 
 #include <algorithm>
 #include <bit>

@@ -1,10 +1,10 @@
 // The kinds in the coordinate graph: coordinates, and the transforms that give one index from others.
 #pragma once
 
-#include <kernelmill/define/tiling.hpp>
 #include <kernelmill/expr/kinds.hpp>
 #include <kernelmill/graph/access_class.hpp>
 #include <kernelmill/graph/memory_grain.hpp>
+#include <kernelmill/tiling/tiling.hpp>
 
 namespace kernelmill::detail {
 

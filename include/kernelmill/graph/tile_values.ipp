@@ -1,8 +1,8 @@
-#include <kernelmill/define/program_tiling.hpp>
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/graph/lds_layouts.hpp>
 #include <kernelmill/graph/tile_values.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/program_tiling.hpp>
 
 namespace kernelmill::detail {
 

@@ -1,6 +1,6 @@
-#include <kernelmill/define/work_shares.hpp>
 #include <kernelmill/passes/assign_workgroups.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/work_shares.hpp>
 
 namespace kernelmill::detail {
 

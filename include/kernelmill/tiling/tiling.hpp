@@ -3,9 +3,9 @@
 #pragma once
 
 #include <kernelmill/define/outline.hpp>
-#include <kernelmill/define/product_support.hpp>
 #include <kernelmill/define/schedule.hpp>
 #include <kernelmill/target/target.hpp>
+#include <kernelmill/tiling/product_support.hpp>
 
 #include <array>
 #include <bit>

@@ -1,7 +1,7 @@
 // What the choosers of a tiling share: the schedule's own settings, and the best completion of them so far.
 #pragma once
 
-#include <kernelmill/define/tiling.hpp>
+#include <kernelmill/tiling/tiling.hpp>
 
 namespace kernelmill::detail {
 

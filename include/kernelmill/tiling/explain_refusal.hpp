@@ -1,7 +1,7 @@
 // Puts a tiling, and the reason that one is refused, into the user's terms.
 #pragma once
 
-#include <kernelmill/define/choose_tiling.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 #include <string>
 
@@ -14,3 +14,7 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
                                               tiling_choice const& choice);
 
 } // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/tiling/explain_refusal.ipp>
+#endif

@@ -1,9 +1,9 @@
 // Chooses the tiles, waves, stages, split and cluster of a kernel with contractions.
 #pragma once
 
-#include <kernelmill/define/product_candidates.hpp>
-#include <kernelmill/define/product_time.hpp>
-#include <kernelmill/define/tiling_search.hpp>
+#include <kernelmill/tiling/product_candidates.hpp>
+#include <kernelmill/tiling/product_time.hpp>
+#include <kernelmill/tiling/tiling_search.hpp>
 
 namespace kernelmill::detail {
 

@@ -1,8 +1,8 @@
 // Checks a schedule against a kernel's type, by the function that the generator uses.
 #pragma once
 
-#include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/define/kernel.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 namespace kernelmill::detail::typed {
 

@@ -1,8 +1,8 @@
 // Fills in what the schedule of a tile program leaves out, and checks that its tiles fit.
 #pragma once
 
-#include <kernelmill/define/choose_tiling.hpp>
 #include <kernelmill/define/tile_program.hpp>
+#include <kernelmill/tiling/choose_tiling.hpp>
 
 #include <optional>
 
@@ -24,3 +24,7 @@ KERNELMILL_INLINE std::optional<tiling> smaller_program_tiling(definition const&
                                                                tiling const& cut);
 
 } // namespace kernelmill::detail
+
+#ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/tiling/program_tiling.ipp>
+#endif

@@ -1,7 +1,7 @@
 // Chooses the tiles and waves of a kernel without contractions, which memory limits.
 #pragma once
 
-#include <kernelmill/define/tiling_search.hpp>
+#include <kernelmill/tiling/tiling_search.hpp>
 
 namespace kernelmill::detail {
 

@@ -1,6 +1,6 @@
-#include <kernelmill/define/explain_refusal.hpp>
-#include <kernelmill/define/program_tiling.hpp>
 #include <kernelmill/support/ranges.hpp>
+#include <kernelmill/tiling/explain_refusal.hpp>
+#include <kernelmill/tiling/program_tiling.hpp>
 
 #include <algorithm>
 #include <numeric>

@@ -1,8 +1,8 @@
 // Fills in what a schedule leaves out.
 #pragma once
 
-#include <kernelmill/define/element_chooser.hpp>
-#include <kernelmill/define/product_chooser.hpp>
+#include <kernelmill/tiling/element_chooser.hpp>
+#include <kernelmill/tiling/product_chooser.hpp>
 
 namespace kernelmill::detail {
 

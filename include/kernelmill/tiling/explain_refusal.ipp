@@ -1,4 +1,4 @@
-#include <kernelmill/define/explain_refusal.hpp>
+#include <kernelmill/tiling/explain_refusal.hpp>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 // as one workgroup here, and its tiles as one tile.
 #pragma once
 
-#include <kernelmill/define/tiling.hpp>
+#include <kernelmill/tiling/tiling.hpp>
 
 namespace kernelmill::detail {
 

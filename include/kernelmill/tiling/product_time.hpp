@@ -2,7 +2,7 @@
 // traffic of the last cache, and that of the memory. The constants are fitted to times on an H100.
 #pragma once
 
-#include <kernelmill/define/work_shares.hpp>
+#include <kernelmill/tiling/work_shares.hpp>
 
 #include <initializer_list>
 
