@@ -192,6 +192,29 @@ TEST_CASE("rows are scattered to a packed tensor, and gathered from one in block
     }
 }
 
+TEST_CASE("the default schedule keeps a packed output's bytes whole, along whichever dimension they lie") {
+    for (auto const& [type, columns] : {std::pair{e2m1, 37}, {e2m3, 300}, {e2m1, 2100}, {e3m2, 2100}}) {
+        CAPTURE(columns);
+        packed_trial trial;
+        auto const& [m, n] = std::tie(trial.m, trial.n);
+        codes const given = trial.random_codes(type, std::size_t{4} * columns);
+        auto const at = [&](std::size_t row, std::size_t column) {
+            return decode(type, given[row * columns + column]);
+        };
+        std::array<double, 4> largest{};
+        for (std::size_t place = 0; place < given.size(); ++place) {
+            largest.at(place % 4) = std::max(largest.at(place % 4), std::abs(at(place % 4, place / 4)));
+        }
+        auto const x = trial.input(f32, {m, n}, {{4, columns}},
+                                   each(given.size(), [&](std::size_t place) { return encode(f32, at(0, place)); }));
+        trial.store(km::cast(type, km::max(km::abs(x), n) - km::abs(x)), {n, m}, {{columns, 4}},
+                    each(given.size(), [&](std::size_t place) {
+                        return encode(type, largest.at(place % 4) - std::abs(at(place % 4, place / 4)));
+                    }));
+        trial.check();
+    }
+}
+
 TEST_CASE_FIXTURE(packed_trial, "a scatter along a packed axis is refused") {
     kernel.scatter(output(e2m1, {k}, {{4}}, {}), input(e2m1, {m}, {{4}}, {1, 2, 3, 4}),
                    {k = input(u32, {m}, {{4}}, {3, 2, 1, 0})});

@@ -64,6 +64,8 @@ struct kernel_outline {
 
     /// By dimension, the longest block that is reduced along it, or 0. A kernel's type leaves it out.
     reduced_blocks blocks{};
+    /// Likewise, the most elements of an output that share their bytes along it, or 0.
+    reduced_blocks packing{};
 
     // The rest bears only on speed, and a kernel's type leaves it out.
 

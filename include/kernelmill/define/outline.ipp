@@ -77,6 +77,13 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
     }
     outline.output = source.stores.at(0).spanned;
     outline.blocks = blocks_reduced_by(source, source.terms.ids());
+    for (store_declaration const& store : source.stores) {
+        if (tensor_declaration const& output = source.tensors[store.tensor];
+            output.bits() < 8 && !output.dimensions.empty()) {
+            int& unit = outline.packing.at(output.dimensions.back());
+            unit = std::max(unit, packing_unit(output.type));
+        }
+    }
 
     lean_vector<std::pair<term_id, int>> operands;
     for (term_node const& node : source.terms) {

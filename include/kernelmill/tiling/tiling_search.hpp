@@ -57,15 +57,20 @@ protected:
         return count;
     }
 
-    /// With ones for what it still lacks, and whole blocks in the tiles that were not given.
+    /// With ones for what it still lacks, and whole blocks and bytes in the tiles that were not given.
     constexpr tiling completed(tiling cut) const {
         for (int dimension = 0; dimension < dimension_slots; ++dimension) {
             suggest(cut.tile.at(dimension), 1);
             suggest(cut.waves.at(dimension), 1);
             suggest(cut.cluster.at(dimension), 1);
-            if (int& tile = cut.tile.at(dimension);
-                (cut.open_tiles & only(dimension)) != 0 && kernel_.blocks.at(dimension) != 0) {
-                int const block = kernel_.blocks.at(dimension);
+            if ((cut.open_tiles & only(dimension)) == 0) {
+                continue;
+            }
+            int& tile = cut.tile.at(dimension);
+            if (int const unit = kernel_.packing.at(dimension); unit != 0 && kernel_.products.empty()) {
+                tile = static_cast<int>(round_up(tile, unit));
+            }
+            if (int const block = kernel_.blocks.at(dimension); block != 0) {
                 tile = kernel_.products.empty() ? static_cast<int>(round_up(tile, block)) : std::lcm(tile, block);
             }
         }
