@@ -15,7 +15,8 @@ struct gemm_options {
 };
 
 /// Sums in f32, f64 or i32, and rounds once, to D's type. The code is generated on first use and kept with the device;
-/// later calls neither allocate nor wait. Every error comes before the launch. It may be called from any thread.
+/// once its stream has enough workspace, a call neither allocates nor waits. Every error comes before the launch. It
+/// may be called from any thread.
 KERNELMILL_INLINE void gemm(device const& where, gemm_problem const& problem, gemm_operands const& operands,
                             gemm_options const& options = {});
 

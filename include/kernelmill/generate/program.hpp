@@ -81,10 +81,12 @@ public:
     /// AMD assembly or PTX.
     std::string const& text() const& { return data_->code.text; }
     std::string text() const&& { return data_->code.text; }
-    std::string const& symbol() const { return data_->frame.symbol; }
+    std::string const& symbol() const& { return data_->frame.symbol; }
+    std::string symbol() const&& { return data_->frame.symbol; }
     kernelmill::target target() const { return data_->gpu; }
     /// With nothing left out.
-    kernelmill::schedule const& schedule() const { return data_->chosen; }
+    kernelmill::schedule const& schedule() const& { return data_->chosen; }
+    kernelmill::schedule schedule() const&& { return data_->chosen; }
     kernelmill::resources resources() const {
         return {data_->code.vector_registers, data_->code.accumulator_registers, data_->code.scalar_registers,
                 data_->frame.lds_bytes, data_->frame.work_items};
