@@ -25,6 +25,7 @@ constexpr km::dim<"k"> k;
 constexpr auto x = km::tensor<"x", km::bf16>(m, k);
 constexpr auto w = km::tensor<"w", km::bf16>(n, k);
 constexpr auto y = km::tensor<"y", km::bf16>(m, n);
+constexpr auto z = km::tensor<"z", km::bf16>(m, k);
 constexpr auto product = km::kernel<"product">(km::store(y, km::contract<km::bf16>(x, w, k)));
 constexpr auto projected = km::contract<km::bf16>(x, w, k);
 constexpr auto normalized = km::kernel<"normalized">(km::store(y, projected - km::max(projected, n)));
@@ -107,6 +108,17 @@ TEST_CASE("after prepare, a call of several steps only launches, and each stream
     call(first, 1000);
     CHECK(kernel.driver->allocated == 3);
     CHECK(kernel.driver->other_calls == 0);
+}
+
+TEST_CASE("a tile program allocates nothing for sizes that are new") {
+    auto const run =
+        km::compile(km::kernel<"copy">(km::for_each_workgroup(km::tiles(m), km::tiles(k))(km::store(z, x + x))),
+                    km::device(std::make_shared<counting_driver>(km::target::gfx942)));
+    run(x = matrix(1, 100), z = matrix(2, 100));
+    long const warm = allocations;
+    run(x = matrix(1, 101), z = matrix(2, 101));
+    CHECK(allocations == warm);
+    CHECK(run.statistics().kernels == 1);
 }
 
 TEST_CASE("the per-thread default stream has a workspace in each thread") {
