@@ -17,19 +17,21 @@ function(_kernelmill_add_component name)
   set(found ${found} kernelmill::${name} PARENT_SCOPE)
 endfunction()
 
-# The newest that the system has, unless LLVM_DIR names another.
+# The newest that the system has with LLD, unless LLVM_DIR names another.
 macro(_kernelmill_add_llvm)
-  file(GLOB prefixes /usr/lib/llvm-* /usr/lib64/llvm[0-9]* /usr/lib/llvm[0-9]*)
+  file(GLOB prefixes /usr/lib/llvm-*/include/lld /usr/lib64/llvm[0-9]*/include/lld /usr/lib/llvm[0-9]*/include/lld)
+  list(TRANSFORM prefixes REPLACE "/include/lld$" "")
   list(SORT prefixes COMPARE NATURAL ORDER DESCENDING)
-  list(FILTER prefixes EXCLUDE REGEX "llvm-?(2[01]|1?[0-9])$")
+  list(FILTER prefixes EXCLUDE REGEX "llvm-?(1[0-8]|[0-9])$")
   find_package(LLVM CONFIG QUIET HINTS ${prefixes})
-  if(LLVM_FOUND AND LLVM_VERSION_MAJOR GREATER_EQUAL 22)
+  if(LLVM_FOUND AND LLVM_VERSION_MAJOR GREATER_EQUAL 19)
     find_package(LLD CONFIG QUIET PATHS ${LLVM_INSTALL_PREFIX} NO_DEFAULT_PATH)
   endif()
   if(LLD_FOUND AND TARGET LLVM)
     _kernelmill_add_component(llvm kernelmill::core lldELF lldCommon LLVM)
     target_include_directories(${made} SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
     target_compile_definitions(${made} INTERFACE KERNELMILL_HAS_LLVM)
+    set(KERNELMILL_LLVM_VERSION ${LLVM_VERSION_MAJOR} CACHE INTERNAL "")
   endif()
 endmacro()
 
@@ -96,7 +98,7 @@ function(kernelmill_explain_missing component result)
   elseif(NOT KERNELMILL_WITH_${upper})
     set(advice "is switched off; set KERNELMILL_WITH_${upper}, or add the package's feature or option")
   elseif(component STREQUAL llvm)
-    string(CONCAT advice "needs LLVM and LLD 22 or later, with their shared library. On Debian: apt-get install "
+    string(CONCAT advice "needs LLVM and LLD 19 or later, with their shared library. On Debian: apt-get install "
                          "llvm-22-dev liblld-22-dev libzstd-dev zlib1g-dev. Elsewhere LLVM_DIR says where they are")
   else()
     string(CONCAT advice "needs the HIP runtime. On Debian: apt-get install libamdhip64-dev. With AMD's packages: "

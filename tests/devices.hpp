@@ -2,6 +2,9 @@
 #pragma once
 
 #include <kernelmill/runtime/device.hpp>
+#ifdef KERNELMILL_HAS_LLVM
+#include <kernelmill/toolchain/assemble.hpp>
+#endif
 
 #include <doctest/doctest.h>
 
@@ -17,6 +20,29 @@ inline void skip(std::string const& reason) {
     std::printf("SKIPPED \"%s\": %s\n", doctest::getContextOptions()->currentTest->m_name, reason.c_str());
 }
 
+/// Runs `part`. False, with a report of the skip, if it stops at a target that the LLVM in use is too old for.
+bool if_llvm_allows(auto const& part) {
+    try {
+        part();
+        return true;
+    } catch (error const& refusal) {
+        if (std::string_view(refusal.what()).find(" needs LLVM ") == std::string_view::npos) {
+            throw;
+        }
+        skip(refusal.what());
+        return false;
+    }
+}
+
+/// True, with a report of the skip, if there is an LLVM and it is too old for an AMD processor, such as "gfx950".
+inline bool llvm_lacks([[maybe_unused]] std::string_view processor) {
+#ifdef KERNELMILL_HAS_LLVM
+    return !if_llvm_allows([&] { detail::check_processor(processor); });
+#else
+    return false;
+#endif
+}
+
 /// Whether KERNELMILL_LONG asks for the long form of a test.
 inline bool is_long_run() {
     char const* const wanted = std::getenv("KERNELMILL_LONG");
@@ -28,13 +54,20 @@ inline bool names_devices() {
     return named != nullptr && *named != '\0';
 }
 
-/// Those in KERNELMILL_TEST_DEVICES, with commas between them, or else emulated targets: three, or every one.
+/// Those in KERNELMILL_TEST_DEVICES, with commas between them, or else emulated targets: three, or every one, less
+/// those that LLVM lacks.
 inline std::vector<std::string> device_names([[maybe_unused]] bool every_target = is_long_run()) {
     if (!names_devices()) {
 #ifdef KERNELMILL_HAS_LLVM
-        std::vector<std::string> names{"emulator:gfx942", "emulator:gfx950", "emulator:gfx1201"};
+        std::vector<std::string> processors{"gfx942", "gfx950", "gfx1201"};
         if (every_target) {
-            names.insert(names.end(), {"emulator:gfx90a", "emulator:gfx1250", "emulator:gfx1200"});
+            processors.insert(processors.end(), {"gfx90a", "gfx1250", "gfx1200"});
+        }
+        std::vector<std::string> names;
+        for (std::string const& processor : processors) {
+            if (!llvm_lacks(processor)) {
+                names.push_back("emulator:" + processor);
+            }
         }
         return names;
 #else

@@ -3,6 +3,7 @@
 #include <kernelmill/toolchain/assemble.hpp>
 
 #include <doctest/doctest.h>
+#include <llvm/Config/llvm-config.h>
 
 #include <algorithm>
 #include <array>
@@ -32,21 +33,32 @@ TEST_CASE("assembly becomes a shared object that keeps its code and its local la
 
 TEST_CASE("what the assembler or the linker objects to is thrown, and the next call works") {
     CHECK_THROWS_WITH_AS(assemble("s_nop 0\nv_bogus v0", "gfx942"), Contains("assembly:2:1: error: invalid"), error);
-    CHECK_THROWS_WITH_AS(assemble("v_permlane32_swap_b32 v0, v1", "gfx942"), Contains("not supported"), error);
+    CHECK_THROWS_WITH_AS(assemble("v_permlane64_b32 v0, v1", "gfx942"), Contains("not supported"), error);
     CHECK_THROWS_WITH_AS(assemble("s_branch nowhere", "gfx942"), Contains("nowhere"), error);
     CHECK_THROWS_WITH_AS(assemble("s_branch far\n.fill 40000, 4, 0\nfar:", "gfx942"), Contains("branch size"), error);
     CHECK_THROWS_WITH_AS(assemble(".data\n.quad missing", "gfx942"), Contains("undefined symbol: missing"), error);
     CHECK_THROWS_WITH_AS(assemble("s_endpgm", "gfx999"), Contains("'gfx999' is not an AMD processor"), error);
-    CHECK(holds(assemble("v_permlane32_swap_b32 v0, v1", "gfx950"), "\177ELF"));
+    CHECK(holds(assemble("v_permlane64_b32 v0, v1", "gfx1201"), "\177ELF"));
+}
+
+TEST_CASE("a processor that is newer than LLVM is refused, with the version that it needs") {
+    for (auto const& [processor, needed] : {std::pair{"gfx950", 20}, {"gfx1250", 22}}) {
+        if (needed <= LLVM_VERSION_MAJOR) {
+            CHECK(holds(assemble("s_endpgm", processor), "\177ELF"));
+        } else {
+            std::string const wanted = fmt::format("{} needs LLVM {} or later", processor, needed);
+            CHECK_THROWS_WITH_AS(assemble("s_endpgm", processor), Contains(wanted.c_str()), error);
+        }
+    }
 }
 
 TEST_CASE("threads that assemble at once each get their own result") {
     auto const source = [](std::size_t index) { return "s_movk_i32 s0, " + std::to_string(100 + index); };
     std::array<std::future<std::vector<std::byte>>, 8> results;
     for (std::size_t index = 0; index < results.size(); ++index) {
-        results[index] = std::async(std::launch::async, [=] { return assemble(source(index), "gfx950"); });
+        results[index] = std::async(std::launch::async, [=] { return assemble(source(index), "gfx942"); });
     }
     for (std::size_t index = 0; index < results.size(); ++index) {
-        CHECK(results[index].get() == assemble(source(index), "gfx950"));
+        CHECK(results[index].get() == assemble(source(index), "gfx942"));
     }
 }

@@ -1,4 +1,5 @@
 // Instructions that look alike, and that LLVM encodes differently or refuses.
+#include "devices.hpp"
 #include "refused.hpp"
 
 #include <kernelmill/toolchain/assemble.hpp>
@@ -32,7 +33,9 @@ TEST_CASE("registers and numbers that change an encoding give the parser's bytes
              {"gfx1250",
               ".Lagain:\n\tds_load_b32 v0, v1 offset:65\n\tds_load_b32 v2, v3 offset:4095\n\ts_branch .Lagain"}}) {
         INFO(std::string(text));
-        CHECK((assemble(encode_instructions(text, processor), processor) == assemble(text, processor)));
+        if (!kernelmill::test::llvm_lacks(processor)) {
+            CHECK((assemble(encode_instructions(text, processor), processor) == assemble(text, processor)));
+        }
     }
     CHECK(encode_instructions("\ts_movk_i32 s3, 0x1234", "gfx942") == "\t.ascii \"\\064\\022\\003\\260\"\n");
 }

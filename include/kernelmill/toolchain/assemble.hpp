@@ -10,6 +10,9 @@
 
 namespace kernelmill::detail {
 
+/// Throws `error` unless the LLVM in use can assemble and decode for `processor`.
+KERNELMILL_INLINE void check_processor(std::string_view processor);
+
 /// `processor` is a name such as "gfx942". Thread-safe; prints nothing and leaves no file. Whatever the assembler or
 /// the linker objects to, warnings included, is thrown as an `error`. Labels that do not start with ".L" stay in the
 /// symbol table.

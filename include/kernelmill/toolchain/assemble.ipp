@@ -141,6 +141,8 @@ inline std::vector<std::byte> link_code_object(llvm::StringRef object) {
     return linked.get();
 }
 
+KERNELMILL_INLINE void check_processor(std::string_view processor) { mc_target::get().subtarget(processor); }
+
 KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std::string_view processor) {
     return link_code_object(assemble_object(assembly, processor));
 }
@@ -148,7 +150,7 @@ KERNELMILL_INLINE std::vector<std::byte> assemble(std::string_view assembly, std
 KERNELMILL_INLINE std::string assemble_text_section(std::string_view assembly, std::string_view processor) {
     llvm::SmallString<0> const object = assemble_object(assembly, processor);
     auto const elf = llvm::cantFail(llvm::object::ELF64LEFile::create(object));
-    for (auto const& section : llvm::cantFail(elf.sections())) {
+    for (auto const sections = llvm::cantFail(elf.sections()); auto const& section : sections) {
         if ((section.sh_flags & llvm::ELF::SHF_EXECINSTR) != 0) {
             return object.substr(section.sh_offset, section.sh_size).str();
         }

@@ -58,9 +58,11 @@ struct resolved_form {
 };
 
 inline bool holds(llvm::MCOperand const& operand, form_value value) {
-    return value.file == 0
-               ? operand.isImm() && static_cast<std::uint32_t>(operand.getImm()) == value.number
-               : operand.isReg() && operand.getReg().isValid() && operand.getReg() == register_numbers::of(value);
+    if (value.file == 0) {
+        return operand.isImm() && static_cast<std::uint32_t>(operand.getImm()) == value.number;
+    }
+    llvm::MCRegister const named = register_numbers::of(value);
+    return named.isValid() && operand.isReg() && named == operand.getReg();
 }
 
 /// A register may stand twice, where a source is tied to the result. A number that does may be a modifier.

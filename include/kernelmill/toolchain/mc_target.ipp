@@ -5,6 +5,7 @@
 #include <kernelmill/support/error.hpp>
 
 #include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/MC/MCAsmInfo.h>
 #include <llvm/MC/MCInstrInfo.h>
 #include <llvm/MC/MCRegisterInfo.h>
@@ -16,6 +17,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
+
+static_assert(LLVM_VERSION_MAJOR >= 19, "kernelmill needs LLVM 19 or later");
 
 namespace kernelmill::detail {
 
@@ -35,25 +38,38 @@ struct mc_target {
 
     /// The name is checked first because LLVM answers an unknown one by printing a warning and carrying on.
     std::unique_ptr<llvm::MCSubtargetInfo> subtarget(std::string_view processor) const {
+        if (int const needed = processor == "gfx1250"  ? 22
+                               : processor == "gfx950" ? 20
+                                                       : 19;
+            needed > LLVM_VERSION_MAJOR) {
+            fail("{} needs LLVM {} or later, and this program was built with LLVM {}", processor, needed,
+                 LLVM_VERSION_MAJOR);
+        }
         if (!processor.starts_with("gfx") || llvm::AMDGPU::parseArchAMDGCN(processor) == llvm::AMDGPU::GK_NONE) {
             fail("'{}' is not an AMD processor; names look like gfx942 or gfx950", processor);
         }
-        return std::unique_ptr<llvm::MCSubtargetInfo>(target->createMCSubtargetInfo(triple, processor, ""));
+        return std::unique_ptr<llvm::MCSubtargetInfo>(target->createMCSubtargetInfo(triple_argument(), processor, ""));
     }
 
 private:
+#if LLVM_VERSION_MAJOR >= 22
+    llvm::Triple const& triple_argument() const { return triple; }
+#else
+    std::string const& triple_argument() const { return triple.str(); }
+#endif
+
     mc_target() {
         LLVMInitializeAMDGPUTargetInfo();
         LLVMInitializeAMDGPUTargetMC();
         LLVMInitializeAMDGPUAsmParser();
         LLVMInitializeAMDGPUDisassembler();
         std::string problem;
-        target = llvm::TargetRegistry::lookupTarget(triple, problem);
+        target = llvm::TargetRegistry::lookupTarget(triple_argument(), problem);
         ensure(target != nullptr, "LLVM has no AMDGPU target: {}", problem);
         options.MCFatalWarnings = true;
-        registers.reset(target->createMCRegInfo(triple));
+        registers.reset(target->createMCRegInfo(triple_argument()));
         instructions.reset(target->createMCInstrInfo());
-        syntax.reset(target->createMCAsmInfo(*registers, triple, options));
+        syntax.reset(target->createMCAsmInfo(*registers, triple_argument(), options));
     }
 };
 

@@ -6,6 +6,8 @@
 #include <llvm/Support/AMDHSAKernelDescriptor.h>
 #include <llvm/Support/MemoryBuffer.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace kernelmill::detail {
@@ -23,17 +25,17 @@ T elf_part(llvm::Expected<T> part) {
     return std::move(*part);
 }
 
-/// LLVM's own function for this has undefined behaviour on a number that it does not know.
+/// LLVM's own function for this has undefined behaviour on a number that it does not know. LLVM 19 has no name for two.
 inline std::string elf_processor(elf_file::Elf_Ehdr const& header) {
     switch (unsigned const machine = header.e_flags & llvm::ELF::EF_AMDGPU_MACH) {
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX908: return "gfx908";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX90A: return "gfx90a";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX942: return "gfx942";
-    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX950: return "gfx950";
+    case 0x4f: return "gfx950";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1100: return "gfx1100";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1200: return "gfx1200";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1201: return "gfx1201";
-    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1250: return "gfx1250";
+    case 0x49: return "gfx1250";
     default: return "the AMD processor with ELF number " + std::to_string(machine);
     }
 }
@@ -58,7 +60,7 @@ inline void check_elf_header(elf_file::Elf_Ehdr const& header) {
 
 inline void read_elf_segments(elf_file const& elf, object_file& object) {
     std::uint64_t file_bytes = 0;
-    for (auto const& header : elf_part(elf.program_headers())) {
+    for (auto const headers = elf_part(elf.program_headers()); auto const& header : headers) {
         if (header.p_type != llvm::ELF::PT_LOAD) {
             continue;
         }
@@ -79,7 +81,7 @@ inline void read_elf_symbols(elf_file const& elf, elf_file::Elf_Shdr const& sect
                              symbol_addresses& symbols) {
     constexpr std::string_view marker = "km.op.";
     llvm::StringRef const names = elf_part(elf.getStringTableForSymtab(section));
-    for (auto const& symbol : elf_part(elf.symbols(&section))) {
+    for (auto const table = elf_part(elf.symbols(&section)); auto const& symbol : table) {
         std::string_view const name = elf_part(symbol.getName(names));
         if (name.starts_with(marker)) {
             // Of several at one address, all but the last mark no instruction.
@@ -91,7 +93,7 @@ inline void read_elf_symbols(elf_file const& elf, elf_file::Elf_Shdr const& sect
 }
 
 inline void read_elf_relocations(elf_file const& elf, elf_file::Elf_Shdr const& section, object_file& object) {
-    for (auto const& entry : elf_part(elf.relas(section))) {
+    for (auto const entries = elf_part(elf.relas(section)); auto const& entry : entries) {
         std::uint32_t const type = entry.getType(false);
         auto target = static_cast<std::uint64_t>(entry.r_addend);
         if (type == llvm::ELF::R_AMDGPU_ABS64) {
@@ -131,6 +133,11 @@ inline void read_elf_notes(elf_file const& elf, elf_file::Elf_Shdr const& sectio
     }
 }
 
+/// USER_SGPR_COUNT, which LLVM's versions name differently, starts at bit 1.
+inline int user_registers_in(llvm::amdhsa::kernel_descriptor_t const& raw, unsigned width) {
+    return static_cast<int>(raw.compute_pgm_rsrc2 >> 1U & ((1U << width) - 1));
+}
+
 inline kernel_descriptor unpack_descriptor(llvm::amdhsa::kernel_descriptor_t const& raw, std::uint64_t address) {
     using namespace llvm::amdhsa;
     auto const field = [](std::uint32_t word, std::uint32_t mask) {
@@ -164,7 +171,7 @@ inline kernel_descriptor unpack_descriptor(llvm::amdhsa::kernel_descriptor_t con
         .private_segment_size = property(KERNEL_CODE_PROPERTY_ENABLE_SGPR_PRIVATE_SEGMENT_SIZE),
         .preloaded_dwords = field(raw.kernarg_preload, KERNARG_PRELOAD_SPEC_LENGTH),
         .first_preloaded_dword = field(raw.kernarg_preload, KERNARG_PRELOAD_SPEC_OFFSET),
-        .user_registers = second(COMPUTE_PGM_RSRC2_GFX6_GFX120_USER_SGPR_COUNT),
+        .user_registers = user_registers_in(raw, 5),
         .workgroup_id = {second(COMPUTE_PGM_RSRC2_ENABLE_SGPR_WORKGROUP_ID_X) != 0,
                          second(COMPUTE_PGM_RSRC2_ENABLE_SGPR_WORKGROUP_ID_Y) != 0,
                          second(COMPUTE_PGM_RSRC2_ENABLE_SGPR_WORKGROUP_ID_Z) != 0},
@@ -179,8 +186,7 @@ inline void read_as_gfx12(kernel_descriptor& descriptor, llvm::amdhsa::kernel_de
                           std::string_view processor) {
     if (processor == "gfx1250") {
         descriptor.vector_registers *= 2;
-        descriptor.user_registers = static_cast<int>(
-            AMDHSA_BITS_GET(raw.compute_pgm_rsrc2, llvm::amdhsa::COMPUTE_PGM_RSRC2_GFX125_USER_SGPR_COUNT));
+        descriptor.user_registers = user_registers_in(raw, 6);
     }
     descriptor.accumulator_offset = descriptor.vector_registers;
     descriptor.scalar_registers = 106;
@@ -235,7 +241,7 @@ KERNELMILL_INLINE object_file read_object_file(std::span<std::byte const> bytes)
                                      xnack == llvm::ELF::EF_AMDGPU_FEATURE_XNACK_ON_V4};
     read_elf_segments(elf, object);
     symbol_addresses symbols;
-    for (auto const& section : elf_part(elf.sections())) {
+    for (auto const sections = elf_part(elf.sections()); auto const& section : sections) {
         if (section.sh_type == llvm::ELF::SHT_SYMTAB || section.sh_type == llvm::ELF::SHT_DYNSYM) {
             read_elf_symbols(elf, section, object, symbols);
         } else if (section.sh_type == llvm::ELF::SHT_RELA && (section.sh_flags & llvm::ELF::SHF_ALLOC) != 0) {
