@@ -4,7 +4,7 @@
 #include <kernelmill/toolchain/assemble.hpp>
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

@@ -63,7 +63,8 @@ KERNELMILL_INLINE void program::bind(instruction& made, register_selection const
     }
     std::optional<decoded_instruction> decoded = decoder_->decode(code);
     if (!decoded) {
-        made.text = fmt::format(".byte {:#04x}", fmt::join(code.first(4), ", "));
+        std::span const bytes(reinterpret_cast<std::uint8_t const*>(code.data()), 4);
+        made.text = fmt::format(".byte {:#04x}", fmt::join(bytes, ", "));
         raise_fault(
             {finding_kind::unknown_instruction, fmt::format("these bytes are no {} instruction", machine_.name)});
     }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kernelmill/support/config.hpp>
-
-#include <fmt/core.h>
+#include <kernelmill/support/fmt.hpp>
 
 #include <stdexcept>
 #include <string>
@@ -35,7 +34,7 @@ using format_text = fmt::string_view;
 
 template <class... Arguments>
 [[gnu::noinline]] std::string formatted(format_text<Arguments...> format, Arguments const&... arguments) {
-    return fmt::vformat(format, fmt::make_format_args(arguments...));
+    return fmt::vformat(unchecked(format), fmt::make_format_args(arguments...));
 }
 
 [[noreturn]] KERNELMILL_INLINE void throw_error(fmt::string_view format, fmt::format_args arguments);
@@ -43,18 +42,18 @@ template <class... Arguments>
 
 template <class... Arguments>
 [[noreturn, gnu::noinline]] void fail(format_text<Arguments...> format, Arguments const&... arguments) {
-    throw_error(format, fmt::make_format_args(arguments...));
+    throw_error(unchecked(format), fmt::make_format_args(arguments...));
 }
 
 template <class... Arguments>
 [[noreturn, gnu::noinline]] void fail_internally(format_text<Arguments...> format, Arguments const&... arguments) {
-    throw_internal_error(format, fmt::make_format_args(arguments...));
+    throw_internal_error(unchecked(format), fmt::make_format_args(arguments...));
 }
 
 template <class... Arguments>
 void ensure(bool invariant, format_text<Arguments...> format, Arguments const&... arguments) {
     if (!invariant) [[unlikely]] {
-        throw_internal_error(format, fmt::make_format_args(arguments...));
+        throw_internal_error(unchecked(format), fmt::make_format_args(arguments...));
     }
 }
 
