@@ -100,3 +100,11 @@ TEST_CASE_FIXTURE(clean_runtime, "each failure names its call and its code, and 
         CHECK(verify(data, data.result()).complaint == "");
     }
 }
+
+TEST_CASE_FIXTURE(clean_runtime, "a failure that is thrown is not left for the program's hipGetLastError") {
+    km::device const device = km::open_device("hip:1");
+    stand_in().failing = "hipMalloc";
+    stand_in().failure = hipErrorOutOfMemory;
+    CHECK_THROWS_WITH_AS(device.allocate<float>(8), Contains("hipErrorOutOfMemory"), km::error);
+    CHECK(hipGetLastError() == hipSuccess);
+}

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <list>
+#include <utility>
 
 namespace km = kernelmill;
 using km::test::stand_in;
@@ -19,6 +20,8 @@ km::test::hip_stand_in& km::test::stand_in() {
 namespace {
 
 thread_local int current = 0;
+/// As in HIP 7, it stays until it is read.
+thread_local hipError_t last_error = hipSuccess;
 
 struct loaded_module;
 struct found_function {
@@ -43,7 +46,7 @@ km::emulator::memory& memory() { return stand_in().gpus.at(current).memory; }
 hipError_t answer(char const* call, auto body, hipError_t refusal = hipErrorInvalidValue) {
     stand_in().calls.emplace_back(call);
     if (stand_in().failing == call) {
-        return stand_in().failure;
+        return last_error = stand_in().failure;
     }
     try {
         return body() ? hipSuccess : refusal;
@@ -68,6 +71,8 @@ bool counted(int change) {
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, performance-no-int-to-ptr)
+
+hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
 
 hipError_t hipGetDeviceCount(int* count) {
     return answer("hipGetDeviceCount", [&] { return (*count = static_cast<int>(stand_in().gpus.size())) > 0; });

@@ -1,5 +1,5 @@
-// Uses only calls that HIP 5.2, 6 and 7 share. HIP 6 changed hipDeviceProp_t and renamed hipGetDeviceProperties by a
-// macro, so this is compiled against the header of the runtime that it links, and declares nothing of HIP itself.
+// Uses only calls that HIP 5.2, 6 and 7 share. HIP 6 changed hipDeviceProp_t and renamed hipGetDeviceProperties in its
+// header, so this is compiled against that of the runtime that it links, and declares nothing of HIP itself.
 #include <kernelmill/runtime/assembling_driver.hpp>
 #include <kernelmill/runtime/hip/driver.hpp>
 
@@ -11,6 +11,8 @@ namespace kernelmill::detail {
 
 inline void check_hip(hipError_t status, std::string_view call) {
     if (status != hipSuccess) {
+        // HIP 7 keeps an error until it is read, and the program's next check would take it for its own.
+        std::ignore = hipGetLastError();
         fail("{} answered {}", call, hipGetErrorName(status));
     }
 }
