@@ -7,6 +7,8 @@ foreach(source IN LISTS examples)
   add_test(NAME example-${name} COMMAND example-${name})
 endforeach()
 
+set_tests_properties(example-mxfp4_layer PROPERTIES SKIP_REGULAR_EXPRESSION "gfx950 needs LLVM")
+
 # These work through millions of weights on the host.
 target_compile_options(example-mxfp4_layer PRIVATE -O2)
 target_compile_options(example-linear_layer PRIVATE -O2)

@@ -4,6 +4,8 @@
 #include "hand_kernel.hpp"
 #include "tools.hpp"
 
+#include <llvm/Config/llvm-config.h>
+
 #include <regex>
 
 namespace kernelmill::test {
@@ -59,6 +61,10 @@ TEST_CASE("the descriptor and the metadata are those that clang gives a like ker
     std::regex const directive(R"(\.amdhsa_(?!inst_pref_size).*)");
     std::regex const note(R"((Flags:|ABI Version:|amdhsa\.| \.(?!name|type_name|language)\w+:).*)");
     for (target const gpu : amd_targets()) {
+        if (name_of(gpu).starts_with("gfx12") && LLVM_VERSION_MAJOR < 22) {
+            skip("this LLVM cannot assemble what clang 22 prints for gfx12");
+            continue;
+        }
         for (bool const accumulators : {false, true}) {
             INFO(std::string(name_of(gpu)));
             detail::kernel_text const ours = generate_like(gpu, accumulators);

@@ -21,7 +21,7 @@ TEST_CASE("instructions that skip the parser give the bytes of the printed assem
     std::vector<sample_kernel> samples = small_samples(is_long_run() ? 120 : 12);
     std::ranges::copy(format_samples(), std::back_inserter(samples));
     for (detail::target_info const& gpu : detail::all_targets) {
-        if (gpu.isa == detail::instruction_set::amdgpu) {
+        if (gpu.isa == detail::instruction_set::amdgpu && !llvm_lacks(gpu.name)) {
             samples.push_back({.gpu = gpu.which, .computes = formula::fused_product, .tile = {128, 128, 32}});
         }
     }

@@ -1,5 +1,7 @@
 // The main loops of large products, by the count of their instructions and by the timing model. The bars are AITER's
 // modelled figures, which docs/timing.md has.
+#include "devices.hpp"
+
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/explain/explain.hpp>
 
@@ -58,6 +60,9 @@ void check_tight(km::emulator::modelled_loop const& loop, double most_overhead) 
 } // namespace
 
 TEST_CASE("gfx950's bf16 and MXFP4 tiles take no more modelled cycles than AITER's") {
+    if (km::test::llvm_lacks("gfx950")) {
+        return;
+    }
     auto const plain = modelled_product{.gpu = km::target::gfx950, .schedule = "tile=256x256x64,waves=2x2"}.model();
     check_tight(plain.loop.value(), 0.715);
     CHECK(plain.loop.value().instructions(instruction_kind::matrix) == 256);
@@ -78,6 +83,9 @@ TEST_CASE("gfx950's bf16 and MXFP4 tiles take no more modelled cycles than AITER
 TEST_CASE("the default schedule keeps the modelled matrix unit busy, in every transpose and in fp8") {
     for (auto const& [gpu, small, overhead] : {std::tuple{km::target::gfx942, km::element_type::e4m3fnuz, 0.55},
                                                {km::target::gfx950, km::element_type::e4m3, 0.715}}) {
+        if (km::test::llvm_lacks(name_of(gpu))) {
+            continue;
+        }
         INFO(name_of(gpu));
         auto const best = modelled_product{gpu}.model().loop.value();
         check_tight(best, overhead);

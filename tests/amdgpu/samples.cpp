@@ -1,5 +1,6 @@
 #include "samples.hpp"
 
+#include "devices.hpp"
 #include "hand_kernel.hpp"
 
 #include <kernelmill/define/functions.hpp>
@@ -162,6 +163,7 @@ std::vector<sample_kernel> format_samples() {
         samples[at].stages = 2;
         samples[at].policy = at % 3 == 2 ? scheduling_policy::random : scheduling_policy::latency;
     }
+    std::erase_if(samples, [](sample_kernel const& sample) { return llvm_lacks(name_of(sample.gpu)); });
     return samples;
 }
 

@@ -50,6 +50,9 @@ TEST_CASE("a flag that may be seen before its data is a finding, in whichever or
              {gfx90a, "buffer_store", "global_atomic", "\ts_waitcnt vmcnt", unfinished},
              {gfx1201, "save_sums", "global_atomic", "\ts_wait_storecnt", unfinished},
          }) {
+        if (km::test::llvm_lacks(name_of(next.gpu))) {
+            continue;
+        }
         for (auto const order : {km::emulator::workgroup_order::ascending, km::emulator::workgroup_order::descending}) {
             INFO(name_of(next.gpu), next.removed);
             current = next;

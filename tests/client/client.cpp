@@ -235,6 +235,9 @@ TEST_CASE_FIXTURE(shell, "--explain and --report describe the kernel, and run no
     CHECK_FALSE(page == Contains("src=\"http"));
     CHECK(client(problem + "--target gfx950 --report missing/page.html").status == 2);
 #ifdef KERNELMILL_HAS_LLVM
+    if (kernelmill::test::llvm_lacks("gfx950")) {
+        return;
+    }
     json const amd = report(problem + "--target gfx950 --explain")["explanation"];
     CHECK(amd["occupancy"]["workgroups"] >= 1);
     CHECK(amd["modelled"]["loop"]["matrix_busy"] > 0);
@@ -267,6 +270,9 @@ TEST_CASE_FIXTURE(shell, "so do its lines for 8-bit floats, integers and f64") {
 
 #ifdef KERNELMILL_HAS_LLVM
 TEST_CASE_FIXTURE(shell, "files of 4-bit floats are packed from the low bit up, and their scales have k contiguous") {
+    if (kernelmill::test::llvm_lacks("gfx950")) {
+        return;
+    }
     // Each row of op(A) is 1, 0, 1, 0 and so on. B is 2, 6, 2, 6.
     write("a", std::string(64, '\x02'));
     write("b", std::string(32, '\x74'));
@@ -281,6 +287,9 @@ TEST_CASE_FIXTURE(shell, "files of 4-bit floats are packed from the low bit up, 
 TEST_CASE_FIXTURE(shell, "launch.json and kernel.hsaco are all that another runtime needs") {
     for (auto const& [target, types] : {std::pair{"gfx942", "--scaleA 1 --scaleB 2"},
                                         {"gfx950", "--a_type f4_r --b_type f6_r --scaleA 3 --scaleB 3"}}) {
+        if (kernelmill::test::llvm_lacks(target)) {
+            continue;
+        }
         std::string const problem =
             fmt::format("-m 72 -n 50 -k 104 --batch_count 2 --beta 2 --bias_vector -r bf16_r {}", types);
         report(fmt::format("{} -v --save a=a --save b=b --save c=c --save bias=bias --save d=d --save scale_a=scale_a "

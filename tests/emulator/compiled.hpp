@@ -1,6 +1,7 @@
 // The code objects that clang made from kernels/ at build time.
 #pragma once
 
+#include "devices.hpp"
 #include "harness.hpp"
 
 #include <cstdlib>
@@ -37,7 +38,7 @@ template <class Check>
 void with_each_compiled(Check const& check) {
     char const* const only = std::getenv("KERNELMILL_PROCESSOR");
     for (std::string const processor : {"gfx90a", "gfx942", "gfx950", "gfx1201", "gfx1250"}) {
-        if (only != nullptr && !processor.starts_with(only)) {
+        if ((only != nullptr && !processor.starts_with(only)) || kernelmill::test::llvm_lacks(processor)) {
             continue;
         }
         for (std::string const level : {"-optimised", "-plain"}) {
