@@ -48,6 +48,14 @@ TEST_CASE_FIXTURE(clean_runtime, "a GEMM is loaded, given its arguments and laun
     }
 }
 
+TEST_CASE_FIXTURE(clean_runtime, "work is shared among the compute units that the device has") {
+    km::device const partition = km::open_device("hip:1");
+    CHECK(driver_of(partition).identity().compute_units == 38);
+    km::client::trial data(problem);
+    km::gemm(partition, problem, data.upload(partition), {km::schedule{}.split(km::stream_k)});
+    CHECK(verify(data, data.result()).complaint == "");
+}
+
 TEST_CASE_FIXTURE(clean_runtime, "a warm launch is on the caller's stream, and neither allocates nor waits") {
     km::device const device = km::open_device("hip:1");
     km::client::trial data(problem);

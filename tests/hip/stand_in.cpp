@@ -83,6 +83,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int index) {
         std::snprintf(properties->name, sizeof(properties->name), "%s", stand_in().gpus.at(index).name);
         std::snprintf(properties->gcnArchName, sizeof(properties->gcnArchName), "%s",
                       stand_in().gpus.at(index).architecture);
+        properties->multiProcessorCount = stand_in().gpus.at(index).compute_units;
         return true;
     });
 }

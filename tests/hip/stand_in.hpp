@@ -14,13 +14,14 @@ struct hip_stand_in {
     struct gpu {
         char const* name;
         char const* architecture;
+        int compute_units = 0;
         emulator::memory memory = {};
     };
 
-    /// The first is one that no code is generated for.
+    /// The first is one that no code is generated for, and the second one partition of eight.
     std::array<gpu, 3> gpus{{{"Integrated", "gfx1036"},
-                             {"Stand-in MI300X", "gfx942:sramecc+:xnack-"},
-                             {"Stand-in MI355X", "gfx950:sramecc+:xnack-"}}};
+                             {"Stand-in MI300X", "gfx942:sramecc+:xnack-", 38},
+                             {"Stand-in MI355X", "gfx950:sramecc+:xnack-", 256}}};
     /// The name of every call, in order.
     std::vector<std::string> calls;
     /// This call answers with `failure`.

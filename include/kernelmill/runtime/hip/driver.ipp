@@ -196,8 +196,11 @@ KERNELMILL_INLINE int count_hip_devices() {
 KERNELMILL_INLINE std::shared_ptr<driver> open_hip(int index) {
     hipDeviceProp_t properties{};
     check_hip(hipGetDeviceProperties(&properties, index), "hipGetDeviceProperties");
+    target const gpu = parse_target(properties.gcnArchName);
+    // A partition has only some of the units. With waves of 32, HIP counts units or pairs of them, by its mode.
+    int const units = describe(gpu).wave_size == 64 ? properties.multiProcessorCount : 0;
     return std::make_shared<hip_driver>(
-        index, device_identity{fmt::format("hip:{}", index), properties.name, parse_target(properties.gcnArchName)});
+        index, device_identity{fmt::format("hip:{}", index), properties.name, gpu, false, units});
 }
 
 } // namespace kernelmill::detail
