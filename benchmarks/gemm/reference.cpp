@@ -70,6 +70,15 @@ sum_errors sum_errors_of(trial const& inputs, double step) {
     return {usual};
 }
 
+/// Inputs of a smaller size count as zero: gfx90a's matrix instructions flush subnormal f16 and bf16.
+double least_input_of(trial const& inputs) {
+    element_type const type = inputs.host(operand_a).layout().type;
+    if (!inputs.where() || inputs.where()->target() != target::gfx90a || type != inputs.host(operand_b).layout().type) {
+        return 0;
+    }
+    return type == element_type::f16 ? 0x1p-14 : type == element_type::bf16 ? 0x1p-126 : 0;
+}
+
 double activate(activation which, double x) {
     switch (which) {
     case activation::none: break;
@@ -128,7 +137,7 @@ public:
           layout_(detail::layout_of(problem_)),
           // The host's own sum in f64 errs as much as the device's.
           step_(layout_.single_scale.type == element_type::f64 ? 0x1p-51 : f32_step),
-          sum_errors_(sum_errors_of(inputs, step_)) {}
+          sum_errors_(sum_errors_of(inputs, step_)), least_input_(least_input_of(inputs)) {}
 
     void check(std::int64_t top, std::int64_t left, std::int64_t matrix) {
         std::int64_t const rows = std::min(block, problem_.m - top);
@@ -142,13 +151,13 @@ public:
         for (std::int64_t start = 0; start < problem_.k && layout_.alpha != 0; start += slab) {
             std::int64_t const depth = std::min(slab, problem_.k - start);
             a_.pack(rows, depth, [&](std::int64_t row, std::int64_t step) {
-                return (problem_.transpose_a ? a.get(start + step, top + row, matrix)
-                                             : a.get(top + row, start + step, matrix)) *
+                return flushed(problem_.transpose_a ? a.get(start + step, top + row, matrix)
+                                                    : a.get(top + row, start + step, matrix)) *
                        (scales_a ? inputs_.scale(operand_scale_a, top + row, start + step, matrix) : 1);
             });
             b_.pack(columns, depth, [&](std::int64_t column, std::int64_t step) {
-                return (problem_.transpose_b ? b.get(left + column, start + step, matrix)
-                                             : b.get(start + step, left + column, matrix)) *
+                return flushed(problem_.transpose_b ? b.get(left + column, start + step, matrix)
+                                                    : b.get(start + step, left + column, matrix)) *
                        (scales_b ? inputs_.scale(operand_scale_b, left + column, start + step, matrix) : 1);
             });
             for (std::int64_t column = 0; column < columns; column += group) {
@@ -168,6 +177,8 @@ public:
     tally const& found() const { return found_; }
 
 private:
+    double flushed(double input) const { return std::abs(input) < least_input_ ? 0 : input; }
+
     void multiply(std::int64_t row, std::int64_t column, std::int64_t depth) {
         std::array<std::array<double, group>, group> tile{};
         double const* a = &a_.values[row * slab];
@@ -256,6 +267,7 @@ private:
     detail::gemm_layout layout_;
     double step_;
     sum_errors sum_errors_;
+    double least_input_;
     panel a_;
     panel b_;
     std::vector<double> sums_ = std::vector<double>(block * block);

@@ -219,12 +219,13 @@ TEST_CASE("results are rounded, not truncated, and NaN stays NaN") {
     }
 }
 
-TEST_CASE("subnormal inputs count") {
-    for (km::device const& device : devices()) {
+TEST_CASE("subnormal inputs count, except on gfx90a") {
+    for (km::device const& device : km::test::every_device()) {
+        double const right = device.target() == km::target::gfx90a ? 0 : 0x1p-10;
         trial data({.m = 16, .n = 16, .k = 1, .a_type = f16});
         fill(data, operand_a, 0x1p-20);
         fill(data, operand_b, 0x1p10);
-        CHECK(is_everywhere(check_on(device, data), [](std::int64_t, std::int64_t) { return 0x1p-10; }));
+        CHECK(is_everywhere(check_on(device, data), [&](std::int64_t, std::int64_t) { return right; }));
     }
 }
 
