@@ -93,3 +93,41 @@ TEST_CASE_FIXTURE(trial, "three dimensions go through LDS, reductions and a bran
     expect("out", expected, km::schedule{}.tile(p = 3, q = 5, r = 12).waves(r = 3));
     expect("out", expected, km::schedule{}.tile(p = 2, q = 6, r = 40).waves(r = 5));
 }
+
+namespace {
+
+/// (q k') v in a loop over the keys. Every sum is a whole number that f16 holds.
+void check_chained_products(int depth, auto const& schedule_of) {
+    trial test;
+    km::dynamic& kernel = test.kernel;
+    int const queries = 64, keys = 96;
+    auto const m = test.dim("m", queries), n = test.dim("n", keys), d = test.dim("d", depth), w = test.dim("w", depth);
+    auto const q = test.numbers(queries * depth, -2, 2), k = test.numbers(keys * depth, -2, 2);
+    auto const v = test.numbers(keys * depth, -2, 2);
+    auto const scores = km::contract(f32, test.input("q", f16, {m, d}, q), test.input("k", f16, {n, d}, k), d);
+    auto const product = km::contract(f32, km::cast(f16, scores), test.input("v", f16, {n, w}, v), n);
+    auto const sums = kernel.variable("sums", f32, {m, w});
+    kernel.for_each_workgroup({m}, [&] {
+        kernel.for_each(n, [&] { kernel.assign(sums, sums + product); });
+        kernel.store(test.output("out", f32, {m, w}), sums);
+    });
+    auto const exact = tabulate(queries, keys, [&](int row, int key) {
+        return total(depth, [&](int at) { return q[row * depth + at] * k[key * depth + at]; });
+    });
+    test.expect("out",
+                tabulate(queries, depth,
+                         [&](int row, int column) {
+                             return total(keys,
+                                          [&](int key) { return exact[row * keys + key] * v[key * depth + column]; });
+                         }),
+                schedule_of(m, n));
+}
+
+} // namespace
+
+TEST_CASE("a product of a product runs with any number of stages") {
+    for (int const stages : {1, 2, 3}) {
+        CAPTURE(stages);
+        check_chained_products(64, [&](auto m, auto n) { return km::schedule{}.tile(m = 64, n = 32).stages(stages); });
+    }
+}

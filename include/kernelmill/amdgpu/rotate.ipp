@@ -30,6 +30,23 @@ inline bool can_run_twice(std::span<instruction const> head, operand counter, ce
     });
 }
 
+/// A store ahead of the head's first barrier would, when it is run again, meet the reads of the run before.
+inline bool races_with_itself(std::span<instruction const> head) {
+    for (instruction const& store : head) {
+        if (store.op == &op::s_barrier) {
+            break;
+        }
+        auto const reads_it = [&](instruction const& read) {
+            return read.op->reads_lds() && read.object == store.object &&
+                   (read.slot < 0 || store.slot < 0 || read.slot == store.slot);
+        };
+        if (store.op->runs_on == unit::lds && store.op->has(trait::stores) && ranges::any_of(head, reads_it)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 KERNELMILL_INLINE void rotate_loops(machine_code& code, liveness const& live) {
     // A loop ends by stepping its counter, comparing it and branching.
     constexpr int control_size = 3;
@@ -47,7 +64,8 @@ KERNELMILL_INLINE void rotate_loops(machine_code& code, liveness const& live) {
         }
         cells.clear();
         cells.insert(live.on_exit[at]);
-        if (head.instructions.empty() || !can_run_twice(head.instructions, turn.end()[-control_size].result, cells)) {
+        if (head.instructions.empty() || races_with_itself(head.instructions) ||
+            !can_run_twice(head.instructions, turn.end()[-control_size].result, cells)) {
             continue;
         }
         turn.insert(turn.end() - control_size, head.instructions.begin(), head.instructions.end());
