@@ -131,3 +131,7 @@ TEST_CASE("a product of a product runs with any number of stages") {
         check_chained_products(64, [&](auto m, auto n) { return km::schedule{}.tile(m = 64, n = 32).stages(stages); });
     }
 }
+
+TEST_CASE("the default schedule gives up stages where the smallest tiles do not fit") {
+    check_chained_products(256, [](auto const&...) { return km::schedule{}; });
+}

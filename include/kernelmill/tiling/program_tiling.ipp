@@ -50,12 +50,15 @@ KERNELMILL_INLINE std::optional<tiling> smaller_program_tiling(definition const&
                                cut.tile.at(number) % (2 * tile_step(source, gpu, number, cut.waves.at(number))) == 0;
         longest = can_halve && (longest < 0 || cut.tile.at(number) > cut.tile.at(longest)) ? number : longest;
     }
-    if (longest < 0) {
+    tiling smaller = cut;
+    if (longest >= 0) {
+        smaller.tile.at(longest) /= 2;
+    } else if (cut.open_stages && cut.stages > 1) {
+        --smaller.stages;
+    } else {
         return std::nullopt;
     }
-    tiling halved = cut;
-    halved.tile.at(longest) /= 2;
-    return halved;
+    return smaller;
 }
 
 /// Until the end, a tile of 0 is still open.
@@ -77,6 +80,7 @@ public:
                                        : gpu.producer_waves == 0       ? 2
                                        : outline_.products.size() == 1 ? 4
                                                                        : 3);
+        cut_.open_stages = wanted.stages() == 0;
         cut_.policy = wanted.policy();
         cut_.seed = wanted.seed();
         cut_.options = wanted.options();

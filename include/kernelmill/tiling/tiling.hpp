@@ -55,6 +55,8 @@ struct tiling {
     int longest_row = 0;
     /// The dimensions whose tiles were chosen, not given.
     dimension_set open_tiles = 0;
+    /// Likewise, of a tile program.
+    bool open_stages = false;
     /// Addresses and arguments are computed and loaded anew for each access, as there are too many to keep.
     bool frugal = false;
     scheduling_policy policy = scheduling_policy::latency;
