@@ -130,13 +130,19 @@ TEST_CASE("a schedule is for the main step, and the others take what they can of
     REQUIRE(code.steps().size() == 2);
     CHECK(code.text() == code.steps()[0].text());
     CHECK(code.schedule().tile_of("n") == 32);
-    CHECK(code.steps()[1].schedule().tile_of("k") == 64);
+    CHECK(code.steps()[1].text() == km::generate(kernel, km::target::gfx942).steps()[1].text());
     CHECK(code.steps()[0].symbol() != code.steps()[1].symbol());
     CHECK(km::graphs(kernel, km::target::gfx942, wanted).back().step == 1);
 
-    // Too many elements for a reduction.
-    auto const large = km::schedule{}.tile(m = 256, k = 128, n = 16);
-    CHECK(km::generate(kernel, km::target::gfx942, large).steps()[1].schedule().tile_of("m") != 256);
+    // A step with no contraction takes the settings for the dimensions that the contraction lacks, if it can.
+    constexpr km::dim<"copy"> copy;
+    constexpr auto copies = km::tensor<"copies", km::f32>(m, copy);
+    auto const spread = km::kernel<"spread">(km::store(copies, km::max(km::contract<km::f32>(x, up, n), k)));
+    auto const last_step = [&](int tile) {
+        return km::generate(spread, km::target::gfx942, km::schedule{}.tile(m = 32, copy = tile)).steps().back();
+    };
+    CHECK(last_step(8).schedule().tile_of("copy") == 8);
+    CHECK(last_step(65535).schedule().tile_of("copy") != 65535);
     CHECK_REFUSED(km::generate(kernel, km::target::gfx942, km::schedule{}.tile(m = 100)), "need a multiple of 16");
     CHECK_REFUSED(km::generate(kernel, km::target::gfx942, km::schedule{}.tile(km::dim<"j">{} = 4)),
                   "names the dimension \"j\"");

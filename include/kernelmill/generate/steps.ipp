@@ -175,12 +175,14 @@ inline std::size_t main_step(lean_vector<step> const& steps) {
 }
 
 /// The settings of `wanted` for the dimensions that the step has; or, where it only borrows them and cannot use them,
-/// just the policy and the options.
-inline schedule schedule_for(step const& next, target gpu, schedule const& wanted) {
+/// just the policy and the options. A contraction's tiles would leave a step that memory limits with few workgroups.
+inline schedule schedule_for(step const& next, step const& main, target gpu, schedule const& wanted) {
     schedule own = wanted;
     own.settings.dimensions = {};
+    bool const is_unlike = next.outline.products.empty() && !main.outline.products.empty();
     for (dimension_settings const& entry : wanted.settings.dimensions) {
-        if (next.outline.dimensions.contains(entry.name())) {
+        if (next.outline.dimensions.contains(entry.name()) &&
+            !(is_unlike && main.outline.dimensions.contains(entry.name()))) {
             own.settings.dimensions.push_back(entry);
         }
     }
@@ -232,7 +234,7 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
     for (step& next : plan.steps) {
         // The plan with nothing shared has already shown the schedule to be legal.
         next.borrows_schedule = shared != 0 || &next != &plan.steps[plan.main];
-        next.wanted = schedule_for(next, gpu, wanted);
+        next.wanted = schedule_for(next, plan.steps[plan.main], gpu, wanted);
     }
     code_for_any_call(plan.steps[plan.main], gpu);
     assign_slots(plan, source.name);
