@@ -181,7 +181,7 @@ TEST_CASE("a tile program is one step, and has no code for any call while a tile
     constexpr auto kernel =
         km::kernel<"rows">(km::for_each_workgroup(km::tiles(m))(km::store(y, x), km::store(by_row, km::sum(x, n))));
     CHECK_REFUSED(step_count(kernel), "goes over the tiles of \"n\", so its code depends on that extent");
-    CHECK_REFUSED(km::graphs(kernel, km::target::gfx942), "give the schedule its tile, or use prepare");
+    CHECK_REFUSED(km::graphs(kernel, km::target::gfx942), "give the schedule its tile, or give the sizes to prepare");
     CHECK(km::generate<km::target::gfx942, km::schedule{}.tile(n = 64)>(kernel).steps().size() == 1);
 }
 

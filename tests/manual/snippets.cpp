@@ -172,12 +172,23 @@ TEST_CASE_FIXTURE(operands, "tiles") {
         multiply(gemm, c = km::view(C, {rows, cols}));
         CHECK(holds(C, 48));
     }
+    {
+        constexpr auto scores = km::tensor<"scores", km::f32>(m, n);
+        constexpr auto by_row = km::tensor<"by_row", km::f32>(m);
+#include <tiles-2.inc>
+        auto Sums = filled<float>(rows, -1);
+        km::compile(running, device, km::schedule{}.tile(n = 16))(scores = km::view(C, {rows, cols}),
+                                                                  by_row = km::view(Sums, {rows}));
+        for (int seen_columns = 1; float const found : device.download(Sums)) {
+            CHECK(std::abs(found - 48 - std::log(seen_columns++)) < 1e-4);
+        }
+    }
     using enum km::element_type;
     km::dynamic kernel("positive");
     auto const m = km::dynamic::dim("m"), n = km::dynamic::dim("n"), k = km::dynamic::dim("k");
     auto const a = -kernel.tensor("a", bf16, {m, k}), b = kernel.tensor("b", bf16, {n, k});
     auto const c = kernel.tensor("c", f32, {m, n});
-#include <tiles-2.inc>
+#include <tiles-3.inc>
     km::compile(kernel, device)(
         {{"a", km::view(X, {rows, depth})}, {"b", km::view(W, {cols, depth})}, {"c", km::view(C, {rows, cols})}});
     CHECK(holds(C, 0));

@@ -135,3 +135,16 @@ TEST_CASE("a product of a product runs with any number of stages") {
 TEST_CASE("the default schedule gives up stages where the smallest tiles do not fit") {
     check_chained_products(256, [](auto const&...) { return km::schedule{}; });
 }
+
+TEST_CASE("each compound assignment applies its own operator") {
+    constexpr km::dim<"i"> i;
+    constexpr auto held = km::variable<"held", km::i32>(i);
+    constexpr auto out = km::tensor<"out", km::i32>(i);
+    constexpr auto kernel = km::kernel<"compound">(
+        km::for_each_workgroup(km::tiles(i))(held += 11, held -= 2, held *= 5, held /= 3, km::store(out, held)));
+    for (km::device const& device : km::test::devices()) {
+        auto result = device.upload(std::vector{-1});
+        km::compile(kernel, device)(out = km::view(result, {1}));
+        CHECK(device.download(result)[0] == 15);
+    }
+}

@@ -67,6 +67,9 @@ constexpr auto log2(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::log2>(x);
 }
 
+/// log2(x) * ln 2.
+constexpr auto log(detail::function_operands auto const& x) { return kernelmill::log2(x) * 0.693147180559945309; }
+
 /// 1 / x.
 constexpr auto reciprocal(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::reciprocal>(x);

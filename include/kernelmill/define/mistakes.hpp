@@ -136,7 +136,17 @@ struct store_to_other_than_tensor {
 template <fixed_string Tensor, fixed_string Dimension>
 struct output_lacks_dimension {
     static_assert(absent<Tensor>,
-                  "the stored value has this dimension left over: contract it, or add it to the tensor");
+                  "the stored value has this dimension left over: contract or reduce it, or add it to what is written");
+};
+
+template <fixed_string Summed>
+struct contraction_needs_type {
+    static_assert(absent<Summed>, "give the type of the sums, as in km::contract<km::f32>");
+};
+
+template <fixed_string... Dimensions>
+struct reduction_along_several_dimensions {
+    static_assert(absent<sizeof...(Dimensions)>, "sum along one at a time, as in km::sum(km::sum(x, n), m)");
 };
 
 template <fixed_string Tensor, class Declared, class Stored>

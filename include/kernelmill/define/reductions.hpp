@@ -83,6 +83,11 @@ constexpr auto sum(Operand const& operand, Along const& along) {
     return detail::reduce_along<detail::function::add>(operand, along);
 }
 
+template <detail::typed::value Operand, fixed_string First, fixed_string Second, fixed_string... More>
+constexpr auto sum(Operand const& /*operand*/, dim<First> /*first*/, dim<Second> /*second*/, dim<More>... /*more*/) {
+    return detail::report<detail::found<detail::mistake::reduction_along_several_dimensions<First, Second, More...>>>();
+}
+
 /// NaN if any element is; minus infinity if there is none.
 template <class Operand, class Along>
     requires detail::reducible<Operand, Along>

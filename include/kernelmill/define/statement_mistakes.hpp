@@ -7,8 +7,14 @@ namespace kernelmill::detail::mistake {
 
 template <class Given>
 struct not_a_statement {
-    static_assert(absent<sizeof(Given*)>,
-                  "a body holds assignments, stores and other statements, with commas between them");
+    static_assert(
+        absent<sizeof(Given*)>,
+        "a body holds assignments to variables, km::store to tensors, and other statements, with commas between them");
+};
+
+template <fixed_string Dimension>
+struct dimension_for_its_tiles {
+    static_assert(absent<Dimension>, "write km::tiles(dimension)");
 };
 
 template <class Condition>

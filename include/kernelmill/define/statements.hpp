@@ -92,6 +92,18 @@ constexpr auto for_each(detail::typed::tiles_of<Along> /*tiles*/, detail::typed:
         typed::heading<detail::statement_kind::tile_loop, none, detail::kind_set<dim<Along>>, none, none, 1, Unroll>>();
 }
 
+template <fixed_string Along, class... More>
+constexpr auto for_each_workgroup(dim<Along> /*along*/, More... /*more*/) {
+    detail::report<detail::found<detail::mistake::dimension_for_its_tiles<Along>>>();
+    return detail::typed::reported_heading{};
+}
+
+template <fixed_string Along>
+constexpr auto for_each(dim<Along> /*along*/) {
+    detail::report<detail::found<detail::mistake::dimension_for_its_tiles<Along>>>();
+    return detail::typed::reported_heading{};
+}
+
 /// `km::for_each(km::range(i, 0, count))(statements...)`. The bounds are computed once.
 template <class Counter, class First, class End, int Step, int Unroll = 1>
 constexpr auto for_each(detail::typed::counted_range<Counter, First, End, Step> const& counted,

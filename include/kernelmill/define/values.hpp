@@ -295,6 +295,11 @@ constexpr auto contract(Left const& left, Right const& right, dim<Summed> /*summ
     }
 }
 
+template <detail::typed::value Left, detail::typed::value Right, fixed_string Summed>
+constexpr auto contract(Left const& /*left*/, Right const& /*right*/, dim<Summed> /*summed*/) {
+    return detail::report<detail::found<detail::mistake::contraction_needs_type<Summed>>>();
+}
+
 /// A float is rounded to nearest even or, to an integer, towards zero and clamped. An integer wraps. `any_type` stands
 /// for the type of the tensor that the result is stored to.
 template <class Element, detail::typed::value Operand>

@@ -23,6 +23,15 @@ struct variable : operand_base {
     /// These give a statement, and change nothing here.
     constexpr auto operator=(auto const& assigned) const { return kernelmill::store(*this, assigned); }
     constexpr auto operator+=(auto const& added) const { return *this = apply_function<function::add>(*this, added); }
+    constexpr auto operator-=(auto const& taken) const {
+        return *this = apply_function<function::subtract>(*this, taken);
+    }
+    constexpr auto operator*=(auto const& factor) const {
+        return *this = apply_function<function::multiply>(*this, factor);
+    }
+    constexpr auto operator/=(auto const& divisor) const {
+        return *this = apply_function<function::divide>(*this, divisor);
+    }
 };
 
 template <fixed_string Name, class Element, variable_home Home, int Padding, fixed_string... Axes>

@@ -18,7 +18,8 @@ KERNELMILL_INLINE std::string memory_map::describe_miss(std::uint64_t address, s
     };
     auto const nearest = std::ranges::min_element(by_address, {}, distance);
     if (nearest == by_address.end() || distance(*nearest) > four_gib) {
-        return fmt::format("{} bytes at {:#x} are near no allocation", bytes, address);
+        return fmt::format("{} bytes at {:#x} are near no allocation; memory of the host must be uploaded first", bytes,
+                           address);
     }
     return fmt::format("{} bytes at offset {} are outside the allocation of {} bytes at {:#x}", bytes,
                        static_cast<std::int64_t>(address - nearest->address), nearest->size, nearest->address);

@@ -247,7 +247,7 @@ KERNELMILL_INLINE step_plan plan_for_any_call(definition const& source, target g
         std::string const& name = source.dimensions[number];
         if ((source.program->outline.whole & only(number)) != 0 && !wanted.settings.find(name).tile.given) {
             fail("no loop of kernel \"{}\" goes over the tiles of \"{}\", so its code depends on that extent; give the "
-                 "schedule its tile, or use prepare",
+                 "schedule its tile, or give the sizes to prepare or km::explain",
                  source.name, name);
         }
     }
