@@ -45,6 +45,19 @@ constexpr auto y = km::tensor<"y", km::f32>(i);
 
 } // namespace
 
+TEST_CASE("the cycles of a launch count each round of workgroups") {
+    CHECK_FALSE(explain_product(km::target::sm_90).modelled_cycles());
+    if (!has_model) {
+        return km::test::skip("built without kernelmill::llvm");
+    }
+    km::explanation const small = explain_product(km::target::gfx942, "tile=32x32x32,split=1");
+    km::explanation const large = explain_product(km::target::gfx942, "tile=256x256x32,split=1");
+    // 256 tiles on 304 compute units.
+    CHECK(large.modelled_cycles() == large.steps.at(0).timing->cycles);
+    CHECK(small.modelled_cycles() > 5 * small.steps.at(0).timing->cycles);
+    CHECK(small.modelled_cycles() > large.modelled_cycles());
+}
+
 TEST_CASE("explain accounts for all of a GEMM's matrix work") {
     if (!has_model) {
         return km::test::skip("built without kernelmill::llvm");

@@ -56,6 +56,8 @@ TEST_CASE("tutorial") {
     CHECK(report.steps.at(0).timing.has_value());
 #include <tutorial-6.inc>
     CHECK(best.tile_of("m") != 0);
+#include <tutorial-7.inc>
+    CHECK(small_is_faster);
 }
 
 TEST_CASE("devices") {

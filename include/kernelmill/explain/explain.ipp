@@ -90,7 +90,17 @@ inline emulator::modelled_timing model_on_zeros(program const& code, launch cons
                         {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
                         std::span(filled.arguments).first(filled.argument_bytes));
 }
+
+/// Such a finding is the library's fault, and must not pass for a kernel that cannot be modelled.
+inline bool is_fault_of_code(error const& stopped) {
+    using enum emulator::finding_kind;
+    auto const* found = dynamic_cast<emulator::finding_error const*>(&stopped);
+    return found != nullptr && (found->details().kind == load_in_flight ||
+                                found->details().kind == missing_wait_states || found->details().kind == lds_race);
+}
 #else
+inline bool is_fault_of_code(error const& /*stopped*/) { return false; }
+
 [[noreturn]] inline emulator::modelled_timing model_on_zeros(program const& /*code*/, launch const& /*filled*/) {
     fail("this program was built without kernelmill::llvm, which the timing model needs");
 }
@@ -104,9 +114,14 @@ inline void model_step(step_explanation& step, launch const& filled) {
     } else {
         try {
             step.timing = model_on_zeros(step.code, filled);
+            int const at_once = describe(step.code.target()).compute_units * step.timing->workgroups;
+            step.launch_cycles = step.timing->cycles * ceil_divide(filled.workgroups, at_once);
         } catch (internal_error const&) {
             throw;
         } catch (error const& stopped) {
+            if (is_fault_of_code(stopped)) {
+                throw;
+            }
             // Zeros may fail a kernel's own check, or keep its loop going for ever.
             step.not_modelled = fmt::format("on tensors of zeros: {}", stopped.what());
         }

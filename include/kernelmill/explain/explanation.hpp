@@ -36,6 +36,8 @@ struct step_explanation {
     /// Of the first workgroup, on tensors of zeros. If it is absent, `not_modelled` says why.
     std::optional<emulator::modelled_timing> timing = {};
     std::string not_modelled = {};
+    /// Modelled, for the whole launch: those of `timing` for each round of workgroups. 0 without a `timing`.
+    std::int64_t launch_cycles = 0;
     std::vector<pass_graph> passes = {};
     /// From the last pass to the text.
     double back_end_milliseconds = 0;
@@ -46,6 +48,18 @@ struct step_explanation {
 struct explanation {
     /// In the order in which they run.
     std::vector<step_explanation> steps;
+
+    /// Of all the steps, to compare schedules by. Nothing unless each that is launched has a `timing`.
+    std::optional<std::int64_t> modelled_cycles() const {
+        std::int64_t cycles = 0;
+        for (step_explanation const& step : steps) {
+            if (step.workgroups != 0 && !step.timing) {
+                return std::nullopt;
+            }
+            cycles += step.launch_cycles;
+        }
+        return cycles;
+    }
 };
 
 } // namespace kernelmill

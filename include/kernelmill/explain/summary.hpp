@@ -31,6 +31,8 @@ inline std::vector<emulator::detail::summary_line> summary_of(step_explanation c
         {"occupancy", occupancy_text(step)}};
     if (step.timing) {
         std::ranges::move(emulator::detail::summary_of(*step.timing), std::back_inserter(lines));
+        lines.push_back({"whole launch",
+                         fmt::format("{} modelled cycles on {} compute units", step.launch_cycles, gpu.compute_units)});
     } else {
         lines.push_back({"not modelled", step.not_modelled});
     }
