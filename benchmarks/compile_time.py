@@ -1,6 +1,7 @@
 """Measures what kernelmill adds to a user's build, and exits with 1 if a budget is missed.
 
-Times are processor times, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h.
+Times are processor times, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h. A machine's speed
+drifts, so that file is compiled just before and just after each unit.
 """
 
 import argparse
@@ -45,6 +46,7 @@ void run{id}(km::device const& device, km::bf16* x, km::bf16* w, float* bias, km
 
 @dataclass(frozen=True, order=True)
 class Cost:
+    multiple: float
     seconds: float
     gigabytes: float
 
@@ -67,7 +69,8 @@ def chain(operations: int) -> str:
     return definition() + "\n".join(lines)
 
 
-def compile_once(command: list[str], source: str) -> Cost:
+def compile_once(command: list[str], source: str) -> tuple[float, float]:
+    """Seconds and gigabytes."""
     with tempfile.TemporaryDirectory() as folder:
         unit = Path(folder) / "unit.cpp"
         unit.write_text(source)
@@ -75,28 +78,37 @@ def compile_once(command: list[str], source: str) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiler", default="g++")
-    parser.add_argument("--repeats", type=int, default=3, help="the least time of this many counts")
+    parser.add_argument("--repeats", type=int, default=3, help="the median of this many counts")
     options = parser.parse_args()
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
 
     def measure(source: str, flags: list[str]) -> Cost:
-        return min(compile_once([options.compiler, *flags], source) for _ in range(options.repeats))
+        costs = []
+        before = compile_once([options.compiler], EMPTY)[0]
+        for _ in range(options.repeats):
+            seconds, gigabytes = compile_once([options.compiler, *flags], source)
+            after = compile_once([options.compiler], EMPTY)[0]
+            costs.append(Cost(2 * seconds / (before + after), seconds, gigabytes))
+            before = after
+        return sorted(costs)[len(costs) // 2]
 
-    empty = measure(EMPTY, [])
     one = measure(gemms(1), SEPARATE)
     many = measure(gemms(1 + FURTHER_KERNELS), SEPARATE)
+    further = Cost(
+        (many.multiple - one.multiple) / FURTHER_KERNELS, (many.seconds - one.seconds) / FURTHER_KERNELS, many.gigabytes
+    )
     rows: list[tuple[str, Cost, float | None]] = [
-        ("empty file", empty, None),
+        ("empty file", measure(EMPTY, []), None),
         ("definition alone", measure(definition(), []), 1.5),
         ("one GEMM, separate compilation, -O1", one, 5),
-        ("each further kernel", Cost((many.seconds - one.seconds) / FURTHER_KERNELS, many.gigabytes), 0.5),
+        ("each further kernel", further, 0.5),
         ("one GEMM, header-only, -O0", measure(gemms(1), []), 20),
         ("one GEMM, header-only, -O1", measure(gemms(1), ["-O1"]), 20),
         ("definition of 250 operations, -O1", measure(chain(250), SEPARATE), None),
@@ -106,9 +118,8 @@ def main() -> int:
     print(f"{options.compiler:38} {'seconds':>8} {'multiple':>8} {'budget':>7} {'GB':>6}")
     passed = True
     for name, cost, budget in rows:
-        multiple = cost.seconds / empty.seconds
-        missed = (budget is not None and multiple > budget) or cost.gigabytes >= MOST_GIGABYTES
-        figures = f"{cost.seconds:8.2f} {multiple:8.2f} {budget or '':>7} {cost.gigabytes:6.2f}"
+        missed = (budget is not None and cost.multiple > budget) or cost.gigabytes >= MOST_GIGABYTES
+        figures = f"{cost.seconds:8.2f} {cost.multiple:8.2f} {budget or '':>7} {cost.gigabytes:6.2f}"
         print(f"{name:38} {figures}{'  MISSED' if missed else ''}")
         passed = passed and not missed
     return 0 if passed else 1
