@@ -58,6 +58,7 @@ void compare_random_edits(std::vector<T> const& items) {
         std::vector<T> const right_before = right;
         edit(ours, right, items[random() % items.size()], random);
         REQUIRE(std::ranges::equal(ours, right));
+        REQUIRE(std::equal(ours.rbegin(), ours.rend(), right.rbegin(), right.rend()));
         REQUIRE((ours == before) == (right == right_before));
     }
 }
@@ -123,7 +124,9 @@ TEST_CASE("the plain algorithms agree with std::ranges") {
         CHECK((detail::ranges::find(all, wide{0, 3}) == std::ranges::find(all, wide{0, 3})));
         std::vector<wide> sorted = all;
         detail::ranges::sort_by(sorted, &wide::second);
+        std::vector<wide> few = all;
+        detail::ranges::sort_few_by(few, &wide::second);
         std::ranges::sort(all, {}, &wide::second);
-        CHECK((sorted == all));
+        CHECK((sorted == all && few == all));
     }
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 namespace kernelmill::detail::amdgpu {
 
@@ -35,7 +34,13 @@ public:
     }
 
 private:
-    using region = std::tuple<unit, std::uint32_t, int>;
+    struct region {
+        unit space;
+        std::uint32_t object;
+        int slot;
+
+        auto operator<=>(region const&) const = default;
+    };
 
     struct resource {
         int writer = -1;
@@ -126,7 +131,7 @@ private:
         }
         auto const last = regions_.lower_bound({space, next.object + 1, -1});
         for (auto at = regions_.lower_bound({space, next.object, -1}); at != last; ++at) {
-            if (next.slot < 0 || next.slot == std::get<int>(at->first)) {
+            if (next.slot < 0 || next.slot == at->first.slot) {
                 stores ? write(at->second, false) : read(at->second, false);
             }
         }

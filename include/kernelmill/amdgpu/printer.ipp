@@ -91,7 +91,7 @@ private:
     template <class... Arguments>
     void write(format_text<Arguments...> format, Arguments const&... arguments) {
         // `vformat` is compiled in fmt's library; `vformat_to` would instantiate all of fmt in each header-only unit.
-        text_ += fmt::vformat(unchecked(format), fmt::make_format_args(arguments...));
+        text_ += fmt::vformat(unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
     }
 
     /// The emulator names the nearest such label in its findings. One with a check's name needs quotes.

@@ -6,6 +6,7 @@
 #include <kernelmill/runtime/executable.hpp>
 
 #include <list>
+#include <map>
 
 namespace kernelmill::detail {
 

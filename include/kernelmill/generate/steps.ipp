@@ -171,7 +171,11 @@ inline std::size_t main_step(lean_vector<step> const& steps) {
         int const rank = std::popcount(set_of(outline.output) | (reduces ? only(outline.reduced) : 0));
         return !outline.products.empty() ? std::pair{2, 0} : std::pair{reduces ? 1 : 0, rank};
     };
-    return std::ranges::max_element(steps.rbegin(), steps.rend(), {}, weight).base() - 1 - steps.begin();
+    std::size_t main = 0;
+    for (std::size_t at = 1; at < steps.size(); ++at) {
+        main = weight(steps[at]) >= weight(steps[main]) ? at : main;
+    }
+    return main;
 }
 
 /// The settings of `wanted` for the dimensions that the step has; or, where it only borrows them and cannot use them,

@@ -107,7 +107,7 @@ KERNELMILL_INLINE lane_layout project_layout(lane_layout const& whole, dimension
 }
 
 inline lane_layout canonical_layout(lane_layout layout) {
-    ranges::sort_by(layout.values, [](layout_digit digit) { return std::pair{digit.axis, digit.stride}; });
+    ranges::sort_few_by(layout.values, [](layout_digit digit) { return std::pair{digit.axis, digit.stride}; });
     lane_layout merged;
     for (layout_digit const digit : layout.lanes) {
         append_digit(merged.lanes, digit);

@@ -142,7 +142,7 @@ KERNELMILL_INLINE void layout_solver::note_wishes(op_id which, group& wishing) c
     // A tensor in blocks has few elements, so any other leads.
     bool const leads = wishing.order.empty() || data_.at<coord::tensor>(move.memory).grain.block == 1;
     if (leads && std::pair{axes.size(), move.stores} > std::pair{wishing.order.size(), wishing.stored}) {
-        wishing.order.assign(std::reverse_iterator(axes.end()), std::reverse_iterator(axes.begin()));
+        wishing.order.assign(backwards_iterator<int const>{axes.end()}, backwards_iterator<int const>{axes.begin()});
         wishing.stored = move.stores && data_.at<coord::tensor>(move.memory).grain.block == 1;
         wishing.unaligned = !data_.at<coord::tensor>(move.memory).lies.wide;
     }

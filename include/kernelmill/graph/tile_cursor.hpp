@@ -36,7 +36,7 @@ public:
     /// Of a tensor in blocks, it is the block that counts.
     lean_vector<formula> bounds(dimension_set checked, coord::tensor const* blocked = nullptr) {
         lean_vector<int> numbers = members(checked);
-        ranges::sort_by(numbers, [&](int number) {
+        ranges::sort_few_by(numbers, [&](int number) {
             return std::pair{!data_.coordinates[data_.dimension(number).tile_index].given_by, number};
         });
         lean_vector<formula> conditions;

@@ -62,7 +62,7 @@ public:
 
     template <class... Arguments>
     void line_at(int depth, format_text<Arguments...> format, Arguments const&... arguments) {
-        write(depth, unchecked(format), fmt::make_format_args(arguments...));
+        write(depth, unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
     }
 
     int depth() const { return static_cast<int>(blocks_.size()) - 1; }

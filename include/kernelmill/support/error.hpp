@@ -34,7 +34,7 @@ using format_text = fmt::string_view;
 
 template <class... Arguments>
 [[gnu::noinline]] std::string formatted(format_text<Arguments...> format, Arguments const&... arguments) {
-    return fmt::vformat(unchecked(format), fmt::make_format_args(arguments...));
+    return fmt::vformat(unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
 }
 
 [[noreturn]] KERNELMILL_INLINE void throw_error(fmt::string_view format, fmt::format_args arguments);
@@ -42,18 +42,18 @@ template <class... Arguments>
 
 template <class... Arguments>
 [[noreturn, gnu::noinline]] void fail(format_text<Arguments...> format, Arguments const&... arguments) {
-    throw_error(unchecked(format), fmt::make_format_args(arguments...));
+    throw_error(unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
 }
 
 template <class... Arguments>
 [[noreturn, gnu::noinline]] void fail_internally(format_text<Arguments...> format, Arguments const&... arguments) {
-    throw_internal_error(unchecked(format), fmt::make_format_args(arguments...));
+    throw_internal_error(unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
 }
 
 template <class... Arguments>
 void ensure(bool invariant, format_text<Arguments...> format, Arguments const&... arguments) {
     if (!invariant) [[unlikely]] {
-        throw_internal_error(unchecked(format), fmt::make_format_args(arguments...));
+        throw_internal_error(unchecked(format), format_arguments<sizeof...(Arguments)>{{argument_of(arguments)...}});
     }
 }
 

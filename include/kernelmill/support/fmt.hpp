@@ -21,4 +21,25 @@ fmt::string_view unchecked(Checked format) {
 #endif
 }
 
+using format_argument = fmt::basic_format_arg<fmt::format_context>;
+
+/// It refers to `value`. Made one by one, arguments cost the compiler once for each type, not for each list of types.
+template <class T>
+format_argument argument_of(T const& value) {
+    return fmt::format_args(fmt::make_format_args(value)).get(0);
+}
+
+template <std::size_t Length>
+format_argument argument_of(char const (&text)[Length]) {
+    return argument_of(static_cast<char const*>(text));
+}
+
+template <std::size_t Count>
+struct format_arguments {
+    /// One more, as there may be none.
+    format_argument all[Count + 1];
+
+    operator fmt::format_args() const { return {all, static_cast<int>(Count)}; }
+};
+
 } // namespace kernelmill::detail

@@ -44,6 +44,26 @@ inline constexpr item_mover mover_for = [] {
     }
 }();
 
+template <class T>
+struct backwards_iterator {
+    using iterator_category = std::input_iterator_tag;
+    using value_type = std::remove_const_t<T>;
+    using difference_type = std::ptrdiff_t;
+    using pointer = T*;
+    using reference = T&;
+
+    T* after;
+
+    T& operator*() const { return after[-1]; }
+    T* operator->() const { return after - 1; }
+    backwards_iterator& operator++() {
+        --after;
+        return *this;
+    }
+    std::ptrdiff_t operator-(backwards_iterator other) const { return other.after - after; }
+    bool operator==(backwards_iterator const&) const = default;
+};
+
 /// What does not depend on the type of the items.
 class vector_storage {
 public:
@@ -133,10 +153,10 @@ public:
     T const& front() const { return (*this)[0]; }
     T& back() { return (*this)[size_ - 1]; }
     T const& back() const { return (*this)[size_ - 1]; }
-    auto rbegin() { return std::reverse_iterator(end()); }
-    auto rbegin() const { return std::reverse_iterator(end()); }
-    auto rend() { return std::reverse_iterator(begin()); }
-    auto rend() const { return std::reverse_iterator(begin()); }
+    backwards_iterator<T> rbegin() { return {end()}; }
+    backwards_iterator<T const> rbegin() const { return {end()}; }
+    backwards_iterator<T> rend() { return {begin()}; }
+    backwards_iterator<T const> rend() const { return {begin()}; }
 
     void reserve(std::size_t capacity) { grow(capacity, sizeof(T), mover_for<T>); }
     void clear() { truncate(0); }

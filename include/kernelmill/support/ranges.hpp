@@ -117,4 +117,14 @@ constexpr void sort_by(Range& range, Key const& key) {
               [&](auto const& one, auto const& other) { return ask(key, one) < ask(key, other); });
 }
 
+/// The same for a few items. Equal ones keep their order.
+template <class Range, class Key>
+constexpr void sort_few_by(Range& range, Key const& key) {
+    for (std::size_t next = 1; next < range.size(); ++next) {
+        for (std::size_t at = next; at > 0 && ask(key, range[at]) < ask(key, range[at - 1]); --at) {
+            std::swap(range[at], range[at - 1]);
+        }
+    }
+}
+
 } // namespace kernelmill::detail::ranges
