@@ -42,8 +42,7 @@ KERNELMILL_INLINE shared_code::answer shared_code::find_or_generate(definition c
         }
     }
     slot->made = made.found;
-    count_and_trim(*slot,
-                   source.terms.size() * sizeof(term_node) + made.found->code.text().size() + made.found->image.size());
+    count_and_trim(*slot, made.found->code.text().size() + made.found->image.size());
     return made;
 }
 
@@ -60,6 +59,8 @@ KERNELMILL_INLINE std::shared_ptr<shared_code::entry> shared_code::entry_for(cod
         entries_.splice(entries_.begin(), entries_, found);
     } else {
         entries_.push_front(std::make_shared<entry>());
+        // It counts even if its code is never made.
+        entries_.front()->bytes = sizeof(entry) + wanted.source.terms.size() * sizeof(term_node);
         entries_.front()->wanted = std::move(wanted);
     }
     return entries_.front();
@@ -67,7 +68,7 @@ KERNELMILL_INLINE std::shared_ptr<shared_code::entry> shared_code::entry_for(cod
 
 KERNELMILL_INLINE void shared_code::count_and_trim(entry& filled, std::size_t bytes) {
     std::scoped_lock const lock(mutex_);
-    filled.bytes = bytes;
+    filled.bytes += bytes;
     auto kept = entries_.begin();
     for (std::size_t total = 0; kept != entries_.end(); ++kept) {
         total += (*kept)->bytes;
