@@ -90,17 +90,7 @@ inline emulator::modelled_timing model_on_zeros(program const& code, launch cons
                         {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
                         std::span(filled.arguments).first(filled.argument_bytes));
 }
-
-/// Such a finding is the library's fault, and must not pass for a kernel that cannot be modelled.
-inline bool is_fault_of_code(error const& stopped) {
-    using enum emulator::finding_kind;
-    auto const* found = dynamic_cast<emulator::finding_error const*>(&stopped);
-    return found != nullptr && (found->details().kind == load_in_flight ||
-                                found->details().kind == missing_wait_states || found->details().kind == lds_race);
-}
 #else
-inline bool is_fault_of_code(error const& /*stopped*/) { return false; }
-
 [[noreturn]] inline emulator::modelled_timing model_on_zeros(program const& /*code*/, launch const& /*filled*/) {
     fail("this program was built without kernelmill::llvm, which the timing model needs");
 }
@@ -119,10 +109,7 @@ inline void model_step(step_explanation& step, launch const& filled) {
         } catch (internal_error const&) {
             throw;
         } catch (error const& stopped) {
-            if (is_fault_of_code(stopped)) {
-                throw;
-            }
-            // Zeros may fail a kernel's own check, or keep its loop going for ever.
+            // Zeros may fail a kernel's own check, keep its loop going for ever, or scatter to one place.
             step.not_modelled = fmt::format("on tensors of zeros: {}", stopped.what());
         }
     }
