@@ -1,7 +1,7 @@
 """Measures what kernelmill adds to a user's build, and exits with 1 if a budget is missed.
 
-Times are processor times, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h. A machine's speed
-drifts, so that file is compiled just before and just after each unit.
+Times are processor times, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h.
+A machine's speed drifts, so that file is compiled just before and just after each unit.
 """
 
 import argparse
