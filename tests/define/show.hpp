@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <vector>
 
 namespace kernelmill::test {
 

@@ -4,6 +4,7 @@
 #include <kernelmill/generate/call.hpp>
 
 #include <algorithm>
+#include <vector>
 
 namespace km = kernelmill;
 using namespace km::detail;
