@@ -52,6 +52,12 @@ public:
         return tensors_.back().difference_from(*expected_);
     }
 
+    km::program code_for(km::target gpu) const {
+        return km::detail::plan_launch(km::detail::definition_of(kernel), km::detail::generate_any_program, gpu, {},
+                                       arguments_)
+            .code;
+    }
+
 private:
     km::dynamic::value declare(host_tensor const& shape) {
         auto const name = [&](std::size_t place) {
@@ -87,6 +93,9 @@ TEST_CASE("the most tensors, and the most contractions, fit with no schedule") {
             CHECK(long_sum(device, extents, km::detail::most_tensors - 1, false).run() == "");
             CHECK(long_sum(device, extents, km::detail::most_contractions, true).run() == "");
         }
+        // Aligned, so that each operand would have a tensor map.
+        long_sum const aligned(device, {24, 16, 200}, km::detail::most_contractions, true);
+        CHECK_NOTHROW(aligned.code_for(km::target::sm_90));
         CHECK(km::generate(long_sum(device, {1, 1, 1}, 4, true).kernel, device.target()).resources().work_items > 0);
     }
 }

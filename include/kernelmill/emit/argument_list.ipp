@@ -19,7 +19,10 @@ KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel
     int const end = arguments.empty() ? 0 : arguments.back().offset + arguments.back().size;
     auto const offset = static_cast<int>(round_up(end, std::min(size, 64)));
     if (offset + size > most_argument_bytes) {
-        fail("the kernel needs more than {} bytes of arguments; use fewer tensors or dimensions", most_argument_bytes);
+        throw kernel_too_large(
+            formatted("the kernel needs more than {} bytes of arguments; use fewer tensors or dimensions",
+                      most_argument_bytes),
+            true);
     }
     arguments.push_back({formatted("a{}_{}", arguments.size(), identifier_for(stem)), offset, size, how});
     sources.push_back(source);

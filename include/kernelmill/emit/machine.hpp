@@ -173,12 +173,13 @@ struct kernel_frame {
     lean_vector<argument> arguments;
 };
 
-/// A back end's refusal of a kernel that needs more registers, or a longer branch, than the target has.
+/// The refusal of a kernel that needs more registers or arguments, or a longer branch, than the target has.
 class kernel_too_large : public error {
 public:
-    explicit kernel_too_large(std::string const& why, bool scalar = false) : error(why), for_scalar_registers(scalar) {}
+    explicit kernel_too_large(std::string const& why, bool scalar = false) : error(why), for_scalars(scalar) {}
 
-    bool for_scalar_registers;
+    /// Scalar registers or arguments, of which a frugal kernel needs fewer.
+    bool for_scalars;
 };
 
 /// A back end's result.

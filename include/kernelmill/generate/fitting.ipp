@@ -53,7 +53,7 @@ KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu,
         } catch (tile_too_large const&) {
             shrink();
         } catch (kernel_too_large const& refused) {
-            if (!refused.for_scalar_registers || std::exchange(cut.frugal, true)) {
+            if (!refused.for_scalars || std::exchange(cut.frugal, true)) {
                 shrink();
             }
         }

@@ -24,8 +24,8 @@ KERNELMILL_INLINE bool loads_directly(kernel_graph const& data, coord::tensor co
 /// neighbouring bytes of LDS from all its lanes.
 inline data_path path_for_copy(kernel_graph const& data, coord::tensor const& tensor, int tile_bytes) {
     data_path const wanted = data.cut.options.operands;
-    if (tensor.lies.movable &&
-        (wanted == data_path::mover || (wanted == data_path::chosen && data.gpu->producer_waves > 0))) {
+    bool const is_best = wanted == data_path::chosen && data.gpu->producer_waves > 0 && !data.cut.frugal;
+    if (tensor.lies.movable && (wanted == data_path::mover || is_best)) {
         return data_path::mover;
     }
     return loads_directly(data, tensor) && tile_bytes % (direct_bytes_of(data) * data.gpu->wave_size) == 0

@@ -57,7 +57,8 @@ struct tiling {
     dimension_set open_tiles = 0;
     /// Likewise, of a tile program.
     bool open_stages = false;
-    /// Addresses and arguments are computed and loaded anew for each access, as there are too many to keep.
+    /// Addresses and arguments are computed and loaded anew for each access, as there are too many to keep. Operands
+    /// do without the mover, whose tensor maps are large arguments.
     bool frugal = false;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
