@@ -128,7 +128,8 @@ void check_chained_products(int depth, auto const& schedule_of) {
 TEST_CASE("a product of a product runs with any number of stages") {
     for (int const stages : {1, 2, 3}) {
         CAPTURE(stages);
-        check_chained_products(64, [&](auto m, auto n) { return km::schedule{}.tile(m = 64, n = 32).stages(stages); });
+        check_chained_products(
+            64, [&](auto const& m, auto const& n) { return km::schedule{}.tile(m = 64, n = 32).stages(stages); });
     }
 }
 
