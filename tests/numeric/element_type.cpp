@@ -59,5 +59,11 @@ TEST_CASE("a wide number is rounded once to a narrower float") {
     CHECK(exact_number{past_f32_tie}.as(km::element_type::f32) == std::bit_cast<km::u32>(0x1.000002p62F));
     CHECK(exact_number{past_bf16_tie}.as(km::element_type::bf16) == km::bf16{-0x1.02p62}.bits());
     CHECK(float{km::bf16{past_bf16_tie}} == -0x1.02p62F);
+    long double const least = std::numeric_limits<long double>::epsilon();
+    CHECK(float{km::f16{0x1.002p0L + least}} == 0x1.004p0F);
+    CHECK(float{km::f16{-0x1.006p0L + least}} == -0x1.004p0F);
+    CHECK(float{km::f16{0x1.002p0L}} == 1);
+    CHECK(float{km::e4m3{0x1.1p0L + least}} == 0x1.2p0F);
+    CHECK(float{km::e8m0{2 - least}} == 1);
     CHECK(exact_number{~0ULL}.as(km::element_type::f64) == std::bit_cast<km::u64>(0x1p64));
 }

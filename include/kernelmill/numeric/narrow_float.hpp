@@ -8,7 +8,8 @@
 namespace kernelmill {
 namespace detail {
 
-/// A number as a double that a narrower float rounds as it would the number: an integer is rounded to odd.
+/// A number as a double that a narrower float rounds as it would the number: what a double cannot hold
+/// is rounded to odd.
 template <class Number>
 constexpr double for_narrowing(Number number) {
     if constexpr (std::is_integral_v<Number> && sizeof(Number) == 8) {
@@ -17,6 +18,12 @@ constexpr double for_narrowing(Number number) {
             bits = (bits & ~dropped) | (dropped + 1);
         }
         return static_cast<double>(static_cast<Number>(bits));
+    } else if constexpr (std::is_same_v<Number, long double>) {
+        auto const nearest = static_cast<double>(number);
+        bool const is_beyond = number > 0 ? nearest > number : nearest < number;
+        return nearest == number || nearest != nearest
+                   ? nearest
+                   : std::bit_cast<double>((std::bit_cast<std::uint64_t>(nearest) - (is_beyond ? 1 : 0)) | 1U);
     } else {
         return static_cast<double>(number);
     }

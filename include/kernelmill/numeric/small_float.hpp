@@ -5,6 +5,7 @@
 #include <kernelmill/numeric/narrow_float.hpp>
 
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 
@@ -91,6 +92,8 @@ public:
     /// To nearest even. What is too large becomes infinite, or NaN, or in a type with neither, the largest value.
     /// In such a type NaN becomes zero.
     constexpr explicit small_float(double value) : bits_(Format.encode(value, false, is_nearer_above)) {}
+    template <std::same_as<long double> Number>
+    constexpr explicit small_float(Number value) : small_float(for_narrowing(value)) {}
     // NOLINTEND(bugprone-crtp-constructor-accessibility)
 
     /// The same, but what is too large becomes the largest finite value.
