@@ -211,7 +211,7 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, schedul
     ensure(flow_.depth() == 0, "{} blocks are still open", flow_.depth());
     machine_code code = out_.finish();
     note_awaited_copies(code);
-    merge_argument_loads(code, argument_bytes(frame));
+    merge_argument_loads(code, frame.argument_bytes());
     allocation const chosen = schedule_and_allocate(code, target_, {frame.work_items, frame.lds_bytes}, policy, seed);
     check_allocation(code, chosen);
     apply_allocation(code, chosen);

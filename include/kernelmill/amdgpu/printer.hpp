@@ -9,8 +9,6 @@ namespace kernelmill::detail::amdgpu {
 /// The operation of a failed check is named by this and the check's escaped name.
 inline constexpr std::string_view check_prefix = "check.";
 
-KERNELMILL_INLINE int argument_bytes(kernel_frame const& frame);
-
 /// Throws `error` if a loop or a branch is too long for a branch.
 KERNELMILL_INLINE kernel_text print_kernel(machine_code const& code, register_counts used, kernel_frame const& frame,
                                            std::string_view processor);

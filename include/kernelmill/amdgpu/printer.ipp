@@ -9,14 +9,6 @@
 
 namespace kernelmill::detail::amdgpu {
 
-KERNELMILL_INLINE int argument_bytes(kernel_frame const& frame) {
-    int bytes = 0;
-    for (kernel_frame::argument const& each : frame.arguments) {
-        bytes = std::max(bytes, each.offset + each.size);
-    }
-    return bytes;
-}
-
 /// At most.
 inline int encoded_bytes(instruction const& next, generation_info const& isa) {
     if (isa.is_gfx12 && next.op == &op::s_waitcnt) {
@@ -218,8 +210,8 @@ private:
 		.amdhsa_float_denorm_mode_16_64 3
 	.end_amdhsa_kernel
 )",
-              frame_.symbol, frame_.lds_bytes, argument_bytes(frame_), unified_registers(used_), used_[storage::scalar],
-              accumulators, isa_.descriptor);
+              frame_.symbol, frame_.lds_bytes, frame_.argument_bytes(), unified_registers(used_),
+              used_[storage::scalar], accumulators, isa_.descriptor);
     }
 
     // Without the tag, YAML would read a name such as "n" as a boolean.
@@ -253,7 +245,7 @@ private:
 ...
 	.end_amdgpu_metadata
 )",
-              argument_bytes(frame_), alignment, frame_.lds_bytes, frame_.work_items,
+              frame_.argument_bytes(), alignment, frame_.lds_bytes, frame_.work_items,
               used_[storage::scalar] + isa_.special_sgprs, unified_registers(used_), accumulators, isa_.metadata,
               isa_.lanes());
     }

@@ -16,8 +16,7 @@ KERNELMILL_INLINE std::string identifier_for(std::string_view name) {
 
 KERNELMILL_INLINE int argument_list::add(std::string_view stem, int size, kernel_frame::argument::passed how,
                                          argument_source const& source) {
-    int const end = arguments.empty() ? 0 : arguments.back().offset + arguments.back().size;
-    auto const offset = static_cast<int>(round_up(end, std::min(size, 64)));
+    auto const offset = static_cast<int>(round_up(kernel_frame::end_of(arguments), std::min(size, 64)));
     if (offset + size > most_argument_bytes) {
         throw kernel_too_large(
             formatted("the kernel needs more than {} bytes of arguments; use fewer tensors or dimensions",

@@ -171,6 +171,11 @@ struct kernel_frame {
     int work_items = 0;
     int lds_bytes = 0;
     lean_vector<argument> arguments;
+
+    static int end_of(lean_vector<argument> const& all) {
+        return all.empty() ? 0 : all.back().offset + all.back().size;
+    }
+    int argument_bytes() const { return end_of(arguments); }
 };
 
 /// The refusal of a kernel that needs more registers or arguments, or a longer branch, than the target has.

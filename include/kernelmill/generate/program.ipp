@@ -118,8 +118,7 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
     filled.cluster = code.grid.rule.cluster;
     filled.work_items = code.frame.work_items;
     filled.dynamic_lds_bytes = code.code.dynamic_lds_bytes;
-    filled.argument_bytes =
-        code.frame.arguments.empty() ? 0 : code.frame.arguments.back().offset + code.frame.arguments.back().size;
+    filled.argument_bytes = code.frame.argument_bytes();
     filled.tensor_maps.count = 0;
     std::fill_n(filled.arguments.begin(), filled.argument_bytes, std::byte{});
     for (std::size_t at = 0; at < code.sources.size(); ++at) {
