@@ -88,6 +88,22 @@ TEST_CASE("a split barrier orders only what finished before its signal, among 32
     }
 }
 
+TEST_CASE("an access in the scope of a shader engine does not reach other workgroups") {
+    for (char const* const processor : processors) {
+        for (auto const& [store, load] : {std::pair{"?", "SCOPE_DEV"}, std::pair{"SCOPE_SYS", "?"}}) {
+            // Stores are followed only in a kernel that has an atomic.
+            harness::snippet frame = kernel(
+                processor, fmt::format("global_atomic_add_u32 v1, v2, s[4:5] offset:512 scope:SCOPE_DEV;"
+                                       "s_cmp_eq_u32 ttmp9, 0;s_cbranch_scc0 second;global_store_b32 v1, v2, s[4:5] "
+                                       "scope:{};s_endpgm;second: global_load_b32 v3, v1, s[4:5] scope:{}",
+                                       store, load));
+            frame.workgroups = 2;
+            frame.options.threads = 1;
+            check_twins(frame, "SCOPE_SE", "SCOPE_DEV", not_visible, "stored this with `global_store_b32");
+        }
+    }
+}
+
 TEST_CASE("RDNA4 needs s_wait_alu after a write of a scalar register that a vector instruction has read") {
     auto const twins = [](std::string const& body, std::string const& wrong, std::string const& right) {
         check_twins(kernel("gfx1201", body), "s_wait_alu " + wrong, "s_wait_alu " + right, missing_wait_states, right);

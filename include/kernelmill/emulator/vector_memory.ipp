@@ -225,6 +225,12 @@ inline bool read_memory_action(binding const& bound, vector_memory_plan& plan, s
     return format.has_value();
 }
 
+/// It passes the caches that only some workgroups share. A shader engine's scope does not.
+inline bool is_for_device(decoded_instruction const& access) {
+    auto const says = [&](std::string_view word) { return access.text.find(word) != std::string::npos; };
+    return says(" sc1") || says("SCOPE_DEV") || says("SCOPE_SYS");
+}
+
 /// Caches hold no data here, and these change only what waves know of each other's stores. gfx9 counts only the
 /// write-back.
 inline bool bind_cache_control(binding const& bound) {
@@ -236,8 +242,7 @@ inline bool bind_cache_control(binding const& bound) {
     bound.made.waits_in = name == "buffer_wbl2" || name == "global_inv" ? queue::vector_memory
                           : name.starts_with("global")                  ? queue::stores
                                                                         : queue::none;
-    std::string_view const text = bound.decoded.text;
-    bool const for_device = text.ends_with("sc1") || text.ends_with("SCOPE_DEV") || text.ends_with("SCOPE_SYS");
+    bool const for_device = is_for_device(bound.decoded);
     bool const invalidates = name.starts_with("buffer_wbinvl1") || (for_device && name.ends_with("inv"));
     bool const writes_back = for_device && (name == "buffer_wbl2" || name.starts_with("global_wb"));
     bound.made.perform = [invalidates, writes_back](wave& one) {
@@ -270,8 +275,7 @@ KERNELMILL_INLINE bool bind_vector_memory(binding const& bound) {
         {"buffer", space::buffer}, {"global", space::global}, {"flat", space::flat}, {"scratch", space::scratch}};
     std::string_view const name = bound.decoded.mnemonic;
     family const* const found = row_named(families, name.substr(0, name.find('_')));
-    vector_memory_plan plan{.coherent =
-                                bound.decoded.has("sc1") || bound.decoded.has("glc") || bound.decoded.has("scope")};
+    vector_memory_plan plan{.coherent = is_for_device(bound.decoded) || bound.decoded.has("glc")};
     if (found == nullptr || !read_memory_action(bound, plan, name.substr(found->name.size() + 1))) {
         return bind_cache_control(bound);
     }
