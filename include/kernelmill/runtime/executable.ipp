@@ -77,7 +77,10 @@ struct checked_call {
 inline constexpr std::uint64_t imagined_workspace = 1ULL << 32U;
 
 /// The intermediates come first among the other bytes. Steps run in turn, so their counters and sums share the rest.
-inline void widen(workspace_need& need, workspace_layout const& layout, workspace_need of_step) {
+inline void widen(workspace_need& need, workspace_layout const& layout, program const& code, step_call const& own,
+                  int compute_units) {
+    workspace_need const of_step =
+        own.has_work() ? workspace_for(data_of(code), own.extents(), compute_units) : workspace_need{};
     need = {std::max(need.counter_bytes, of_step.counter_bytes),
             std::max(need.other_bytes, layout.bytes() + of_step.other_bytes)};
 }
@@ -120,7 +123,7 @@ public:
             need.other_bytes != 0) {
             workspace& space = workspaces_.of(where.queue);
             std::scoped_lock const lock(space.in_use);
-            place = place_call(space, where, need, layout, 0);
+            place = place_call(space, where, need, layout);
         }
         launch filled;
         fill_launch(data_of(served.code), own.values(), own.extents(), place.site, filled);
@@ -130,24 +133,32 @@ public:
     }
 
     void run_steps(checked_call const& call, on const& where) {
+        lean_vector<step> const& parts = call.plan.steps;
         workspace_layout const layout(call.plan, call.extents);
-        workspace_need const need = need_of(call, layout);
         workspace& space = workspaces_.of(where.queue);
         std::scoped_lock const lock(space.in_use);
-        call_place const place = place_call(space, where, need, layout, call.plan.steps.size());
-        std::size_t count = 0;
-        for (step const& part : call.plan.steps) {
-            if (step_call const own =
-                    call.of(part, layout, place.site.workspace + place.site.first_free_byte - layout.bytes());
-                own.has_work()) {
-                served_code const& served = serve(part, own.code(gpu()));
-                space.steps[count].kernel = served.loaded.get();
-                fill_launch(data_of(served.code), own.values(), own.extents(), place.site, space.steps[count++].filled);
+        space.reserve(*driver_, {}, parts.size());
+        workspace_need need{0, layout.bytes()};
+        for (std::size_t at = 0; at < parts.size(); ++at) {
+            step_call const own = call.of(parts[at], layout, imagined_workspace);
+            space.steps[at].served = own.has_work() ? &serve(parts[at], own.code(gpu())) : nullptr;
+            if (own.has_work()) {
+                widen(need, layout, space.steps[at].served->code, own, compute_units());
+            }
+        }
+        call_place const place = place_call(space, where, need, layout);
+        std::uint64_t const intermediates = place.site.workspace + place.site.first_free_byte - layout.bytes();
+        for (std::size_t at = 0; at < parts.size(); ++at) {
+            if (auto& [served, filled] = space.steps[at]; served != nullptr) {
+                step_call const own = call.of(parts[at], layout, intermediates);
+                fill_launch(data_of(served->code), own.values(), own.extents(), place.site, filled);
             }
         }
         place.clear(*driver_, where.queue);
-        for (workspace::queued_step& next : std::span(space.steps).first(count)) {
-            next.kernel->start(next.filled, where.queue);
+        for (auto& [served, filled] : std::span(space.steps).first(parts.size())) {
+            if (served != nullptr) {
+                served->loaded->start(filled, where.queue);
+            }
         }
     }
 
@@ -158,10 +169,13 @@ public:
         workspace_layout const layout(call.plan, call.extents);
         std::vector<program> codes;
         codes.reserve(call.plan.steps.size());
+        workspace_need need{0, layout.bytes()};
         for (step const& part : call.plan.steps) {
-            codes.push_back(serve(part, call.of(part, layout, imagined_workspace).code(gpu())).code);
+            step_call const own = call.of(part, layout, imagined_workspace);
+            codes.push_back(serve(part, own.code(gpu())).code);
+            widen(need, layout, codes.back(), own, compute_units());
         }
-        workspace_need const need = has_work(call.plan, call.extents) ? need_of(call, layout) : workspace_need{};
+        need = has_work(call.plan, call.extents) ? need : workspace_need{};
         bool const uses_workspace = codes.size() > 1 || need.other_bytes != 0;
         if (uses_workspace && where == nullptr) {
             workspaces_.reserve_all(*driver_, need, codes.size());
@@ -183,26 +197,13 @@ private:
 
     int compute_units() const { return driver_->identity().compute_units; }
 
-    workspace_need need_of(checked_call const& call, workspace_layout const& layout) {
-        workspace_need need{0, layout.bytes()};
-        for (step const& part : call.plan.steps) {
-            if (step_call const own = call.of(part, layout, imagined_workspace);
-                own.has_work() && !part.outline.products.empty()) {
-                widen(need, layout,
-                      workspace_for(data_of(serve(part, own.code(gpu())).code), own.extents(), compute_units()));
-            }
-        }
-        return need;
-    }
-
     /// The caller holds `space`.
-    call_place place_call(workspace& space, on const& where, workspace_need need, workspace_layout const& layout,
-                          std::size_t steps) {
+    call_place place_call(workspace& space, on const& where, workspace_need need, workspace_layout const& layout) {
         bool const is_given = where.workspace.data() != nullptr;
         if (is_given) {
             check_given_workspace(where.workspace, need);
         }
-        space.reserve(*driver_, is_given ? workspace_need{} : need, steps);
+        space.reserve(*driver_, is_given ? workspace_need{} : need, 0);
         std::uint64_t const address =
             is_given ? reinterpret_cast<std::uint64_t>(where.workspace.data()) : space.address();
         return {{compute_units(), address, (is_given ? need.counter_bytes : space.counter_bytes()) + layout.bytes()},
@@ -272,7 +273,7 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
         step_call const own = call.of(part, layout, workspace);
         origins.push_back({part.source, own.code(gpu)});
         codes.push_back(generator(part.source, gpu, origins.back().key, {}));
-        widen(need, layout, own.has_work() ? workspace_for(data_of(codes.back()), own.extents(), 0) : workspace_need{});
+        widen(need, layout, codes.back(), own, 0);
     }
     for (std::size_t at = 0; at < codes.size() && has_work(plan, call.extents); ++at) {
         if (step_call const own = call.of(plan.steps[at], layout, workspace + need.counter_bytes); own.has_work()) {

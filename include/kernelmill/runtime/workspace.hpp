@@ -16,11 +16,14 @@ namespace kernelmill::detail {
 using stream_key = std::pair<std::uintptr_t, std::uint64_t>;
 KERNELMILL_INLINE stream_key key_of(stream queue);
 
+class served_code;
+
 /// Whoever holds `in_use` may use the rest, and queues all the steps of a call before letting go.
 class workspace {
 public:
     struct queued_step {
-        loaded_kernel const* kernel = nullptr;
+        /// Null for a step with no work.
+        served_code const* served = nullptr;
         launch filled;
     };
 
