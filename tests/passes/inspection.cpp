@@ -2,7 +2,7 @@
 #include "devices.hpp"
 #include "refused.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define.hpp>
 #include <kernelmill/generate/inspect.hpp>
 #include <kernelmill/graph/tracer.hpp>
 
@@ -88,6 +88,18 @@ TEST_CASE("the audit finds an argument that was not traced for an operation") {
     plan_id const plan = data.get_if<op::store>(tracer(data).writers(data.tensors.back()).at(0))->plan;
     data.plans[plan].pieces.back().offset = data.dimension(1).extent;
     CHECK_REFUSED(audit_arguments::run(data), "uses the argument extent(k), which was not traced for it");
+}
+
+TEST_CASE("a kernel of any_type is drawn with the types that it is given") {
+    constexpr km::dim<"i"> i;
+    constexpr auto from = km::tensor<"from", km::any_type>(i);
+    constexpr auto to = km::tensor<"to", km::f32>(i);
+    constexpr auto widen = km::kernel<"widen">(km::store(to, km::cast<km::f32>(from)));
+    auto const shows_bf16 = [&](element_type given) {
+        return km::graphs(widen, km::target::gfx942, {}, from = given).back().dot.find("bf16") != std::string::npos;
+    };
+    CHECK(shows_bf16(element_type::bf16));
+    CHECK_FALSE(shows_bf16(element_type::f16));
 }
 
 TEST_CASE("Graphviz reads the graph after every pass, and users' names stay text") {

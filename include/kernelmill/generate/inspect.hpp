@@ -39,15 +39,27 @@ inline std::vector<pass_graph> graphs_of(definition const& source, program_gener
     return drawn;
 }
 
+/// The result of a call whose mistake was reported; never defined, as that program does not compile.
+std::vector<pass_graph> graphs_after(reported);
+
 } // namespace detail
 
 /// The graph after each pass that `generate` runs, in order.
-template <class Kernel>
+template <std::same_as<dynamic> Kernel>
 std::vector<pass_graph> graphs(Kernel const& kernel, target gpu, schedule const& wanted = {}) {
-    if constexpr (std::same_as<Kernel, dynamic>) {
-        return detail::graphs_of(detail::definition_of(kernel), detail::generate_any_program, gpu, wanted);
+    return detail::graphs_of(detail::definition_of(kernel), detail::generate_any_program, gpu, wanted);
+}
+
+/// `types` are as for `generate`.
+template <detail::typed::kernel_or_reported Kernel, class... Types>
+std::vector<pass_graph> graphs(Kernel const& kernel, target gpu, schedule const& wanted = {}, Types const&... types) {
+    if constexpr (detail::any_reported<Kernel, Types...>) {
+        return detail::graphs_after({});
+    } else if constexpr (detail::typed::type_choices<Kernel, Types...> finding; finding.wrong) {
+        return detail::graphs_after(detail::report<decltype(finding)>());
     } else {
-        return detail::graphs_of(kernel.expand(), detail::generate_program<typename Kernel::kinds>, gpu, wanted);
+        return detail::graphs_of(kernel.expand({{Types::name.view(), types.given}...}),
+                                 detail::generate_program<typename Kernel::kinds>, gpu, wanted);
     }
 }
 
