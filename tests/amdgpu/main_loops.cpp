@@ -71,13 +71,24 @@ TEST_CASE("gfx950's bf16 and MXFP4 tiles take no more modelled cycles than AITER
 
     modelled_product small{km::target::gfx950, km::element_type::e2m1, "tile=256x256x256,waves=2x2"};
     small.scales = km::scale_mode::block_32;
-    check_tight(small.model().loop.value(), 0.895);
+    auto const in_plain_order = small.model().loop.value();
+    check_tight(in_plain_order, 0.895);
+    CHECK(in_plain_order.matrix_busy >= 0.88);
     small.scales = km::scale_mode::block_32_swizzled;
     auto const swizzled = small.model();
     check_tight(swizzled.loop.value(), 0.895);
     CHECK(swizzled.loop.value().instructions(instruction_kind::matrix) == 256);
     CHECK(swizzled.loop.value().cycles_per_iteration <= 4288);
     CHECK(swizzled.cycles <= 79'576);
+}
+
+TEST_CASE("swizzled scales keep the modelled matrix unit busy where a step takes half a panel of them") {
+    if (km::test::llvm_lacks("gfx950")) {
+        return;
+    }
+    modelled_product product{km::target::gfx950, km::element_type::e4m3, "tile=256x256x128,waves=2x2"};
+    product.scales = km::scale_mode::block_32_swizzled;
+    CHECK(product.model().loop.value().matrix_busy >= 0.95);
 }
 
 TEST_CASE("the default schedule keeps the modelled matrix unit busy, in every transpose and in fp8") {

@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/allocator.hpp>
 #include <kernelmill/amdgpu/fit.hpp>
+#include <kernelmill/amdgpu/mix_copies.hpp>
 #include <kernelmill/amdgpu/ping_pong.hpp>
 #include <kernelmill/amdgpu/rotate.hpp>
 #include <kernelmill/amdgpu/scheduler.hpp>
@@ -106,6 +107,7 @@ KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_in
             alternate_halves(reordered, needs.work_items);
         }
         if (attempt.reshapes_loops && policy != scheduling_policy::in_order) {
+            mix_copies(reordered);
             rotate_loops(reordered, policy == scheduling_policy::ping_pong ? remove_dead_code(reordered) : live);
         }
         liveness const now_live = reordered.blocks.size() == code.blocks.size() ? live : remove_dead_code(reordered);

@@ -11,10 +11,10 @@ namespace kernelmill::detail::amdgpu {
 
 constexpr bool sets_pace(instruction const& next) { return next.op->runs_on == unit::matrix; }
 
-/// Of each lane, by an access.
+/// Of each lane, by an access. A narrow copy counts as a wide one, as it may touch more cache lines.
 constexpr int words_moved(instruction const& next) {
     if (next.op->has(trait::copies)) {
-        return next.op == op::buffer_load_to_lds.data() ? 1 : widest_access_bytes / 4;
+        return widest_access_bytes / 4;
     }
     return std::max({next.result.count, next.sources[0].count, next.sources[1].count});
 }

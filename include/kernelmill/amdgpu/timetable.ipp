@@ -23,10 +23,11 @@ public:
                 busy_cycles_ += beat_;
                 paced_end_ = repeats ? due_.size() : node + 1;
             } else if (op_of(node).runs_on == unit::vector_memory && op_of(node).loads()) {
-                if (steps_.empty() || due_[steps_.back().back()] != busy_cycles_) {
-                    steps_.emplace_back();
+                load_runs& runs = repeats && op_of(node).has(trait::copies) ? copies_ : loads_;
+                if (runs.empty() || due_[runs.back().back()] != busy_cycles_) {
+                    runs.emplace_back();
                 }
-                steps_.back().push_back(node);
+                runs.back().push_back(node);
                 due_[node] = busy_cycles_;
             }
         }
@@ -38,13 +39,17 @@ public:
             meet_latencies();
             fill_pauses();
         } else {
-            spread_loads();
+            spread(loads_);
+            spread(copies_);
             place_backwards();
         }
         return {std::move(due_), busy_cycles_ / 4};
     }
 
 private:
+    /// Loads from global memory, in runs that no matrix instruction interrupts.
+    using load_runs = lean_vector<lean_vector<std::uint32_t>>;
+
     opcode const& op_of(std::size_t node) const { return *instructions_[node].op; }
 
     /// An LDS read goes out early enough that one wait can cover its neighbours too. A latency that the matrix
@@ -84,22 +89,22 @@ private:
                 constants.push_back(node);
             }
         }
-        for (std::size_t rank = 0; rank < constants.size() && !steps_.empty(); ++rank) {
-            std::size_t const first = steps_[0].size() / 3;
-            due_[constants[rank]] = due_[steps_[0][first + rank * (steps_[0].size() - first) / constants.size()]];
+        for (std::size_t rank = 0; rank < constants.size() && !loads_.empty(); ++rank) {
+            std::size_t const first = loads_[0].size() / 3;
+            due_[constants[rank]] = due_[loads_[0][first + rank * (loads_[0].size() - first) / constants.size()]];
         }
     }
 
     /// Each run of loads between matrix instructions belongs to one step. Copies start once the step has read its slot.
     /// Registers are free sooner, and wanted again sooner. In a step that is shorter than their latency, all hurry.
-    void spread_loads() {
-        for (int step = 0; step < std::ssize(steps_) && repeats_; ++step) {
-            int const period = busy_cycles_ / static_cast<int>(steps_.size());
+    void spread(load_runs const& steps) {
+        for (int step = 0; step < std::ssize(steps) && repeats_; ++step) {
+            int const period = busy_cycles_ / static_cast<int>(steps.size());
             int words = 0;
-            for (std::uint32_t const node : steps_[step]) {
+            for (std::uint32_t const node : steps[step]) {
                 words += words_moved(instructions_[node]);
             }
-            for (int done = 0; std::uint32_t const node : steps_[step]) {
+            for (int done = 0; std::uint32_t const node : steps[step]) {
                 double const share = static_cast<double>(done) / words;
                 double const part = op_of(node).has(trait::copies) ? (1 + 7 * share) / 8 : share / 2;
                 double const haste = std::min(1.0, static_cast<double>(period) / op_of(node).latency);
@@ -154,8 +159,9 @@ private:
     bool repeats_;
     lean_vector<int> due_;
     lean_vector<int> users_;
-    /// The loads from global memory, in runs that no matrix instruction interrupts.
-    lean_vector<lean_vector<std::uint32_t>> steps_;
+    /// A loop's copies close each step and its other loads open one, so their runs are counted apart.
+    load_runs loads_;
+    load_runs copies_;
     /// The instructions before this one go among the matrix instructions, and the rest after them.
     std::size_t paced_end_ = 0;
     int busy_cycles_ = 0;

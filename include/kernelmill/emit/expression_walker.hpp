@@ -27,8 +27,8 @@ public:
         return machine_.compute({.kind = kind, .type = type}, operands, depth());
     }
     value number(std::uint32_t constant) { return compute(data_.number(constant)); }
-    /// The window at an address.
-    KERNELMILL_INLINE value window_at(expr address, bool near);
+    /// The window at an address, which is computed as by `compute`.
+    KERNELMILL_INLINE value window_at(expr address, bool near, bool hoist = false);
 
     /// What came from a tile's element stays good for as long as the same element is bound, so that work on a broadcast
     /// value is not repeated for each place.

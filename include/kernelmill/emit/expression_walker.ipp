@@ -70,10 +70,10 @@ KERNELMILL_INLINE value expression_walker::compute(expr root, bool hoist) {
     return whole.held;
 }
 
-KERNELMILL_INLINE value expression_walker::window_at(expr address, bool near) {
+KERNELMILL_INLINE value expression_walker::window_at(expr address, bool near, bool hoist) {
     result& window = windows_[address];
     if (!is_usable(window)) {
-        window = {machine_.open_window(compute(address), near), depth(), blocks_.back()};
+        window = {machine_.open_window(compute(address, hoist), near), depth(), blocks_.back()};
     }
     window.last_wanted = clock_;
     return window.held;

@@ -43,8 +43,10 @@ KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece
                          .transposed_bits = plan.transposes ? grain_of(data, move.memory).bits : 0};
     if (is_global) {
         access.read_only = !data.is_stored(move.memory);
+        // A tile of half a panel moves unevenly, so a loop carries no window for it, and keeps the fixed part instead.
+        access_class const lies = data.at<coord::tensor>(move.memory).lies;
         access.window = move.window ? windows_[move.window]
-                                    : expressions.window_at(plan.base, data.at<coord::tensor>(move.memory).lies.near);
+                                    : expressions.window_at(plan.base, lies.near, plan.hoist && lies.swizzled);
     }
     if (move.window && plan.hoist && data.pool[part.offset].is<ex::select>()) {
         // Only the outermost mask differs between the tiles that a window visits.

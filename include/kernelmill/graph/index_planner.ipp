@@ -49,10 +49,10 @@ KERNELMILL_INLINE index_run index_planner::run_of(coordinate_id memory, coordina
     if (is_in_panels(data_, memory)) {
         auto const* tensor = held_if<coord::tensor>(data_.coordinates[memory].kind);
         int const outer = tensor != nullptr ? *(tensor->dimensions.end() - 2) : data_.at<coord::ring>(memory).outer;
-        bool const fills_word = widest >= 4 && values.size() >= 2 &&
-                                values[0] == layout_digit{2, outer, scale_panel_rows / 2} &&
-                                values[1] == layout_digit{2, inner, scale_panel_blocks / 2 * grain.block};
-        return {fills_word ? 4 : 1};
+        bool const pairs = widest >= 4 && !values.empty() && values[0] == layout_digit{2, outer, scale_panel_rows / 2};
+        bool const fills_word =
+            pairs && values.size() >= 2 && values[1] == layout_digit{2, inner, scale_panel_blocks / 2 * grain.block};
+        return {fills_word ? 4 : pairs ? 2 : 1};
     }
     int const longest = widest == 1 ? 1 : std::max(1, grain.chunk_elements() * widest / widest_access_bytes);
     index_run const run = run_along(values, inner, longest, grain.block);

@@ -96,8 +96,9 @@ public:
         }
         int const turn = product_.interleave * unit_.k;
         layout_digits const lanes{{16, m, 1}, {4, k, product_.interleave * unit_.block}};
-        if (is_in_panels(data_, memory_) && row_blocks % 2 == 0 && depth_ % (2 * turn) == 0) {
-            return load({lanes, {{2, m, 16}, {2, k, turn}, {depth_ / turn / 2, k, 2 * turn}}}, 32, list);
+        if (is_in_panels(data_, memory_) && row_blocks % 2 == 0) {
+            int const turns = depth_ % (2 * turn) == 0 ? 2 : 1;
+            return load({lanes, {{2, m, 16}, {turns, k, turn}, {depth_ / turn / turns, k, turns * turn}}}, 32, list);
         }
         return load({lanes, {{product_.interleave, k, unit_.block}, {depth_ / turn, k, turn}}}, 16, list);
     }

@@ -27,7 +27,7 @@ public:
                 take_early_loads(fill->body);
                 fills_.push_back(which);
             } else {
-                // Scales go first, so that the widest loads are left in memory's queue while the next slot is read.
+                // Scales go first, and from there the back end deals them among the wide loads.
                 bool const is_small = data.at<coord::ring>(fill->ring).grain.block > 1;
                 copies_.insert(is_small ? copies_.begin() : copies_.end(), which);
             }
