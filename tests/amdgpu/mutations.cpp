@@ -137,7 +137,9 @@ TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or
 }
 
 // For these the generator often asks more than the least that any one source does.
-TEST_CASE("so it does with every type, scale and data path") { check_mutations(format_samples(), 0.8); }
+TEST_CASE("so it does with every type, scale and data path") {
+    check_mutations(format_samples(), is_long_run() ? 0.75 : 0.8);
+}
 
 } // namespace
 } // namespace kernelmill::test

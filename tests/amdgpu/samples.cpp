@@ -83,7 +83,8 @@ detail::launch_plan sample_kernel::plan(emulator::memory& memory, int depth) con
         return reinterpret_cast<void*>(memory.allocate(bytes)); // NOLINT(performance-no-int-to-ptr): a GPU's address
     };
     auto const matrix = [&](std::int64_t rows, std::int64_t columns, std::optional<element_type> other = {}) {
-        return view(other.value_or(type), place((rows + 32) * leading * 8), {rows, columns}, {leading, 1});
+        element_type const held = other.value_or(type);
+        return view(held, place((rows + 32) * leading * bits_of(held) / 8), {rows, columns}, {leading, 1});
     };
     std::vector<argument> arguments{{"d", matrix(n, m, result_type(*this))}};
     for (auto const& [name, rows] : {std::pair{"a_scales", m}, {"b_scales", n}}) {

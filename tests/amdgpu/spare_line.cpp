@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace kernelmill::test {
 namespace {
@@ -14,6 +15,17 @@ bool has(std::string_view line, std::initializer_list<std::string_view> wanted) 
 std::string_view first_with(auto const& begin, auto const& end, std::initializer_list<std::string_view> wanted) {
     auto const found = std::find_if(begin, end, [&](std::string_view line) { return has(line, wanted); });
     return found == end ? std::string_view{} : *found;
+}
+
+/// The numbers of the single SGPRs among the operands after the first.
+std::vector<int> scalars_read_by(std::string_view line) {
+    std::vector<int> numbers;
+    for (std::size_t at = line.find(", s"); at != std::string::npos; at = line.find(", s", at + 1)) {
+        if (int number = 0; std::from_chars(&line[at + 3], line.end(), number).ec == std::errc{}) {
+            numbers.push_back(number);
+        }
+    }
+    return numbers;
 }
 
 } // namespace
@@ -44,6 +56,9 @@ std::string_view spare_line::reason(sample_kernel const& sample) const {
     if (has(line_, {"s_wait_xcnt"})) {
         return reason_for_replay_wait();
     }
+    if (has(line_, {"s_wait_alu"})) {
+        return reason_for_alu_wait();
+    }
     if (has(line_, {"s_wait"})) {
         return reason_for_wait(sample);
     }
@@ -53,7 +68,13 @@ std::string_view spare_line::reason(sample_kernel const& sample) const {
     words const accesses_or_barrier{"\tds_", " lds", "tensor_load", "s_barrier", ".Lblock"};
     bool const has_twin =
         has(last_with(accesses_or_barrier), {"s_barrier"}) || has(next_with(accesses_or_barrier), {"s_barrier"});
-    return has_twin ? "another barrier stands next to it, with no access to LDS between them" : "";
+    if (has_twin) {
+        return "another barrier stands next to it, with no access to LDS between them";
+    }
+    bool const has_own_operand = sample.waves[0] == 1 || sample.waves[1] == 1;
+    return has_own_operand && has(next_with(accesses_or_barrier), {" lds"})
+               ? "up to the next barrier, each wave copies only over rows that no other reads"
+               : "";
 }
 
 // The first two are rules of LLVM's SIInsertWaitcnts, which the emulator has and the generator does not rely on.
@@ -64,10 +85,36 @@ std::string_view spare_line::reason_for_replay_wait() const {
     if (has(last_with({"buffer_", "global_", "s_load", "s_barrier", "branch"}), {"s_barrier", "branch"})) {
         return "a barrier or a branch has waited for every translation";
     }
+    if (has(last_with({"buffer_", "global_", "s_wait_loadcnt"}), {"s_wait_loadcnt"})) {
+        return "a wait for loads shows them translated, which LLVM does not rely on while a store is unfinished";
+    }
     if (!last_with({"tensor_load"}).empty()) {
         return "no source says how XCNT counts tensor loads, so after one the generator waits for everything";
     }
     return "";
+}
+
+std::string_view spare_line::reason_for_alu_wait() const {
+    if (!has(line_, {"sa_sdst"})) {
+        auto const scalar = std::find_if(before_.rbegin(), before_.rend(), [](std::string_view line) {
+            return line.starts_with("\ts_") && !scalars_read_by(line).empty();
+        });
+        bool const is_written_since = std::ranges::any_of(scalars_read_by(next_instruction()), [&](int number) {
+            return !first_with(before_.rbegin(), scalar, {fmt::format("2 s{},", number)}).empty();
+        });
+        return is_written_since ? ""
+                                : "a scalar instruction has waited for the vector unit, which LLVM does not rely on";
+    }
+    auto const is_new_to_vector_unit = [&](int number) {
+        return std::ranges::none_of(before_, [&](std::string_view line) {
+            return line.starts_with("\tv_") &&
+                   std::ranges::any_of(scalars_read_by(line), [&](int read) { return read / 2 == number / 2; });
+        });
+    };
+    return std::ranges::any_of(scalars_read_by(next_instruction()), is_new_to_vector_unit) &&
+                   !next_with({"s_cbranch_scc1"}).empty()
+               ? "the vector unit reads the pair only later in the loop over the last tiles, which here has one trip"
+               : "";
 }
 
 std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const {
@@ -85,12 +132,16 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
             return "it awaits reads that the loop before began, of a slot that is refilled only after the next barrier";
         }
     }
-    if (line_ == "\ts_waitcnt lgkmcnt(0)" && has(next_instruction(), {"s_cbranch"})) {
+    if (line_ == "\ts_waitcnt lgkmcnt(0)" && has(after_.front(), {"s_cbranch", ".Lblock"})) {
         return "it retires a scalar load ahead of a loop, only so that LLVM's rule allows counted waits in the loop";
     }
-    if (has(line_, {"lgkmcnt", "dscnt"}) && has(last_with({"\tds_", "s_load", "s_cbranch"}), {"s_cbranch"}) &&
-        next_with({"v_mfma", "v_wmma"}).empty()) {
-        return "it serves a path from the steady loop past the last tiles, which no size takes";
+    if (has(line_, {"lgkmcnt", "dscnt"}) && has(last_with({"\tds_", "s_load", "s_cbranch"}), {"s_cbranch"})) {
+        return sample.waves == std::array{1, 1}
+                   ? "it stands for a barrier, and the LDS accesses of a lone wave keep their order"
+                   : "it serves a path from the steady loop past the last tiles, which no size takes";
+    }
+    if (has(line_, {"vmcnt(62)"})) {
+        return "it awaits a load with more after it than the counter holds, so that the last could not have issued";
     }
     if (awaits_copies && has(next_instruction(), {"s_endpgm"})) {
         return "it awaits copies past the last tile, which nothing reads, so that none lands in LDS that was given up";

@@ -21,6 +21,7 @@ private:
     using words = std::initializer_list<std::string_view>;
 
     std::string_view reason_for_replay_wait() const;
+    std::string_view reason_for_alu_wait() const;
     std::string_view reason_for_wait(sample_kernel const& sample) const;
     std::string_view reason_for_padding(sample_kernel const& sample) const;
 
