@@ -62,9 +62,19 @@ KERNELMILL_INLINE void gemm_call::add_matrix(std::string_view name, matrix_layou
     auto const starts = reinterpret_cast<std::uint64_t>(place.first) | bytes_of(matrix.type, matrix.leading) |
                         bytes_of(matrix.type, matrix.stride);
     case_.aligned = case_.aligned && (name == "c" || starts % widest_access_bytes == 0);
+    // In place: the copies that a `view` goes through would be a fifth of a warm call.
+    arguments_.push_back({});
+    view_data& seen = start_view(arguments_.back(), name);
+    seen.type = matrix.type;
     // Only D is written, and `gemm_operands` took that as writable.
-    arguments_.push_back({name, view(matrix.type, const_cast<void*>(place.first),
-                                     {matrix.batch, matrix.columns, matrix.rows}, {matrix.stride, matrix.leading, 1})});
+    seen.writable = true;
+    seen.address = reinterpret_cast<std::uint64_t>(place.first);
+    seen.extents.push_back(matrix.batch);
+    seen.extents.push_back(matrix.columns);
+    seen.extents.push_back(matrix.rows);
+    seen.strides.push_back(matrix.stride);
+    seen.strides.push_back(matrix.leading);
+    seen.strides.push_back(1);
 }
 
 KERNELMILL_INLINE scale_mode gemm_call::add_scales(std::string_view name, scale_mode mode, matrix_layout const& scales,

@@ -19,8 +19,9 @@ inline element_type operand_type(std::string_view name, std::optional<element_ty
     return stated ? *stated : place.type ? *place.type : *otherwise;
 }
 
-inline matrix_layout lay_out(char name, matrix_layout matrix, std::optional<std::int64_t> leading,
-                             std::optional<std::int64_t> stride) {
+inline matrix_layout lay_out(char name, element_type type, std::int64_t rows, std::int64_t columns, std::int64_t batch,
+                             std::optional<std::int64_t> leading, std::optional<std::int64_t> stride) {
+    matrix_layout matrix{type, rows, columns, batch};
     int const unit = packing_unit(matrix.type);
     matrix.leading = leading.value_or(unit == 1 ? matrix.rows : round_up(matrix.rows, unit));
     if (matrix.leading < matrix.rows) {
@@ -107,7 +108,7 @@ inline matrix_layout lay_out_scales(char name, scale_mode mode, matrix_layout co
     bool const swizzled = mode == scale_mode::block_32_swizzled;
     std::int64_t const blocks = round_up(ceil_divide(k, scale_block(mode)), swizzled ? scale_panel_blocks : 1);
     std::int64_t const columns = round_up(lines, swizzled ? scale_panel_rows : 1);
-    return lay_out(name, {element_type::e8m0, blocks, columns, scaled.batch}, {},
+    return lay_out(name, element_type::e8m0, blocks, columns, scaled.batch, {},
                    scaled.stride == 0 ? std::optional<std::int64_t>{0} : std::nullopt);
 }
 
@@ -127,10 +128,10 @@ KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operan
     element_type const c = operand_type("c", problem.c_type, operands.c, d);
     bool const turn_a = problem.transpose_a;
     bool const turn_b = problem.transpose_b;
-    gemm_layout made{lay_out('a', {a, turn_a ? k : m, turn_a ? m : k, batch}, problem.lda, problem.stride_a),
-                     lay_out('b', {b, turn_b ? n : k, turn_b ? k : n, batch}, problem.ldb, problem.stride_b),
-                     lay_out('c', {c, m, n, batch}, problem.ldc, problem.stride_c),
-                     lay_out('d', {d, m, n, batch}, problem.ldd, problem.stride_d),
+    gemm_layout made{lay_out('a', a, turn_a ? k : m, turn_a ? m : k, batch, problem.lda, problem.stride_a),
+                     lay_out('b', b, turn_b ? n : k, turn_b ? k : n, batch, problem.ldb, problem.stride_b),
+                     lay_out('c', c, m, n, batch, problem.ldc, problem.stride_c),
+                     lay_out('d', d, m, n, batch, problem.ldd, problem.stride_d),
                      {operand_type("bias", problem.bias_type, operands.bias, d), m, 1, 1, m, m}};
     check_types(made, problem, operands);
 

@@ -20,6 +20,13 @@ public:
     argument(std::string_view name, view<T> const& tensor) : name_(name), is_view_(true), view_(data_of(tensor)) {}
     argument(std::string_view name, detail::plain_number auto scalar) : name_(name), number_(scalar) {}
 
+    /// Makes it an empty view of that name, for the library to fill in.
+    friend detail::view_data& start_view(argument& blank, std::string_view name) {
+        blank.name_ = name;
+        blank.is_view_ = true;
+        return blank.view_;
+    }
+
 private:
     friend class detail::bound_call;
 
