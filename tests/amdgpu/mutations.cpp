@@ -96,11 +96,22 @@ private:
     std::vector<detail::launch_plan> plans_;
 };
 
-/// Every survivor must have a known reason, and at least the given share must be caught.
-void check_mutations(std::vector<sample_kernel> const& samples, double least_share) {
-    std::mt19937 random(1);
+struct tally {
     int tried = 0;
     int caught = 0;
+
+    void add(bool was_caught) {
+        ++tried;
+        caught += was_caught ? 1 : 0;
+    }
+};
+
+/// Every survivor must have a known reason. The shares are the least that must be caught: of all mutations, and of
+/// those that leave `s_wait_xcnt` alone, which the generator emits in places where LLVM would not.
+void check_mutations(std::vector<sample_kernel> const& samples, double share_of_all, double share_of_others) {
+    std::mt19937 random(1);
+    tally all;
+    tally others;
     std::map<std::string_view, int> survivors;
     for (sample_kernel const& sample : samples) {
         INFO(sample.name());
@@ -112,9 +123,12 @@ void check_mutations(std::vector<sample_kernel> const& samples, double least_sha
             changes.resize(std::min<std::size_t>(changes.size(), 12));
         }
         for (mutation const& change : changes) {
-            ++tried;
-            if (subject.run(change)) {
-                ++caught;
+            bool const was_caught = subject.run(change).has_value();
+            all.add(was_caught);
+            if (!subject.lines[change.line].starts_with("\ts_wait_xcnt")) {
+                others.add(was_caught);
+            }
+            if (was_caught) {
                 continue;
             }
             spare_line const spared(subject.lines, change.line);
@@ -124,21 +138,23 @@ void check_mutations(std::vector<sample_kernel> const& samples, double least_sha
                           spared.surroundings());
         }
     }
-    fmt::print("{} of {} mutations were caught\n", caught, tried);
+    fmt::print("{} of {} mutations were caught; without those of s_wait_xcnt, {} of {}\n", all.caught, all.tried,
+               others.caught, others.tried);
     for (auto const& [reason, count] : survivors) {
         fmt::print("{} survived: {}\n", count, reason);
     }
-    CHECK(caught >= least_share * tried);
+    CHECK(all.caught >= share_of_all * all.tried);
+    CHECK(others.caught >= share_of_others * others.tried);
 }
 
 TEST_CASE("the emulator catches a wait, wait state or barrier that is deleted or weakened") {
     // A few survivors weigh more in a small sample.
-    check_mutations(small_samples(is_long_run() ? 48 : 15), is_long_run() ? 0.99 : 0.97);
+    check_mutations(small_samples(is_long_run() ? 48 : 15), 0.97, is_long_run() ? 0.99 : 0.97);
 }
 
 // For these the generator often asks more than the least that any one source does.
 TEST_CASE("so it does with every type, scale and data path") {
-    check_mutations(format_samples(), is_long_run() ? 0.75 : 0.8);
+    check_mutations(format_samples(), is_long_run() ? 0.75 : 0.8, 0.8);
 }
 
 } // namespace

@@ -95,6 +95,16 @@ std::string_view spare_line::reason_for_replay_wait() const {
 }
 
 std::string_view spare_line::reason_for_alu_wait() const {
+    auto const is_new_to_vector_unit = [&](int number) {
+        return std::ranges::none_of(before_, [&](std::string_view line) {
+            return line.starts_with("\tv_") &&
+                   std::ranges::any_of(scalars_read_by(line), [&](int read) { return read / 2 == number / 2; });
+        });
+    };
+    if (std::ranges::any_of(scalars_read_by(next_instruction()), is_new_to_vector_unit) &&
+        !next_with({"s_cbranch_scc1"}).empty()) {
+        return "the vector unit reads the pair only later in the loop over the last tiles, which here has one trip";
+    }
     if (!has(line_, {"sa_sdst"})) {
         auto const scalar = std::find_if(before_.rbegin(), before_.rend(), [](std::string_view line) {
             return line.starts_with("\ts_") && !scalars_read_by(line).empty();
@@ -105,16 +115,7 @@ std::string_view spare_line::reason_for_alu_wait() const {
         return is_written_since ? ""
                                 : "a scalar instruction has waited for the vector unit, which LLVM does not rely on";
     }
-    auto const is_new_to_vector_unit = [&](int number) {
-        return std::ranges::none_of(before_, [&](std::string_view line) {
-            return line.starts_with("\tv_") &&
-                   std::ranges::any_of(scalars_read_by(line), [&](int read) { return read / 2 == number / 2; });
-        });
-    };
-    return std::ranges::any_of(scalars_read_by(next_instruction()), is_new_to_vector_unit) &&
-                   !next_with({"s_cbranch_scc1"}).empty()
-               ? "the vector unit reads the pair only later in the loop over the last tiles, which here has one trip"
-               : "";
+    return "";
 }
 
 std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const {
@@ -140,8 +141,14 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
                    ? "it stands for a barrier, and the LDS accesses of a lone wave keep their order"
                    : "it serves a path from the steady loop past the last tiles, which no size takes";
     }
-    if (has(line_, {"vmcnt(62)"})) {
+    if (has(line_, {"vmcnt(62)", "loadcnt 62"})) {
         return "it awaits a load with more after it than the counter holds, so that the last could not have issued";
+    }
+    if (std::string_view const load = next_instruction(); has(line_, {"vmcnt"}) && has(load, {"buffer_load"})) {
+        std::size_t const start = load.find(" v");
+        if (has(last_with({load.substr(start, load.find_first_of(":,") + 1 - start)}), {"buffer_load"})) {
+            return "a load overwrites the registers of one that nothing reads, and loads land in order";
+        }
     }
     if (awaits_copies && has(next_instruction(), {"s_endpgm"})) {
         return "it awaits copies past the last tile, which nothing reads, so that none lands in LDS that was given up";
