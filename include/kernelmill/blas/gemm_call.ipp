@@ -62,7 +62,7 @@ KERNELMILL_INLINE void gemm_call::add_matrix(std::string_view name, matrix_layou
     auto const starts = reinterpret_cast<std::uint64_t>(place.first) | bytes_of(matrix.type, matrix.leading) |
                         bytes_of(matrix.type, matrix.stride);
     case_.aligned = case_.aligned && (name == "c" || starts % widest_access_bytes == 0);
-    // In place: the copies that a `view` goes through would be a fifth of a warm call.
+    // In place: the copies that a `view` goes through are slow enough to show in a warm call.
     arguments_.push_back({});
     view_data& seen = start_view(arguments_.back(), name);
     seen.type = matrix.type;

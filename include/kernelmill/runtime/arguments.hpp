@@ -7,9 +7,12 @@
 #include <kernelmill/runtime/view.hpp>
 
 namespace kernelmill {
+class argument;
+
 namespace detail {
 class bound_call;
-}
+inline view_data& start_view(argument& blank, std::string_view name);
+} // namespace detail
 
 /// A view or a number for the tensor or scalar of that name. It owns neither the name nor the view's memory.
 class argument {
@@ -20,15 +23,9 @@ public:
     argument(std::string_view name, view<T> const& tensor) : name_(name), is_view_(true), view_(data_of(tensor)) {}
     argument(std::string_view name, detail::plain_number auto scalar) : name_(name), number_(scalar) {}
 
-    /// Makes it an empty view of that name, for the library to fill in.
-    friend detail::view_data& start_view(argument& blank, std::string_view name) {
-        blank.name_ = name;
-        blank.is_view_ = true;
-        return blank.view_;
-    }
-
 private:
     friend class detail::bound_call;
+    friend detail::view_data& detail::start_view(argument& blank, std::string_view name);
 
     std::string_view name_;
     bool is_view_ = false;
@@ -37,6 +34,13 @@ private:
 };
 
 namespace detail {
+
+/// Makes it an empty view of that name, to be filled in.
+inline view_data& start_view(argument& blank, std::string_view name) {
+    blank.name_ = name;
+    blank.is_view_ = true;
+    return blank.view_;
+}
 
 /// A definition, with what every call needs to know of it.
 struct signature {
