@@ -144,7 +144,8 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
     if (has(line_, {"vmcnt(62)", "loadcnt 62"})) {
         return "it awaits a load with more after it than the counter holds, so that the last could not have issued";
     }
-    if (std::string_view const load = next_instruction(); has(line_, {"vmcnt"}) && has(load, {"buffer_load"})) {
+    if (std::string_view const load = next_instruction();
+        has(line_, {"vmcnt"}) && has(load, {"buffer_load"}) && !has(load, {" lds"})) {
         std::size_t const start = load.find(" v");
         if (has(last_with({load.substr(start, load.find_first_of(":,") + 1 - start)}), {"buffer_load"})) {
             return "a load overwrites the registers of one that nothing reads, and loads land in order";
