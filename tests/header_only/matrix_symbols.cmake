@@ -18,6 +18,8 @@ endfunction()
 # A pass's bare name is also a tag in the type of every graph that has passed its place, so look for its body.
 foreach(name IN ITEMS lower_contractions::apply stage_operands::apply lower_multiplies::operator emit_matrix_multiply
                       emit_wgmma f32_math::exp f32_math::divide f64_math::exp f64_math::divide
+                      "expression_emitter::operator()(kernelmill::detail::ex::reciprocal)"
+                      "expression_writer::operator()(kernelmill::detail::ex::reciprocal)"
                       "expression_emitter::operator()(kernelmill::detail::ex::exp2)"
                       "expression_writer::operator()(kernelmill::detail::ex::exp2)")
   expect("${name}" PRODUCT SUM)

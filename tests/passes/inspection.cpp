@@ -44,24 +44,17 @@ std::vector<std::string_view> names_of(kernel_graph const& data, auto const& ope
 
 struct drop_first : pass {
     static constexpr std::string_view name = "drop_first";
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        data.bodies[data.root].erase(data.bodies[data.root].begin());
-    }
+    static void apply(kernel_graph& data) { data.bodies[data.root].erase(data.bodies[data.root].begin()); }
 };
 
 struct add_undeclared : pass {
     static constexpr std::string_view name = "add_undeclared";
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        data.bodies[data.root].push_back(data.add(op::open_rings{}));
-    }
+    static void apply(kernel_graph& data) { data.bodies[data.root].push_back(data.add(op::open_rings{})); }
 };
 
 struct nest_in_itself : pass {
     static constexpr std::string_view name = "nest_in_itself";
-    template <class Kinds>
-    void run(kernel_graph& data) {
+    static void apply(kernel_graph& data) {
         data.bodies[data.body_of(data.bodies[data.root][1])].push_back(data.bodies[data.root][1]);
     }
 };

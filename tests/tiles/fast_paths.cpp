@@ -86,9 +86,13 @@ TEST_CASE("each form of an attention loop keeps tensor copies and a producer on 
         code_lines const producer = leanest_loop(all, "cp.async.bulk.tensor");
         CHECK(producer.count("cp.async.bulk.tensor") >= 2);
         CHECK(producer.count("wgmma") == 0);
-        code_lines const steady = leanest_loop(all, "wgmma.mma_async");
-        CHECK(steady.count("ex2.") > 0);
-        for (std::string_view const absent : {"ld.global", "st.shared", "ld.shared", "bar.sync", "selp.f32"}) {
+        code_lines const steady = leanest_loop(all, "wait_group.sync.aligned 1");
+        // A lane's 64 scores, under the second product of the trip before.
+        CHECK(steady.count("ex2.") >= 64);
+        CHECK(steady.count("wgmma.commit_group") == 2);
+        CHECK(steady.count("bar.arrive") == 1);
+        CHECK(steady.count("selp.") < 8);
+        for (std::string_view const absent : {"ld.global", "st.shared", "ld.shared", "bar.sync 1,"}) {
             CAPTURE(absent);
             CHECK(steady.count(absent) == 0);
         }

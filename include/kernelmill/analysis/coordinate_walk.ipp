@@ -110,7 +110,15 @@ KERNELMILL_INLINE formula coordinate_walk::index(coordinate_id which, value_type
                                       }
                                       return total;
                                   },
-                                  [&](transform::swizzle const& mix) { return index(mix.column) ^ index(mix.row); },
+                                  [&](transform::placement const& placed) {
+                                      return image(graph_->layouts[placed.by], byte_axis, graph_->number(0),
+                                                   [&](int axis) { return index(placed.places.at(axis)); });
+                                  },
+                                  [&](transform::reversal const& down) {
+                                      // The minimum changes nothing, but gives the result its bound.
+                                      return (graph_->of(down.count) - 1 - index(down.whole))
+                                          .at_most(graph_->at<coord::index>(which).facts.most);
+                                  },
                                   [&](transform::chiplet_remap const& dealt) {
                                       formula const count = graph_->of(dealt.count);
                                       formula const hand = index(dealt.whole) % dealt.hands;

@@ -106,9 +106,13 @@ private:
                                   write_edge(part, which, edge.name);
                               }
                           },
-                          [&](transform::swizzle const& edge) {
-                              write_edge(edge.column, which, edge.name);
-                              write_edge(edge.row, which, edge.name);
+                          [&](transform::placement const& edge) {
+                              for (coordinate_id const place : edge.places) {
+                                  if (place) {
+                                      write_edge(place, which,
+                                                 graph_->layouts[edge.by].before.empty() ? edge.name : "swizzle");
+                                  }
+                              }
                           },
                           [&](auto const& edge) { write_edge(edge.whole, which, edge.name); },
                       });

@@ -2,7 +2,7 @@
 
 namespace kernelmill::detail {
 
-inline constexpr int most_index_operations = 96;
+inline constexpr int most_index_operations = 384;
 
 /// Counts as if nothing were shared, since the coordinate walk shares nothing.
 inline bool fits_budget(expr_pool const& pool, expr value, int& budget) {

@@ -104,8 +104,13 @@ KERNELMILL_INLINE coordinate_parts parts_of(kernel_graph const& graph, coordinat
                     return coordinate_parts{{edge.parts.begin(), edge.parts.end()},
                                             {edge.strides.begin(), edge.strides.end()}};
                 },
-                [](transform::swizzle const& edge) { return coordinate_parts{{edge.column, edge.row}, {}}; },
+                [](transform::placement const& edge) {
+                    coordinate_parts given{{edge.places.begin(), edge.places.end()}, {}};
+                    detail::erase(given.coordinates, coordinate_id{});
+                    return given;
+                },
                 [](transform::chiplet_remap const& edge) { return coordinate_parts{{edge.whole}, {edge.count}}; },
+                [](transform::reversal const& edge) { return coordinate_parts{{edge.whole}, {edge.count}}; },
                 [](transform::bands const& edge) { return coordinate_parts{{edge.whole}, {edge.rows, edge.columns}}; },
             });
     }

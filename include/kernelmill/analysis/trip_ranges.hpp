@@ -45,6 +45,7 @@ private:
     /// The other indices that change within the loop.
     id_set<coordinate_id> changing_;
     trip_range range_;
+    bool is_interior_ = false;
 };
 
 } // namespace kernelmill::detail

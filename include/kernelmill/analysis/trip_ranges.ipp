@@ -18,8 +18,8 @@ KERNELMILL_INLINE trip_solver::trip_solver(kernel_graph& data, op_id loop)
 inline formula saturating_difference(formula a, formula b) { return a.at_least(b) - b; }
 
 KERNELMILL_INLINE bool trip_solver::require_interior() {
-    if (!sweep_ || sweep_->step == 0) {
-        return false;
+    if (!sweep_ || sweep_->step == 0 || std::exchange(is_interior_, true)) {
+        return is_interior_;
     }
     coord::dimension const along = data_.dimension(sweep_->dimension);
     formula const origin = data_.of(sweep_->origin);

@@ -4,9 +4,9 @@
 #include <kernelmill/blas/gemm_call.hpp>
 #include <kernelmill/runtime/device_cache.hpp>
 #include <kernelmill/runtime/executable.hpp>
+#include <kernelmill/runtime/kernel_cache.hpp>
 #include <kernelmill/support/fork.hpp>
 
-#include <list>
 #include <map>
 
 namespace kernelmill::detail {
@@ -39,23 +39,14 @@ public:
     KERNELMILL_INLINE void set_tuning_path(std::string path);
 
 private:
-    struct compiled {
-        gemm_kind kind;
-        executable kernel;
-        schedule wanted;
-    };
-
     struct tuned {
         tuned_schedule best;
         /// Null until it is used.
         executable const* kernel = nullptr;
     };
 
-    KERNELMILL_INLINE executable const& find_or_compile(device const& where, gemm_kind const& kind,
-                                                        schedule const& wanted);
-
     abandonable_mutex mutex_;
-    std::list<compiled> kernels_;
+    kernel_cache<gemm_kind> kernels_;
     std::map<gemm_case, tuned> tuned_;
     std::string tuning_path_;
 };

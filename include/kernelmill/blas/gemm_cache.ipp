@@ -17,12 +17,12 @@ KERNELMILL_INLINE executable const& gemm_cache::kernel_for(device const& where, 
     std::scoped_lock const lock(mutex_);
     auto const found = tuned_.find(which);
     if (found == tuned_.end() || wanted != left_open) {
-        return find_or_compile(where, which.kind, wanted);
+        return kernels_.find_or_compile(where, which.kind, wanted, compile_gemm);
     }
     auto& [best, kernel] = found->second;
     if (kernel == nullptr) {
         try {
-            kernel = &find_or_compile(where, which.kind, served_schedule(best.text));
+            kernel = &kernels_.find_or_compile(where, which.kind, served_schedule(best.text), compile_gemm);
         } catch (error const& refusal) {
             fail("\"{}\", line {}: {}; mend or remove that line, or tune its problem again", best.path, best.line,
                  refusal.what());
@@ -52,18 +52,6 @@ KERNELMILL_INLINE void gemm_cache::set_tuning_path(std::string path) {
     std::scoped_lock const lock(mutex_);
     fork_guard const whole;
     tuning_path_ = std::move(path);
-}
-
-KERNELMILL_INLINE executable const& gemm_cache::find_or_compile(device const& where, gemm_kind const& kind,
-                                                                schedule const& wanted) {
-    for (compiled const& next : kernels_) {
-        if (next.kind == kind && next.wanted == wanted) {
-            return next.kernel;
-        }
-    }
-    compiled const made{kind, compile_gemm(kind, where, wanted), wanted};
-    fork_guard const whole;
-    return kernels_.emplace_back(made).kernel;
 }
 
 } // namespace kernelmill::detail

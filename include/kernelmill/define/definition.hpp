@@ -66,6 +66,20 @@ struct store_declaration {
     bool operator==(store_declaration const&) const = default;
 };
 
+/// See merged_sides.hpp.
+struct merged_side {
+    int rows = 0;
+    /// The further dimension, and its tile: the rows for each place of the other.
+    int further = 0;
+    int count = 1;
+    /// What the tensors have in place of `rows`; or -1 if none has that.
+    int in_tensors = -1;
+
+    bool operator==(merged_side const&) const = default;
+};
+
+using merged_sides = bounded_vector<merged_side, 2>;
+
 /// Equal terms are one row, and a term follows its operands. Everything declared is used. There is at least one store,
 /// and no two have the same tensor. Terms read what the tensors held before the launch.
 struct definition {
@@ -78,6 +92,8 @@ struct definition {
     /// With one, the kernel runs its statements, which say when terms are read. `stores` then only lists the tensors
     /// that those write, each with no value and with the dimensions of the grid.
     std::shared_ptr<tile_program const> program;
+    /// Only a step has any.
+    merged_sides sides;
     /// The user's own.
     lean_vector<std::shared_ptr<attached_pass const>> passes;
 };

@@ -69,6 +69,8 @@ struct kernel_outline {
     /// Likewise, the most places of any tensor that share an element or bytes along it, or 0. It is a power of two, and
     /// a tile is a multiple or a divisor of it.
     reduced_blocks periods{};
+    /// Likewise, those of the definition.
+    merged_sides sides;
 
     // The rest bears only on speed, and a kernel's type leaves it out.
 

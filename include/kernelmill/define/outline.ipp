@@ -76,6 +76,7 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
         outline.dimensions.push_back(name);
     }
     outline.output = source.stores.at(0).spanned;
+    outline.sides = source.sides;
     outline.blocks = blocks_reduced_by(source, source.terms.ids());
     for (store_declaration const& store : source.stores) {
         if (tensor_declaration const& output = source.tensors[store.tensor];

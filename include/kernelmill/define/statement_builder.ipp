@@ -3,8 +3,8 @@
 #include <kernelmill/define/program_checks/lds_assignments.hpp>
 #include <kernelmill/define/program_checks/seen_tiles.hpp>
 #include <kernelmill/define/program_checks/split_loop.hpp>
-#include <kernelmill/define/program_checks/tile_trial.hpp>
 #include <kernelmill/define/statement_builder.hpp>
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
@@ -217,10 +217,8 @@ KERNELMILL_INLINE void statement_builder::check_divergence(statement const& made
 
 KERNELMILL_INLINE void statement_builder::check_rule(statement const& loop) const {
     definition const& built = values.built;
-    auto const has_rule = [](statement const& next) {
-        return next.what == statement_kind::tile_loop && !next.otherwise.empty();
-    };
-    if (open_.size() > 1 || ranges::any_of(open_.back().statements, has_rule)) {
+
+    if (open_.size() > 1 || ranges::any_of(open_.back().statements, &statement::has_rule)) {
         fail("the loop over \"{}\" cannot have a rule to join its parts; only one loop can, which stands directly in "
              "the grid",
              built.dimensions[loop.dimension]);
@@ -256,7 +254,7 @@ KERNELMILL_INLINE void statement_builder::add(statement made, callback body, cal
     if (is_divergent(values.built, made)) {
         check_divergence(made);
     }
-    if (made.what == statement_kind::tile_loop && !made.otherwise.empty()) {
+    if (made.has_rule()) {
         check_rule(made);
     }
     if (made.tile != 0) {

@@ -41,10 +41,12 @@ struct statement {
     /// Of a loop over tiles, the rule that joins its parts.
     lean_vector<statement> otherwise;
 
+    bool has_rule() const { return what == statement_kind::tile_loop && !otherwise.empty(); }
     bool operator==(statement const&) const = default;
 };
 
-/// A contraction of two tiles that the matrix unit can do. The other dimensions of its operands take a tile of 1.
+/// A contraction of two tiles that the matrix unit can do. The other dimensions of its operands take a tile of 1,
+/// unless `merge_sides` has merged them.
 struct tile_product {
     term_id term;
     /// The operands' own dimensions; `inner` is the one that should lie along memory.

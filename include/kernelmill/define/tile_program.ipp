@@ -44,6 +44,11 @@ public:
         }
         note_loops();
         lean_vector<term_id> const terms = source_.terms.ids();
+        for (term_node const& node : source_.terms) {
+            if (auto const* held = held_if<term::variable>(node.kind)) {
+                note_shape(program_.variables[held->index].dimensions);
+            }
+        }
         for (term_id const which : terms) {
             note_term(which);
         }
@@ -89,8 +94,7 @@ private:
             located |= direct_dimensions(source_, which);
         } else if (is_among(kind_set<term::tensor, term::place>{}, node.kind)) {
             located |= node.dimensions;
-        } else if (auto const* held = held_if<term::variable>(node.kind)) {
-            note_shape(program_.variables[held->index].dimensions);
+
         } else if (auto const* sum = held_if<term::contraction>(node.kind)) {
             note_product(which, *sum);
         }

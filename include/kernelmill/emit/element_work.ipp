@@ -113,6 +113,16 @@ KERNELMILL_INLINE void emitter::assign_operand(op_id assignment) {
         runs[first] = machine_.gather(elements);
     }
     tile_state& state = state_of(tile);
+    // One that a deferred multiply reads in the next trip keeps its registers.
+    if (!state.runs.empty()) {
+        for (int first = 0; first < std::ssize(runs); first += shape.operand_group) {
+            for (int at = 0; at < runs[first].bytes; at += 4) {
+                machine_.move(state.runs[first].as(value_type::u32).part(at, 4),
+                              runs[first].as(value_type::u32).part(at, 4));
+            }
+        }
+        return;
+    }
     state.runs = std::move(runs);
     state.run = {shape.operand_group};
     state.grain = {bits_of(shape.type)};

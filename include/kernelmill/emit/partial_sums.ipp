@@ -20,7 +20,10 @@ inline void for_each_saved_piece(emitter& out, op::saved_sums const& step,
         out.expressions.next_access();
         memory_access access{.region = {memory_space::global, step.tile.index}, .constant = held};
         access.window = out.expressions.window_at(step.address, near);
-        access.offset = out.expressions.compute(own + (offset - held));
+        formula const place = own + (offset - held);
+        access.offset = out.expressions.compute(
+            step.exists && near ? select(data.of(step.exists), place, data.number(masked_offset)) : place);
+        access.guard = step.exists && !near ? out.expressions.compute(step.exists) : value{};
         move({first, 1, count}, access);
     }
 }
@@ -35,28 +38,28 @@ KERNELMILL_INLINE void emit_partial_sums(emitter& out, machine& target, op::save
     });
 }
 
-KERNELMILL_INLINE void emit_partial_sums(emitter& out, machine& target, op::add_sums const& step) {
+/// Calls `take` with the number of each saved value, and that value.
+inline void load_saved_values(emitter& out, machine& target, op::saved_sums const& step,
+                              function_ref<void(int, value)> take) {
     value_type const type = out.data.at<coord::tile>(step.tile).type;
     for_each_saved_piece(out, step, [&](piece const& part, memory_access const& access) {
         value const loaded = target.allocate(type, part.count * bytes_of(type), register_use::any);
         target.load(loaded, access);
         for (int at = 0; at < part.count; ++at) {
-            value const sum = out.element_of(step.tile, part.first_value + at);
-            target.move(
-                sum, out.expressions.apply(ex::add{}, type, {sum, loaded.part(at * bytes_of(type), bytes_of(type))}));
+            take(part.first_value + at, loaded.part(at * bytes_of(type), bytes_of(type)));
         }
     });
 }
 
-KERNELMILL_INLINE void emit_partial_sums(emitter& out, machine& target, op::load_sums const& step) {
-    value_type const type = out.data.at<coord::tile>(step.tile).type;
-    for_each_saved_piece(out, step, [&](piece const& part, memory_access const& access) {
-        value const loaded = target.allocate(type, part.count * bytes_of(type), register_use::any);
-        target.load(loaded, access);
-        for (int at = 0; at < part.count; ++at) {
-            out.set_element(step.tile, part.first_value + at, loaded.part(at * bytes_of(type), bytes_of(type)));
-        }
+KERNELMILL_INLINE void emit_partial_sums(emitter& out, machine& target, op::add_sums const& step) {
+    load_saved_values(out, target, step, [&](int index, value saved) {
+        value const sum = out.element_of(step.tile, index);
+        target.move(sum, out.expressions.apply(ex::add{}, saved.type, {sum, saved}));
     });
+}
+
+KERNELMILL_INLINE void emit_partial_sums(emitter& out, machine& target, op::load_sums const& step) {
+    load_saved_values(out, target, step, [&](int index, value saved) { out.set_element(step.tile, index, saved); });
 }
 
 /// One work-item counts for all. The barriers extend its release and its acquire to the others.

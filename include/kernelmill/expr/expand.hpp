@@ -20,20 +20,19 @@ using function_expander = decltype(&expand_function<>);
 template <class Applied, function... Listed>
 concept one_of_functions = ((Applied::which == Listed) || ...);
 
-template <class Applied>
-concept exponential_function = one_of_functions<Applied, function::exp, function::exp2, function::tanh,
-                                                function::sigmoid, function::silu, function::gelu>;
-
 /// The kinds of expression that only costly functions expand to. Each overload gives those of some functions.
 struct special_kinds_of {
-    kind_set<ex::exp2, ex::round> operator()(exponential_function auto) const;
-    kind_set<ex::log2> operator()(applies<function::log2>) const;
+    kind_set<ex::exp2, ex::round> operator()(one_of_functions<function::exp, function::exp2> auto) const;
+    kind_set<ex::exp2, ex::round, ex::reciprocal>
+    operator()(one_of_functions<function::tanh, function::sigmoid, function::silu, function::gelu> auto) const;
+    kind_set<ex::log2, ex::reciprocal> operator()(applies<function::log2>) const;
     kind_set<ex::square_root, ex::reciprocal_root>
     operator()(one_of_functions<function::sqrt, function::rsqrt> auto) const;
+    kind_set<ex::reciprocal>
+    operator()(one_of_functions<function::divide, function::modulo, function::reciprocal> auto) const;
     kind_set<ex::round> operator()(applies<function::round>) const;
     kind_set<ex::random_step> operator()(applies<function::random_step>) const;
-    kind_set<> operator()(one_of_functions<function::divide, function::reciprocal, function::random_bits,
-                                           function::random_uniform> auto) const;
+    kind_set<> operator()(one_of_functions<function::random_bits, function::random_uniform> auto) const;
 
     template <class Set, class Applied>
     constexpr auto operator()(Set /*so_far*/, Applied /*next*/) const {

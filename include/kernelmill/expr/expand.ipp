@@ -56,7 +56,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
     case function::min: return x.type() == value_type::boolean ? x & y : x.at_most(y);
     case function::max: return x.type() == value_type::boolean ? x | y : x.at_least(y);
     case function::abs: return magnitude_of(x);
-    case function::modulo: return x % y;
+
     case function::multiply_high: return x.apply(ex::multiply_high{}, y);
     case function::multiply_add: return is_float(x.type()) ? x.multiply_add(y, z) : x * y + z;
     case function::less: return x < y;
@@ -99,6 +99,7 @@ struct costly_expansion {
     }
 
     formula operator()(applies<function::divide> /*kind*/) const { return quotient(x, y); }
+    formula operator()(applies<function::modulo> /*kind*/) const { return x % y; }
     formula operator()(applies<function::reciprocal> /*kind*/) const { return quotient(x.like(1), x); }
     formula operator()(applies<function::exp> /*kind*/) const { return real(f32_math::exp, f64_math::exp); }
     formula operator()(applies<function::exp2> /*kind*/) const { return real(f32_math::exp2, f64_math::exp2); }

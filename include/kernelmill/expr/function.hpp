@@ -25,10 +25,11 @@ struct applies {
 
 /// Only a kernel that applies one of these has the code that expands and emits it.
 using costly_functions =
-    kind_set<applies<function::divide>, applies<function::reciprocal>, applies<function::exp>, applies<function::exp2>,
-             applies<function::log2>, applies<function::sqrt>, applies<function::rsqrt>, applies<function::tanh>,
-             applies<function::sigmoid>, applies<function::silu>, applies<function::gelu>, applies<function::round>,
-             applies<function::random_step>, applies<function::random_bits>, applies<function::random_uniform>>;
+    kind_set<applies<function::divide>, applies<function::modulo>, applies<function::reciprocal>,
+             applies<function::exp>, applies<function::exp2>, applies<function::log2>, applies<function::sqrt>,
+             applies<function::rsqrt>, applies<function::tanh>, applies<function::sigmoid>, applies<function::silu>,
+             applies<function::gelu>, applies<function::round>, applies<function::random_step>,
+             applies<function::random_bits>, applies<function::random_uniform>>;
 
 /// To nearest even or, to an integer, as C++ does; the same, but clamped to the finite values; the same bits.
 enum class conversion : std::uint8_t { plain, saturating, bits };

@@ -24,6 +24,9 @@ public:
     /// The host's share of one kernel. What comes after either is spent is computed in the kernel.
     static constexpr std::size_t most_passed_values = 96;
     static constexpr std::size_t most_host_operations = 3072;
+    /// Beyond that share, the host still prepares so many short divisors. Those of the grid are fewer, so a kernel that
+    /// does not itself divide never needs a reciprocal.
+    static constexpr std::size_t spare_divisors = 20;
 
     explicit legalizer(expr_pool& pool) : pool_(&pool) {}
 
@@ -43,11 +46,13 @@ private:
     KERNELMILL_INLINE expr lower(expr which);
     KERNELMILL_INLINE expr next_needed(expr which);
     KERNELMILL_INLINE bool admit(expr which);
+    KERNELMILL_INLINE bool admit_divisor(expr divisor);
 
     expr_pool* pool_;
     side_table<expr, progress> progress_;
     std::size_t passed_values_ = 0;
     std::size_t host_operations_ = 0;
+    std::size_t further_divisors_ = 0;
     bool host_is_full_ = false;
 };
 

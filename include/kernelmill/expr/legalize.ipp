@@ -1,5 +1,6 @@
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/expr/legalize.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -49,6 +50,28 @@ KERNELMILL_INLINE bool legalizer::admit(expr which) {
     return !host_is_full_;
 }
 
+/// Whether it is integer work of no more nodes than the budget.
+inline bool is_short_integer(expr_pool const& pool, expr root, int& budget) {
+    expr_node const node = pool[root];
+    return --budget >= 0 && !is_float(node.type) &&
+           ranges::all_of(node.operands, [&](expr next) { return is_short_integer(pool, next, budget); });
+}
+
+KERNELMILL_INLINE bool legalizer::admit_divisor(expr divisor) {
+    expr const factor = pool_->operation(ex::division_factor{}, pool_->type_of(divisor), {divisor});
+    expr const bits = pool_->operation(ex::ceil_log2{}, value_type::u32, {divisor});
+    if (admit(factor) && admit(bits)) {
+        return true;
+    }
+    if (int budget = 32; further_divisors_ == spare_divisors || !is_short_integer(*pool_, divisor, budget)) {
+        return false;
+    }
+    ++further_divisors_;
+    progress_[factor].admitted = true;
+    progress_[bits].admitted = true;
+    return true;
+}
+
 KERNELMILL_INLINE expr legalizer::lower(expr which) {
     expr_pool& pool = *pool_;
     expr_node const node = pool[which];
@@ -57,9 +80,7 @@ KERNELMILL_INLINE expr legalizer::lower(expr which) {
     }
     rule_site site{pool, node.kind, node.type, node.operands};
     if (expr const divisor = site.right(); node.is<ex::divide>() && !is_signed(node.type) && bits_of(node.type) >= 32) {
-        site.host_helps = pool.facts_of(divisor).when == evaluation_time::launch &&
-                          admit(pool.operation(ex::division_factor{}, node.type, {divisor})) &&
-                          admit(pool.operation(ex::ceil_log2{}, value_type::u32, {divisor}));
+        site.host_helps = pool.facts_of(divisor).when == evaluation_time::launch && admit_divisor(divisor);
     }
     for (rule_list const rules : {type_rules(), conversion_rules(), division_rules()}) {
         if (expr const lowered = apply_first(rules, site)) {

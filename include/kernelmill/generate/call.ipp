@@ -1,9 +1,8 @@
+#include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
-#include <kernelmill/schedule/explain_refusal.hpp>
+#include <kernelmill/schedule/chooser.hpp>
 #include <kernelmill/schedule/memory_grain.hpp>
-#include <kernelmill/schedule/program_distribution.hpp>
-#include <kernelmill/schedule/program_tiling.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
@@ -220,24 +219,6 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
                 (is_result ? wide : is_operand) && aligned && tensor_copies && view.extents.back() % grain.unit() == 0,
             .swizzled = swizzled,
             .padded = swizzled && view.extents.back() % scale_panel_blocks != 0};
-}
-
-inline kernel_tiling legal_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
-                                  schedule const& wanted, extents_by_dimension const* extents) {
-    if (source.program && !check_ranges(outline, wanted) && !check_support(outline, gpu, wanted.options())) {
-
-        if (std::optional<kernel_tiling> const plain = plain_product_tiling(source, outline, gpu, wanted, extents)) {
-            return *plain;
-        }
-        kernel_tiling tiling = choose_program_tiling(source, gpu, wanted, extents);
-        distribute_program(source, gpu, wanted, extents, tiling);
-        return tiling;
-    }
-    tiling_choice const choice = choose_tiling(outline, gpu, wanted, extents);
-    if (choice.refused) {
-        throw error(explain_refusal(outline, gpu, choice));
-    }
-    return choice.tiling;
 }
 
 /// With what the views of a call add. Whether a tensor is aligned does not depend on the tiling.

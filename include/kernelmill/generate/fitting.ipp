@@ -1,50 +1,10 @@
 #include <kernelmill/generate/fitting.hpp>
 #include <kernelmill/passes/pass.hpp>
-#include <kernelmill/schedule/program_tiling.hpp>
+#include <kernelmill/schedule/shrinking.hpp>
 
 #include <exception>
 
 namespace kernelmill::detail {
-
-/// A shallower sum costs least, so the dimensions that the output lacks go first; then the longest.
-inline std::optional<kernel_tiling> with_smaller_tile(kernel_outline const& kernel, target_info const& gpu,
-                                                      kernel_tiling const& tiling) {
-    std::optional<kernel_tiling> best;
-    std::pair best_rank{false, 0};
-    for (int const number : members(tiling.open_tiles)) {
-        kernel_tiling halved = tiling;
-        halved.tile.at(number) /= 2;
-        std::pair const rank{!kernel.output.contains(number), tiling.tile.at(number)};
-        int const tile = halved.tile.at(number);
-        int const period = std::max(1, kernel.periods.at(number));
-        if (tile > 0 && tile >= kernel.packing.at(number) && (tile % period == 0 || period % tile == 0) &&
-            rank > best_rank && !check_tiling(kernel, gpu, halved)) {
-            best = halved;
-            best_rank = rank;
-        }
-    }
-    return best;
-}
-
-/// Once no tile can shrink: fewer stages, which take LDS and registers, and then more waves to share the tile.
-inline std::optional<kernel_tiling> more_modest_tiling(kernel_outline const& kernel, target_info const& gpu,
-                                                       kernel_tiling tiling) {
-    if (std::optional<kernel_tiling> const smaller = with_smaller_tile(kernel, gpu, tiling)) {
-        return smaller;
-    }
-    if (tiling.open_stages && tiling.stages > 1) {
-        --tiling.stages;
-        return tiling;
-    }
-    for (int number = 0; tiling.open_waves && number < std::ssize(kernel.dimensions); ++number) {
-        kernel_tiling shared = tiling;
-        shared.waves.at(number) *= 2;
-        if (!check_tiling(kernel, gpu, shared)) {
-            return shared;
-        }
-    }
-    return std::nullopt;
-}
 
 /// A graph that a user's pass has broken may fail only in a later one.
 inline void blame_user_passes(definition const& source, internal_error const& broken) {
@@ -66,12 +26,10 @@ KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu,
     auto const shrink = [&] {
         refusal =
             !refusal || (tiling.wave_count() == first_waves && !tiling.frugal) ? std::current_exception() : refusal;
-        std::optional<kernel_tiling> const smaller =
-            source.program ? smaller_program_tiling(source, describe(gpu), tiling)
-                           : more_modest_tiling(outline_of(source), describe(gpu), tiling);
+        std::optional<kernel_tiling> const smaller = smaller_tiling(source, outline_of(source), describe(gpu), tiling);
         if (smaller) {
             tiling = *smaller;
-        } else if (std::exchange(tiling.frugal, true)) {
+        } else if (std::exchange(tiling.frugal, true) && std::exchange(tiling.stages_all_operands, true)) {
             std::rethrow_exception(refusal);
         }
     };

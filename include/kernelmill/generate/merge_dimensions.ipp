@@ -1,5 +1,5 @@
-#include <kernelmill/define/program_checks/tile_trial.hpp>
 #include <kernelmill/define/prune.hpp>
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/generate/merge_dimensions.hpp>
 #include <kernelmill/support/callback.hpp>
 #include <kernelmill/support/ranges.hpp>

@@ -2,6 +2,7 @@
 #include <kernelmill/passes/layouts/epilogue.hpp>
 #include <kernelmill/schedule/explain_refusal.hpp>
 #include <kernelmill/schedule/product_time.hpp>
+#include <kernelmill/schedule/resources.hpp>
 
 namespace kernelmill::detail {
 
@@ -9,11 +10,9 @@ inline work_grid grid_of(kernel_graph const& data, kernel_outline const& outline
     kernel_tiling const& tiling = data.tiling;
     target_info const& gpu = *data.gpu;
     // Without a model of its time: as many as would fit if each had all the registers that it may.
-    int const on_unit = std::clamp(
-        std::min(gpu.lds_bytes / std::max(1, data.lds_bytes),
-                 gpu.unit_registers / (data.waves * gpu.wave_size *
-                                       (data.rings.empty() ? 2 * working_registers : gpu.lane_registers / 2))),
-        1, 8);
+    int const lane_registers = data.rings.empty() ? 2 * working_registers : gpu.lane_registers / 2;
+    int const on_unit =
+        workgroups_on_unit(gpu, data.lds_bytes, std::int64_t{data.waves} * gpu.wave_size * lane_registers, 8);
     work_grid grid{tiling.is_plain_product
                        ? product_model(outline, gpu, tiling).rule()
                        : work_rule{tiling.split, tiling.streams, tiling.persistent, tiling.cluster_size(), on_unit,
@@ -28,9 +27,12 @@ inline work_grid grid_of(kernel_graph const& data, kernel_outline const& outline
     return grid;
 }
 
-/// A tile program's statements decide which settings have something to act on.
+/// Unless the kernel is a plain product, its statements decide which settings have something to act on.
 inline kernel_tiling tiling_in_effect(kernel_graph const& data, kernel_outline const& outline) {
     kernel_tiling tiling = data.tiling;
+    if (!tiling.follows_statements) {
+        return tiling;
+    }
     bool takes_path = tiling.options.operands == data_path::chosen;
     bool stages_scales = false;
     tiling.stages = 1;
@@ -57,12 +59,10 @@ KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kern
     emitted.code.text.insert(0, passes + '\n');
     expr const workgroups = emitted.arguments.add_formula(data.workgroups);
     kernel_outline const outline = outline_of(*data.source);
-    return program(std::make_shared<program_data const>(program_data{
-        data.gpu->which,
-        schedule_of(outline, data.source->program && !data.tiling.is_plain_product ? tiling_in_effect(data, outline)
-                                                                                   : data.tiling),
-        std::move(emitted.frame), std::move(emitted.code), std::move(emitted.arguments.sources),
-        std::move(emitted.arguments.formulas), workgroups, grid_of(data, outline)}));
+    return program(std::make_shared<program_data const>(
+        program_data{data.gpu->which, schedule_of(outline, tiling_in_effect(data, outline)), std::move(emitted.frame),
+                     std::move(emitted.code), std::move(emitted.arguments.sources),
+                     std::move(emitted.arguments.formulas), workgroups, grid_of(data, outline)}));
 }
 
 } // namespace kernelmill::detail

@@ -35,6 +35,7 @@ struct step {
     /// The schedule was meant for another step, so its tiles may shrink to fit.
     bool borrows_schedule = false;
     mergeable_dimensions mergeable{};
+
     /// What each of its own is in the whole definition.
     lean_vector<tensor_origin> tensors;
     lean_vector<int> scalars;

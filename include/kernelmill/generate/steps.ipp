@@ -1,11 +1,13 @@
+#include <kernelmill/define/merged_sides.hpp>
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
 #include <kernelmill/generate/merge_dimensions.hpp>
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
+#include <kernelmill/schedule/check_tiling.hpp>
+#include <kernelmill/schedule/chooser.hpp>
 #include <kernelmill/schedule/explain_refusal.hpp>
-#include <kernelmill/schedule/program_tiling.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
@@ -189,6 +191,16 @@ inline void check_options(code_options const& options) {
     check_option("most_workgroups", options.most_workgroups, 65536);
 }
 
+inline void merge_sides_of(step& part) {
+    merge_sides(part.source, part.wanted);
+    for (merged_side const side : part.source.sides) {
+        if (side.in_tensors >= 0) {
+            part.dimensions.push_back(part.dimensions[side.rows]);
+        }
+    }
+    part.outline = part.source.sides.empty() ? part.outline : outline_of(part.source);
+}
+
 KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, schedule const& wanted,
                                        reduction_set shared) {
     check_options(wanted.options());
@@ -207,6 +219,7 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
         next.borrows_schedule = shared != 0 || &next != &plan.steps[plan.main];
         next.wanted = schedule_for(next, plan.steps[plan.main], gpu, wanted);
         next.mergeable = find_mergeable_dimensions(next);
+        merge_sides_of(next);
     }
     code_for_any_call(plan.steps[plan.main], gpu);
     assign_slots(plan, source.name);
@@ -216,9 +229,8 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
 
 KERNELMILL_INLINE step_plan plan_for_any_call(definition const& source, target gpu, schedule const& wanted) {
     step_plan plan = plan_steps(source, gpu, wanted);
-    if (source.program) {
-        check_program_for_any_call(source, describe(gpu), wanted);
-    }
+    step const& main = plan.steps[plan.main];
+    check_for_any_call(main.source, main.outline, describe(gpu), main.wanted);
     return plan;
 }
 

@@ -5,6 +5,9 @@
 
 namespace kernelmill::detail {
 
+using op_id = id<struct op_tag>;
+using body_id = id<struct body_tag>;
+
 enum class use : std::uint8_t { read, write, read_write };
 
 struct connection {

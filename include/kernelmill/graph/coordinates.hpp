@@ -9,6 +9,8 @@
 
 namespace kernelmill::detail {
 
+using layout_id = id<struct layout_tag>;
+
 namespace coord {
 
 /// A number. A transform gives it, or an operation binds it.
@@ -146,9 +148,9 @@ struct ring {
     bool transient = false;
     memory_grain grain{8 * bytes_of(type)};
     data_path path = data_path::registers;
-    /// With `row_bytes`: the place along `inner` that the swizzle exchanges an element's with; the bytes that are
-    /// skipped after each `row_bytes`, if whole rows follow each other in place of panels.
-    coordinate_id swizzled_place;
+    /// From the places within a tile to the bytes of a slot.
+    layout_id layout;
+    /// The bytes that are skipped after each `row_bytes`, if whole rows follow each other in place of panels.
     int padding = 0;
     /// Where copies to LDS run in the background: the first of the bits, one for each slot, that stand for them.
     int first_copy_bit = -1;
@@ -188,11 +190,12 @@ struct join {
     bounded_vector<expr, most_parts> strides;
 };
 
-struct swizzle {
-    static constexpr std::string_view name = "swizzle";
-    coordinate_id swizzled;
-    coordinate_id column;
-    coordinate_id row;
+/// `image` is the byte of LDS at which a layout puts the element at these `places` along the dimensions.
+struct placement {
+    static constexpr std::string_view name = "placement";
+    coordinate_id image;
+    layout_id by;
+    per_dimension<coordinate_id> places;
 };
 
 /// `whole` visits a grid in bands of `band` rows, each band column by column.
@@ -215,7 +218,15 @@ struct chiplet_remap {
     int hands = 1;
 };
 
-using all_kinds = kind_set<split, join, swizzle, bands, chiplet_remap>;
+/// `reversed` counts down from the last of so many as `whole` counts up.
+struct reversal {
+    static constexpr std::string_view name = "reversal";
+    coordinate_id whole;
+    coordinate_id reversed;
+    expr count;
+};
+
+using all_kinds = kind_set<split, join, placement, bands, chiplet_remap, reversal>;
 
 } // namespace transform
 

@@ -6,6 +6,7 @@
 #include <kernelmill/expr/expand.hpp>
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/graph/operations.hpp>
+#include <kernelmill/layout/algebra.hpp>
 #include <kernelmill/support/callback.hpp>
 #include <kernelmill/support/lean_vector.hpp>
 
@@ -47,6 +48,7 @@ struct kernel_graph {
     table<op_id, operation> operations;
     table<body_id, op_list> bodies;
     table<plan_id, index_plan> plans;
+    table<layout_id, layout> layouts;
 
     body_id root;
     per_dimension<coordinate_id> dimensions;
@@ -103,8 +105,9 @@ struct kernel_graph {
     /// Adds an index that is the sum of each part times its stride.
     KERNELMILL_INLINE coordinate_id join(std::string_view meaning,
                                          lean_vector<std::pair<coordinate_id, int>> const& parts);
-    /// Adds an index that is `chunk` with those bits flipped that are set in `flips`.
-    KERNELMILL_INLINE coordinate_id swizzle(coordinate_id chunk, coordinate_id flips);
+    /// Gives a ring its layout, and the offsets that follow. The layout's inputs are the `places` that are given, and
+    /// otherwise those within the tiles.
+    KERNELMILL_INLINE void lay_out(coord::ring& ring, layout map, per_dimension<coordinate_id> places = {});
     /// Sets a tile's layout, and adds the transforms that lead from the work-item to its elements.
     KERNELMILL_INLINE void lay_out(coordinate_id tile, lane_layout const& layout);
 

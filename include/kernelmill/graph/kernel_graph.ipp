@@ -25,8 +25,9 @@ KERNELMILL_INLINE void kernel_graph::add_transform(transform::all_kinds::variant
         visit_any<given>(added, overloaded{
                                     [](transform::split const& kind) { return kind.parts; },
                                     [](transform::join const& kind) { return given{kind.sum}; },
-                                    [](transform::swizzle const& kind) { return given{kind.swizzled}; },
+                                    [](transform::placement const& kind) { return given{kind.image}; },
                                     [](transform::chiplet_remap const& kind) { return given{kind.collected}; },
+                                    [](transform::reversal const& kind) { return given{kind.reversed}; },
                                     [](transform::bands const& kind) { return given{kind.row, kind.column}; },
                                 });
     for (coordinate_id const result : results) {
@@ -56,10 +57,16 @@ KERNELMILL_INLINE coordinate_id kernel_graph::join(std::string_view meaning,
     return sum.sum;
 }
 
-KERNELMILL_INLINE coordinate_id kernel_graph::swizzle(coordinate_id chunk, coordinate_id flips) {
-    coordinate_id const swizzled = add_index("chunk");
-    add_transform(transform::swizzle{swizzled, chunk, flips});
-    return swizzled;
+KERNELMILL_INLINE void kernel_graph::lay_out(coord::ring& ring, layout map, per_dimension<coordinate_id> places) {
+    for (layout_term const term : map.terms) {
+        coordinate_id& place = places.at(term.from.axis);
+        place = place ? place : dimension(term.from.axis).within_tile;
+    }
+    ring.offset = add_index("offset");
+    ring.plain_offset = add_index("plain offset");
+    add_transform(transform::placement{ring.plain_offset, layouts.add({map.terms}), places});
+    ring.layout = layouts.add(std::move(map));
+    add_transform(transform::placement{ring.offset, ring.layout, places});
 }
 
 KERNELMILL_INLINE void kernel_graph::lay_out(coordinate_id tile, lane_layout const& layout) {

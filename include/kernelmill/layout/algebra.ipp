@@ -1,112 +1,136 @@
 #include <kernelmill/layout/algebra.hpp>
 #include <kernelmill/support/ranges.hpp>
 
-#include <algorithm>
-#include <numeric>
-
 namespace kernelmill::detail {
 
-/// Appends a digit, as part of the last one where it continues that.
-inline void append_digit(layout_digits& digits, layout_digit next) {
-    if (next.size == 1) {
-        return;
+/// The stride of a digit that would follow it.
+inline int end_of(layout_digit digit) { return digit.stride * digit.size; }
+
+inline bool is_kept(layout_term term) { return term.to != layout_digit::replicated && term.from.size > 1; }
+
+/// Whether no sum of terms carries from one into another.
+inline bool results_nest(layout const& map) {
+    for (layout_term const& low : map.terms) {
+        for (layout_term const& high : map.terms) {
+            if (&low != &high && is_kept(low) && is_kept(high) && low.to == high.to && low.step <= high.step &&
+                high.step % end_of(low.result()) != 0) {
+                return false;
+            }
+        }
     }
-    bool const continues =
-        !digits.empty() && digits.back().axis == next.axis && digits.back().size * digits.back().stride == next.stride;
-    if (continues) {
-        digits.back().size *= next.size;
-    } else {
-        digits.push_back(next);
-    }
+    return true;
 }
 
-KERNELMILL_INLINE lane_layout layout_for_memory(layout_request const& wanted) {
-    std::int64_t elements = 1;
-    auto const unit_of = [&](int number, int extent) {
-        return number == wanted.packed ? std::gcd(wanted.unit, extent) : 1;
-    };
-    for (auto const& [number, extent] : wanted.extents) {
-        elements *= extent / unit_of(number, extent);
+KERNELMILL_INLINE bool is_highest(layout const& map, layout_digit digit) {
+    return ranges::none_of(map.terms, [&](layout_term other) {
+        return other.from.axis == digit.axis && other.from.stride > digit.stride && other.from.size > 1;
+    });
+}
+
+KERNELMILL_INLINE std::optional<layout> invert(layout const& map) {
+    if (!results_nest(map)) {
+        return std::nullopt;
     }
-    int lanes_left = wanted.work_items;
-    lane_layout layout;
-    layout_digits repeats;
-    for (bool first = true; auto const& [number, places] : wanted.extents) {
-        if (places == 1) {
+    layout inverse{{}, map.after, map.before};
+    for (layout_term const term : map.terms) {
+        if (is_kept(term)) {
+            inverse.terms.push_back({term.result(), term.from.axis, term.from.stride});
+        }
+    }
+    return inverse;
+}
+
+KERNELMILL_INLINE std::optional<layout> compose(layout const& outer, layout const& inner) {
+    if (!outer.before.empty() || !inner.after.empty() || !results_nest(inner)) {
+        return std::nullopt;
+    }
+    layout both{{}, inner.before, outer.after};
+    for (layout_term const first : inner.terms) {
+        if (!is_kept(first)) {
+            both.terms.push_back({first.from});
             continue;
         }
-        int const unit = unit_of(number, places);
-        int const extent = places / unit;
-        // A run takes only what the lanes can spare.
-        std::int64_t const spare = elements / std::gcd(elements, lanes_left);
-        bool const has_runs = std::exchange(first, false) || number == wanted.crossing;
-        auto const run =
-            static_cast<int>(has_runs ? std::gcd(std::gcd(extent, std::max(1, wanted.widest / unit)), spare) : 1);
-        int const lanes = std::gcd(extent / run, lanes_left);
-        append_digit(layout.values, {run * unit, number, 1});
-        append_digit(layout.lanes, {lanes, number, run * unit});
-        append_digit(repeats, {extent / run / lanes, number, run * unit * lanes});
-        lanes_left /= lanes;
-        elements /= extent;
-    }
-    for (layout_digit const digit : repeats) {
-        append_digit(layout.values, digit);
-    }
-    append_digit(layout.lanes, {lanes_left});
-    return layout;
-}
-
-KERNELMILL_INLINE lane_layout extend_layout(lane_layout const& narrow, layout_request const& added) {
-    layout_request rest = added;
-    rest.work_items = 1;
-    for (layout_digit const digit : narrow.lanes) {
-        rest.work_items *= digit.axis == layout_digit::replicated ? digit.size : 1;
-    }
-    lane_layout const spread = layout_for_memory(rest);
-    lane_layout wide{{}, spread.values};
-    layout_digits left = spread.lanes;
-    for (layout_digit const digit : narrow.lanes) {
-        int room = digit.size;
-        for (layout_digit& next : left) {
-            int const taken = digit.axis == layout_digit::replicated ? std::gcd(room, next.size) : 1;
-            append_digit(wide.lanes, {taken, next.axis, next.stride});
-            next = {next.size / taken, next.axis, next.stride * taken};
-            room /= taken;
+        layout_digit const given = first.result();
+        int covered = 1;
+        for (layout_term const second : outer.terms) {
+            int const low = std::max(given.stride, second.from.stride);
+            int const high = std::min(end_of(given), end_of(second.from));
+            if (second.from.axis != given.axis || low >= high) {
+                continue;
+            }
+            if (low % given.stride != 0 || low % second.from.stride != 0 || high % low != 0) {
+                return std::nullopt;
+            }
+            both.terms.push_back({{high / low, first.from.axis, first.from.stride * (low / given.stride)},
+                                  second.to,
+                                  second.step * (low / second.from.stride)});
+            covered *= high / low;
         }
-        append_digit(wide.lanes, {room, digit.axis, digit.stride});
+        if (covered != given.size) {
+            return std::nullopt;
+        }
     }
-    for (layout_digit const digit : narrow.values) {
-        append_digit(wide.values, digit);
-    }
-    return wide;
+    return both;
 }
 
-KERNELMILL_INLINE lane_layout project_layout(lane_layout const& whole, axis_set kept) {
-    auto const keeps = [kept](layout_digit digit) {
-        return digit.axis != layout_digit::replicated && (kept >> digit.axis & 1U) != 0;
+KERNELMILL_INLINE std::optional<layout> divide(layout const& map, layout_term run) {
+    bool divides = true;
+    auto const scale_down = [&](int axis, int& stride, layout_digit unit) {
+        if (axis == unit.axis) {
+            divides = divides && stride % end_of(unit) == 0;
+            stride /= end_of(unit);
+        }
     };
-    lane_layout part;
-    for (layout_digit const digit : whole.lanes) {
-        append_digit(part.lanes, keeps(digit) ? digit : layout_digit{digit.size});
+    layout quotient{{}, map.before, map.after};
+    int covered = 1;
+    for (layout_term term : map.terms) {
+        if (term.from.axis == run.from.axis && term.from.stride < run.from.size && term.from.size > 1) {
+            int const taken = std::min(term.from.size, run.from.size / term.from.stride);
+            divides =
+                divides && term.to == run.to && term.step == run.step * term.from.stride && term.from.size % taken == 0;
+            covered *= taken;
+            term = {{term.from.size / taken, term.from.axis, term.from.stride * taken}, term.to, term.step * taken};
+        }
+        if (term.from.size > 1) {
+            scale_down(term.from.axis, term.from.stride, run.from);
+            scale_down(term.to, term.step, run.result());
+            quotient.terms.push_back(term);
+        }
     }
-    ranges::copy_if(whole.values, std::back_inserter(part.values), keeps);
-    return part;
+    for (lean_vector<layout_swizzle>* swizzles : {&quotient.before, &quotient.after}) {
+        for (auto& [target, source] : *swizzles) {
+            layout_digit const unit = swizzles == &quotient.before ? run.from : run.result();
+            scale_down(target.axis, target.stride, unit);
+            scale_down(source.axis, source.stride, unit);
+        }
+    }
+    return divides && covered == run.from.size ? std::optional{quotient} : std::nullopt;
 }
 
-inline lane_layout canonical_layout(lane_layout layout) {
-    ranges::sort_few_by(layout.values, [](layout_digit digit) { return std::pair{digit.axis, digit.stride}; });
-    lane_layout merged;
-    for (layout_digit const digit : layout.lanes) {
-        append_digit(merged.lanes, digit);
+KERNELMILL_INLINE layout layout_of(lane_layout const& held) {
+    layout map;
+    for (int const axis : {work_item_axis, value_axis}) {
+        int stride = 1;
+        for (layout_digit const digit : axis == value_axis ? held.values : held.lanes) {
+            map.terms.push_back({{digit.size, axis, stride}, digit.axis, digit.stride});
+            stride *= digit.size;
+        }
     }
-    for (layout_digit const digit : layout.values) {
-        append_digit(merged.values, digit);
-    }
-    return merged;
+    return map;
 }
 
-KERNELMILL_INLINE bool holds_the_same(lane_layout const& one, lane_layout const& other) {
-    return canonical_layout(one) == canonical_layout(other);
+KERNELMILL_INLINE std::optional<lane_layout> lane_layout_of(layout const& map) {
+    lean_vector<layout_term> terms = map.terms;
+    ranges::sort_few_by(terms, [](layout_term term) { return term.from.stride; });
+    lane_layout held;
+    for (layout_term const term : terms) {
+        layout_digits& digits = term.from.axis == value_axis ? held.values : held.lanes;
+        if (digits.size() == most_digits) {
+            return std::nullopt;
+        }
+        append_digit(digits, term.result());
+    }
+    return held;
 }
 
 } // namespace kernelmill::detail

@@ -22,8 +22,10 @@ struct layout_digit {
     constexpr bool operator==(layout_digit const&) const = default;
 };
 
+inline constexpr std::size_t most_digits = 12;
+
 /// Least significant first.
-using layout_digits = bounded_vector<layout_digit, 12>;
+using layout_digits = bounded_vector<layout_digit, most_digits>;
 
 constexpr int count_of(layout_digits const& digits) {
     int count = 1;
@@ -31,6 +33,20 @@ constexpr int count_of(layout_digits const& digits) {
         count *= digit.size;
     }
     return count;
+}
+
+/// Appends a digit, as part of the last one where it continues that.
+constexpr void append_digit(layout_digits& digits, layout_digit next) {
+    if (next.size == 1) {
+        return;
+    }
+    bool const continues =
+        !digits.empty() && digits.back().axis == next.axis && digits.back().size * digits.back().stride == next.stride;
+    if (continues) {
+        digits.back().size *= next.size;
+    } else {
+        digits.push_back(next);
+    }
 }
 
 constexpr int position_along(layout_digits const& digits, int axis, int index) {

@@ -12,8 +12,8 @@ namespace kernelmill::detail {
 /// operation's place. Operations are visited innermost first, and then `finish(kernel_graph&)` is called, if it is
 /// there.
 ///
-/// One that must go through the graph in an order of its own has `template <class Kinds> void run(kernel_graph&)`
-/// instead, and lists the kinds that it `acts_on`.
+/// One that must go through the graph in an order of its own has `static void apply(kernel_graph&)` instead, and lists
+/// the kinds that it `acts_on`. If what it does differs by kind, that is a template over the graph's kinds.
 struct pass {
     using acts_on = op::all_kinds;
     /// It is left out unless the graph can hold one of these too.
@@ -62,7 +62,10 @@ KERNELMILL_INLINE void run_attached(pass_stage stage, kernel_graph& data, std::u
                                     pass_observer const& observer);
 
 template <class Pass>
-concept walking_pass = requires(Pass& visitor, kernel_graph& data) { visitor.template run<kind_set<>>(data); };
+concept plain_walk = requires(kernel_graph& data) { Pass::apply(data); };
+
+template <class Pass>
+concept walking_pass = plain_walk<Pass> || requires(kernel_graph& data) { Pass::template apply<kind_set<>>(data); };
 
 /// The kinds that a pass has an overload for.
 template <class Pass>
@@ -77,10 +80,10 @@ using acted_on = kinds_in<Kinds, std::conditional_t<walking_pass<Pass>, typename
 
 template <class Pass, class Kinds>
 void apply_pass(kernel_graph& data) {
-    Pass visitor;
     if constexpr (walking_pass<Pass>) {
-        visitor.template run<Kinds>(data);
+        Pass::template apply<Kinds>(data);
     } else {
+        Pass visitor;
         data.replace_each([&](op_id which) {
             // A copy, as the pass may add operations.
             operation const held = data.operations[which];
@@ -109,8 +112,12 @@ auto operator|(graph<Kinds, Properties>&& input, Pass const& /*pass*/) {
         return graph<Kinds, established>{std::move(input.data), std::move(input.observer)};
     } else {
         using kinds = kinds_plus<kinds_minus<Kinds, typename Pass::removes>, typename Pass::adds>;
-        run_checked(Pass::name, &apply_pass<Pass, std::conditional_t<walking_pass<Pass>, Kinds, acted>>, *input.data,
-                    kind_mask(kinds{}), input.observer);
+        if constexpr (plain_walk<Pass>) {
+            run_checked(Pass::name, &Pass::apply, *input.data, kind_mask(kinds{}), input.observer);
+        } else {
+            run_checked(Pass::name, &apply_pass<Pass, std::conditional_t<walking_pass<Pass>, Kinds, acted>>,
+                        *input.data, kind_mask(kinds{}), input.observer);
+        }
         return graph<kinds, established>{std::move(input.data), std::move(input.observer)};
     }
 }

@@ -23,6 +23,7 @@
 #include <kernelmill/passes/pipelining/unroll_loops.hpp>
 #include <kernelmill/passes/resources/allocate_lds.hpp>
 #include <kernelmill/passes/staging/chain_multiplies.hpp>
+#include <kernelmill/passes/staging/copy_gathers.hpp>
 
 #include <boost/hana/fold_left.hpp>
 #include <boost/hana/tuple.hpp>
@@ -86,6 +87,7 @@ inline constexpr auto staging_passes = boost::hana::tuple_t<
     store_by_tensor_copy,
     widen_stores,
     assign_layouts,
+    copy_gathers,
     load_early,
     fuse_moves,
     fold_tiles,

@@ -84,6 +84,19 @@ inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multipl
     }
 }
 
+/// Each wave has a named barrier, after the two that `backend::barrier` and the rings use. The wave before it arrives
+/// there, and it waits.
+inline void meet_for_turn(emitter& out, backend& target, std::string_view how, formula wave) {
+    target.line("bar.{} {}, {};", how, target.text(out.expressions.compute(wave + 2, true)),
+                2 * out.data.gpu->wave_size);
+}
+
+KERNELMILL_INLINE void take_turn(emitter& out, backend& target) { meet_for_turn(out, target, "sync", out.data.wave()); }
+
+KERNELMILL_INLINE void pass_turn(emitter& out, backend& target) {
+    meet_for_turn(out, target, "arrive", (out.data.wave() + 1) % out.data.tiling.wave_count());
+}
+
 KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multiply const& product) {
     if (matrix_instruction const& unit = instruction_of(out.data, product); unit.trusted_depth != 0) {
         emit_promoted_wgmma(out, target, product, unit.trusted_depth / unit.k);
@@ -91,6 +104,9 @@ KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multi
     }
     if (product.overwrites) {
         out.reserve_accumulator(product.accumulator);
+    }
+    if (product.takes_turn) {
+        take_turn(out, target);
     }
     target.line("wgmma.fence.sync.aligned;");
     // The pieces of the first step along k come first, and go once through the accumulator.
@@ -100,6 +116,9 @@ KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multi
         unwritten -= block.count;
     }
     target.line("wgmma.commit_group.sync.aligned;");
+    if (product.passes_turn) {
+        pass_turn(out, target);
+    }
 }
 
 KERNELMILL_INLINE void emit_multiply_adds(emitter& out, backend& target, op::multiply_fragments const& product) {

@@ -19,6 +19,7 @@ struct ring_operations {
     KERNELMILL_INLINE void operator()(op::release_slot const& step) const;
     KERNELMILL_INLINE void operator()(op::tensor_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::direct_copy const& copy) const;
+    KERNELMILL_INLINE void operator()(op::gather_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::wave_region const& region, function_ref<void(body_id)> emit_body) const;
 
 private:
@@ -27,6 +28,7 @@ private:
     KERNELMILL_INLINE std::string barrier_of(coordinate_id ring, expr sequence, signal which) const;
     KERNELMILL_INLINE void wait(op::slot_step const& step, signal which) const;
     KERNELMILL_INLINE void arrive(op::slot_step const& step, signal which) const;
+    KERNELMILL_INLINE void commit_on_arrival(coordinate_id ring, plan_id plan) const;
     KERNELMILL_INLINE void release_in_cluster(op::slot_step const& step) const;
     KERNELMILL_INLINE void only_if(expr condition, callback emit) const;
     /// In one thread of a wave.

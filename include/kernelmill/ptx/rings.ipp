@@ -1,7 +1,9 @@
 #include <kernelmill/passes/layouts/epilogue.hpp>
 #include <kernelmill/passes/staging/operand_paths.hpp>
+#include <kernelmill/ptx/multiply.hpp>
 #include <kernelmill/ptx/rings.hpp>
 #include <kernelmill/ptx/tensor_copies.hpp>
+#include <kernelmill/schedule/resources.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail::ptx {
@@ -22,6 +24,13 @@ inline bool threads_read_moved_slots(kernel_graph const& data, coordinate_id rin
         }
         auto const& read = data.at<coord::ring>(load->ring);
         return read.path == data_path::mover && (load->ring == ring || read.signalled_by == ring);
+    });
+}
+
+inline bool takes_turns(kernel_graph const& data) {
+    return ranges::any_of(data.flatten(data.bodies[data.root]), [&](op_id which) {
+        auto const* product = data.get_if<op::start_multiply>(which);
+        return product != nullptr && product->takes_turn;
     });
 }
 
@@ -177,20 +186,39 @@ KERNELMILL_INLINE void ring_operations::operator()(op::tensor_copy const& copy) 
 
 /// The PTX ISA, "cp.async": with a source size of 0 nothing is read, and zeros are written. Only copies of 16 bytes can
 /// go past the first cache.
+inline void write_copy(backend& target, std::string const& to, memory_access const& from, int bytes) {
+    std::string const size = target.text(target.fresh(value_type::u32));
+    from.guard ? target.line("selp.u32 {}, {}, 0, {};", size, bytes, target.text(from.guard))
+               : target.line("mov.u32 {}, {};", size, bytes);
+    target.line("cp.async.{}.shared.global {}, {}, {}, {};", bytes == 16 ? "cg" : "ca", to, target.address_of(from),
+                bytes, size);
+}
+
+KERNELMILL_INLINE void ring_operations::commit_on_arrival(coordinate_id ring, plan_id plan) const {
+    target.line("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [{}];",
+                barrier_of(ring, out.data.plans[plan].sequence, signal::full));
+}
+
 KERNELMILL_INLINE void ring_operations::operator()(op::direct_copy const& copy) const {
     int const bytes = direct_bytes_of(out.data);
     for (piece const& part : out.data.plans[copy.plan].pieces) {
         memory_access const from = out.access_for({{}, copy.tensor, {}, {}, copy.plan}, part);
         std::string const to =
             target.lds_address(out.expressions.compute(out.data.of(part.places[0]) + out.data.lane() * bytes));
-        std::string const size = target.text(target.fresh(value_type::u32));
-        from.guard ? target.line("selp.u32 {}, {}, 0, {};", size, bytes, target.text(from.guard))
-                   : target.line("mov.u32 {}, {};", size, bytes);
-        target.line("cp.async.{}.shared.global [{}], {}, {}, {};", bytes == 16 ? "cg" : "ca", to,
-                    target.address_of(from), bytes, size);
+        write_copy(target, '[' + to + ']', from, bytes);
     }
-    target.line("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [{}];",
-                barrier_of(copy.ring, out.data.plans[copy.plan].sequence, signal::full));
+    commit_on_arrival(copy.ring, copy.plan);
+}
+
+KERNELMILL_INLINE void ring_operations::operator()(op::gather_copy const& copy) const {
+    out.expressions.forget_elements();
+    for (piece const* stored = out.data.plans[copy.stores].pieces.begin();
+         piece const& part : out.data.plans[copy.loads].pieces) {
+        memory_access const from = out.access_for({copy.tile, copy.tensor, {}, copy.picks, copy.loads}, part);
+        memory_access const to = out.access_for({copy.tile, copy.ring, {}, {}, copy.stores, true}, *stored++);
+        write_copy(target, target.address_of(to), from, widest_access_bytes);
+    }
+    commit_on_arrival(copy.ring, copy.loads);
 }
 
 KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region,
@@ -205,6 +233,10 @@ KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region
         }
         if (region.first_wave != 0 && out.data.tensor_copies_fill_all_rings()) {
             in_one_thread([&] { emit_body(region.body); });
+        } else if (region.first_wave == 0 && takes_turns(out.data)) {
+            only_if(out.data.wave() == region.waves - 1, [&] { pass_turn(out, target); });
+            emit_body(region.body);
+            only_if(out.data.wave() < 1, [&] { take_turn(out, target); });
         } else {
             emit_body(region.body);
         }

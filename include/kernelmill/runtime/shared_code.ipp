@@ -7,11 +7,12 @@ namespace kernelmill::detail {
 
 inline bool is_same_request(code_request const& one, code_request const& other) {
     // With each member named, a new one cannot be left out.
-    auto const& [name, dimensions, tensors, scalars, terms, stores, program, passes] = one.source;
+    auto const& [name, dimensions, tensors, scalars, terms, stores, program, sides, passes] = one.source;
     definition const& known = other.source;
     return one.gpu == other.gpu && one.key == other.key && name == known.name && dimensions == known.dimensions &&
            tensors == known.tensors && scalars == known.scalars && terms == known.terms && stores == known.stores &&
-           (program && known.program ? *program == *known.program : program == known.program) && passes == known.passes;
+           sides == known.sides && (program && known.program ? *program == *known.program : program == known.program) &&
+           passes == known.passes;
 }
 
 KERNELMILL_INLINE shared_code::answer shared_code::find_or_generate(definition const& source, code_key const& key,

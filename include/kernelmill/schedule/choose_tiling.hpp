@@ -1,6 +1,7 @@
 // Fills in what a schedule leaves out.
 #pragma once
 
+#include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/element_chooser.hpp>
 #include <kernelmill/schedule/product_chooser.hpp>
 

@@ -1,3 +1,4 @@
+#include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/explain_refusal.hpp>
 #include <kernelmill/support/ranges.hpp>
 
@@ -7,10 +8,16 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE schedule schedule_of(kernel_outline const& kernel, kernel_tiling const& tiling) {
     schedule whole = schedule{}.stages(tiling.stages).policy(tiling.policy, tiling.seed).options(tiling.options);
-    for (std::size_t number = 0; number < kernel.dimensions.size(); ++number) {
+    per_dimension<int> tiles = tiling.tile;
+    std::size_t count = kernel.dimensions.size();
+    for (merged_side const side : kernel.sides) {
+        tiles.at(side.rows) /= side.count;
+        count -= side.in_tensors >= 0 ? 1 : 0;
+    }
+    for (std::size_t number = 0; number < count; ++number) {
         std::string_view const name = kernel.dimensions[number];
-        whole = whole.tile(dimension_value{name, tiling.tile.at(number)})
-                    .waves(dimension_value{name, tiling.waves.at(number)});
+        whole =
+            whole.tile(dimension_value{name, tiles.at(number)}).waves(dimension_value{name, tiling.waves.at(number)});
         if (tiling.cluster.at(number) > 1) {
             whole = whole.cluster(dimension_value{name, tiling.cluster.at(number)});
         }
@@ -33,7 +40,7 @@ inline std::string tiling_text(kernel_outline const& kernel, kernel_tiling const
 }
 
 /// Gives up stages, or else halves the longest side, until the tile fits.
-inline std::string smaller_tiling(kernel_outline const& kernel, target_info const& gpu, kernel_tiling tiling) {
+inline std::string fitting_advice(kernel_outline const& kernel, target_info const& gpu, kernel_tiling tiling) {
     while (refusal const refused = check_tiling(kernel, gpu, tiling)) {
         kernel_tiling single = tiling;
         single.stages = 1;
@@ -64,7 +71,7 @@ KERNELMILL_INLINE std::string explain_refusal(kernel_outline const& kernel, targ
     auto const too_large = [&, need = need, limit = limit](std::string_view what) {
         return formatted("the schedule {} needs {} {}, but the limit on {} is {}; {}",
                          tiling_text(kernel, choice.tiling), need, what, gpu.name, limit,
-                         smaller_tiling(kernel, gpu, choice.tiling));
+                         fitting_advice(kernel, gpu, choice.tiling));
     };
     std::string known;
     for (std::string_view const name : kernel.dimensions) {

@@ -1,6 +1,7 @@
 // Chooses the tiles, waves, stages, split and cluster of a kernel with contractions.
 #pragma once
 
+#include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/product_candidates.hpp>
 #include <kernelmill/schedule/product_time.hpp>
 #include <kernelmill/schedule/tiling_search.hpp>

@@ -2,6 +2,7 @@
 // traffic of the last cache, and that of the memory. The constants are fitted to times on an H100.
 #pragma once
 
+#include <kernelmill/schedule/resources.hpp>
 #include <kernelmill/schedule/work_shares.hpp>
 
 #include <initializer_list>
@@ -37,7 +38,7 @@ public:
     constexpr product_model(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling)
         : kernel_(kernel), gpu_(gpu), tiling_(tiling),
           unit_(instruction_for(gpu, kernel.types_of(kernel.products[0]), 0)),
-          sums_(static_cast<double>(accumulator_bytes(kernel, tiling))), on_unit_(workgroups_on_unit()) {
+          sums_(static_cast<double>(accumulator_bytes(kernel, tiling))), on_unit_(occupancy()) {
         for (operand_outline const& operand : kernel.operands) {
             double const bytes = row_bytes(operand) * tiling.tile.at(own_dimension(operand));
             step_bytes_ += bytes;
@@ -114,13 +115,10 @@ private:
     }
 
     /// With producers, deep rings hide what other workgroups would.
-    constexpr int workgroups_on_unit() const {
+    constexpr int occupancy() const {
         std::int64_t const registers =
             accumulator_bytes(kernel_, tiling_) / 4 + 3 * working_registers * tiling_.wave_count() * gpu_.wave_size;
-        std::int64_t const by_lds = gpu_.lds_bytes / lds_needed(kernel_, gpu_, tiling_);
-        std::int64_t const fitting =
-            by_lds < gpu_.unit_registers / registers ? by_lds : gpu_.unit_registers / registers;
-        return gpu_.producer_waves > 0 || fitting < 1 ? 1 : fitting < 4 ? static_cast<int>(fitting) : 4;
+        return workgroups_on_unit(gpu_, lds_needed(kernel_, gpu_, tiling_), registers, gpu_.producer_waves > 0 ? 1 : 4);
     }
 
     /// While a compute unit runs so many workgroups.

@@ -17,7 +17,12 @@ KERNELMILL_INLINE matrix_instruction const& product_instruction(definition const
 KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source, target_info const& gpu,
                                                         kernel_tiling const& tiling, tile_product const& product);
 
-/// The longest block that is reduced along a dimension, or 1.
+/// The rings of the operands that come from tensors in the program's one loop. The rest of its LDS is known only once
+/// its tiles have their layouts.
+KERNELMILL_INLINE std::int64_t least_lds_bytes(definition const& source, target_info const& gpu,
+                                               kernel_tiling const& tiling);
+
+/// The longest block that is reduced along a dimension, or the rows of one place of a merged side; or 1.
 KERNELMILL_INLINE int reduced_block(definition const& source, int dimension);
 
 /// What the tile along a dimension must be a multiple of, with so many waves along it.

@@ -1,4 +1,7 @@
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/schedule/program_products.hpp>
+#include <kernelmill/schedule/resources.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -27,8 +30,38 @@ KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source
     return turned ? std::pair{n, m} : std::pair{m, n};
 }
 
+KERNELMILL_INLINE std::int64_t least_lds_bytes(definition const& source, target_info const& gpu,
+                                               kernel_tiling const& tiling) {
+    tile_program const& program = *source.program;
+    if (program.outline.branches || ranges::count(program.body, statement_kind::tile_loop, &statement::what) != 1) {
+        return 0;
+    }
+    std::int64_t bytes = 0;
+    // Products that share an operand share its ring.
+    tensor_set counted = 0;
+    for (tile_product const& product : program.outline.products) {
+        auto const& sum = held_as<term::contraction>(source.terms[product.term].kind);
+        for (term_id const operand : {sum.left, sum.right}) {
+            term_node const& node = source.terms[operand];
+            int const tensor = accessed_tensor(node);
+            if (tensor >= 0 && (counted >> tensor & 1U) == 0 && (node.dimensions & program.outline.looped) != 0 &&
+                ranges::count(source.stores, tensor, &store_declaration::tensor) == 0) {
+                counted |= tensor_set{1} << tensor;
+                int const own = (node.dimensions & only(product.outer)) != 0 ? product.outer : product.inner;
+                bytes += operand_bytes(gpu, {}, node.type, tiling.tile.at(own), tiling.tile.at(product.summed),
+                                       tiling.stages);
+            }
+        }
+    }
+    return bytes;
+}
+
 KERNELMILL_INLINE int reduced_block(definition const& source, int dimension) {
-    return std::max(1, source.program->outline.blocks.at(dimension));
+    int rows = 1;
+    for (merged_side const side : source.sides) {
+        rows *= side.rows == dimension ? side.count : 1;
+    }
+    return std::max(rows, source.program->outline.blocks.at(dimension));
 }
 
 KERNELMILL_INLINE int tile_step(definition const& source, target_info const& gpu, kernel_tiling const& tiling,

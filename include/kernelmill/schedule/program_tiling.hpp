@@ -3,19 +3,16 @@
 
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
-#include <kernelmill/schedule/program_shrinking.hpp>
+#include <kernelmill/schedule/tiling_search.hpp>
 
 #include <optional>
 
 namespace kernelmill::detail {
 
 /// Every number in `wanted` is in range, and `extents` may be null. It allocates nothing unless it throws.
-KERNELMILL_INLINE kernel_tiling choose_program_tiling(definition const& source, target_info const& gpu,
-                                                      schedule const& wanted, extents_by_dimension const* extents);
-
-/// Throws unless one code can serve every extent, as that of `km::generate` must.
-KERNELMILL_INLINE void check_program_for_any_call(definition const& source, target_info const& gpu,
-                                                  schedule const& wanted);
+KERNELMILL_INLINE kernel_tiling choose_program_tiling(definition const& source, kernel_outline const& kernel,
+                                                      target_info const& gpu, schedule const& wanted,
+                                                      extents_by_dimension const* extents);
 
 } // namespace kernelmill::detail
 

@@ -1,7 +1,10 @@
 #include <kernelmill/schedule/explain_refusal.hpp>
 #include <kernelmill/schedule/program_distribution.hpp>
+#include <kernelmill/schedule/program_products.hpp>
 #include <kernelmill/schedule/program_races.hpp>
 #include <kernelmill/schedule/program_tiling.hpp>
+#include <kernelmill/schedule/resources.hpp>
+#include <kernelmill/schedule/shrinking.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
@@ -12,36 +15,31 @@ namespace kernelmill::detail {
 /// Until the end, a tile of 0 is still open.
 class program_tiler {
 public:
-    program_tiler(definition const& source, target_info const& gpu, schedule const& wanted,
-                  extents_by_dimension const* extents)
-        : source_(source), outline_(source.program->outline), demands_(source.program->demands), gpu_(gpu),
-          extents_(extents), count_(static_cast<int>(source.dimensions.size())) {
-        tiling_.tile.fill(1);
-        tiling_.waves.fill(1);
-        for (int number = 0; number < count_; ++number) {
-            dimension_settings const entry = wanted.settings.find(source.dimensions[number]);
-            tiling_.tile.at(number) = static_cast<int>(entry.tile.value);
-            tiling_.waves.at(number) = std::max(1, static_cast<int>(entry.waves.value));
-            waves_given_ = waves_given_ || entry.waves.given;
-            if (int const fixed = demands_.fixed.at(number); fixed != 0) {
+    program_tiler(definition const& source, kernel_outline const& kernel, target_info const& gpu,
+                  schedule const& wanted, extents_by_dimension const* extents)
+        : source_(source), kernel_(kernel), outline_(source.program->outline), demands_(source.program->demands),
+          gpu_(gpu), extents_(extents), count_(static_cast<int>(source.dimensions.size())),
+          tiling_(given_tiling(kernel, wanted)) {
+        tiling_.follows_statements = true;
+        tiling_.open_tiles = 0;
+        for (int number = 0; number < dimension_slots; ++number) {
+            tiling_.waves.at(number) = std::max(1, tiling_.waves.at(number));
+            if (number >= count_) {
+                tiling_.tile.at(number) = 1;
+            } else if (int const fixed = demands_.fixed.at(number); fixed != 0) {
                 force_tile(number, fixed, "the definition fixes it with km::tiles");
             }
         }
-        tiling_.stages = static_cast<int>(wanted.stages() != 0                                      ? wanted.stages()
-                                          : gpu.producer_waves > 0 && outline_.products.size() == 1 ? 4
-                                                                                                    : 2);
-        tiling_.open_stages = wanted.stages() == 0;
-        tiling_.open_waves = !waves_given_;
-        tiling_.policy = wanted.policy();
-        tiling_.seed = wanted.seed();
-        tiling_.options = wanted.options();
+        if (tiling_.open_stages) {
+            tiling_.stages = gpu.producer_waves > 0 && outline_.products.size() == 1 ? 4 : 2;
+        }
     }
 
     kernel_tiling choose() && {
 
         check_seen_tiles();
         choose_short_sides();
-        if (!waves_given_) {
+        if (tiling_.open_waves) {
             choose_waves();
         }
         check_waves();
@@ -52,10 +50,17 @@ public:
         // Stages do not bear on a work-item's elements.
         int const stages = tiling_.stages;
         for (std::optional<kernel_tiling> smaller;
-             overfull_span() != 0 && (smaller = smaller_program_tiling(source_, gpu_, tiling_));) {
+             overfull_span() != 0 && (smaller = smaller_tiling(source_, kernel_, gpu_, tiling_));) {
             tiling_ = *smaller;
         }
         tiling_.stages = stages;
+        while (least_lds_bytes(source_, gpu_, tiling_) > gpu_.lds_bytes) {
+            std::optional<kernel_tiling> const smaller = smaller_tiling(source_, kernel_, gpu_, tiling_);
+            if (!smaller) {
+                break;
+            }
+            tiling_ = *smaller;
+        }
         if (extents_ != nullptr) {
             spread_over_units();
             check_tile_races(source_, tiling_, extents_);
@@ -99,7 +104,7 @@ private:
                      "km::tiles<size>({2}), or give it in the schedule",
                      source_.name, how, name(number));
             }
-            if (!waves_given_) {
+            if (tiling_.open_waves) {
                 fail("kernel \"{}\" {}, so its result depends on the size of the workgroup; fix that with "
                      "km::tiles<size>(km::work_item), or give the schedule its waves or the tile of \"{}\"",
                      source_.name, how, name(number));
@@ -114,7 +119,7 @@ private:
 
     /// A side of a few rows, as in decoding, gets a tile that is hardly longer.
     void choose_short_sides() {
-        if (extents_ == nullptr || outline_.products.empty() || waves_given_) {
+        if (extents_ == nullptr || outline_.products.empty() || !tiling_.open_waves) {
             return;
         }
         int const number = outline_.products[0].outer;
@@ -146,7 +151,7 @@ private:
                    outline_.shapes.front().contains(number) &&
                    tiling_.tile.at(number) % (2 * reduced_block(source_, number)) == 0 &&
                    tiling_.tile.at(inner) < extents_->at(inner) &&
-                   count_tiles(source_, tiling_, *extents_) < 2 * gpu_.compute_units) {
+                   count_tiles(kernel_, tiling_, *extents_) < 2 * gpu_.compute_units) {
                 kernel_tiling const before = tiling_;
                 tiling_.tile.at(number) /= 2;
                 tiling_.tile.at(inner) *= 2;
@@ -249,7 +254,7 @@ private:
             elements += (span & only(number)) != 0 ? elements_of(span & ~only(number), 128) * tile * 3 / 2
                                                    : elements_of(span, 128);
         }
-        return elements / work_items() + working_registers <= registers_with_loan(gpu_, tiling_.wave_count());
+        return leaves_working_registers(gpu_, tiling_.wave_count(), elements / work_items());
     }
 
     void choose_open_tiles() {
@@ -320,7 +325,7 @@ private:
         for (int number = 0; number < count_; ++number) {
             if (int const block = reduced_block(source_, number); tiling_.tile.at(number) % block != 0) {
                 throw error(explain_refusal(
-                    outline_of(source_), gpu_,
+                    kernel_, gpu_,
                     {tiling_, {refusal::cause::split_block, name(number), tiling_.tile.at(number), block}}));
             }
             if (int const step = tile_step(source_, gpu_, tiling_, number, tiling_.waves.at(number));
@@ -344,40 +349,19 @@ private:
     }
 
     definition const& source_;
+    kernel_outline const& kernel_;
     program_outline const& outline_;
     tile_demands const& demands_;
     target_info const& gpu_;
     extents_by_dimension const* extents_;
     int count_;
     kernel_tiling tiling_;
-    bool waves_given_ = false;
 };
 
-KERNELMILL_INLINE kernel_tiling choose_program_tiling(definition const& source, target_info const& gpu,
-                                                      schedule const& wanted, extents_by_dimension const* extents) {
-    return program_tiler(source, gpu, wanted, extents).choose();
-}
-
-KERNELMILL_INLINE void check_program_for_any_call(definition const& source, target_info const& gpu,
-                                                  schedule const& wanted) {
-    tile_program const& program = *source.program;
-    for (int number = 0; number < std::ssize(source.dimensions); ++number) {
-        std::string const& name = source.dimensions[number];
-        if ((program.outline.whole & only(number)) != 0 && !wanted.settings.find(name).tile.given &&
-            program.demands.fixed.at(number) == 0) {
-            fail("no loop of kernel \"{}\" goes over the tiles of \"{}\", so its code depends on that extent; give the "
-                 "schedule its tile, or give the sizes to prepare or km::explain",
-                 source.name, name);
-        }
-    }
-    if (plain_product_tiling(source, outline_of(source), gpu, wanted, nullptr)) {
-        return;
-    }
-    kernel_tiling const tiling = choose_program_tiling(source, gpu, wanted, nullptr);
-    if (tiling.whole_tiles != 0) {
-        refuse_reduced_tile(source, std::countr_zero(tiling.whole_tiles), "km::generate knows no extents");
-    }
-    check_tile_races(source, tiling, nullptr);
+KERNELMILL_INLINE kernel_tiling choose_program_tiling(definition const& source, kernel_outline const& kernel,
+                                                      target_info const& gpu, schedule const& wanted,
+                                                      extents_by_dimension const* extents) {
+    return program_tiler(source, kernel, gpu, wanted, extents).choose();
 }
 
 } // namespace kernelmill::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/define/kernel.hpp>
+#include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
 
 namespace kernelmill::detail::typed {

@@ -1,6 +1,7 @@
-// What the choosers of a tiling share: the schedule's own settings, and the best completion of them so far.
+// What every search for a tiling shares: the schedule's own settings, and the best completion of them so far.
 #pragma once
 
+#include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/tiling.hpp>
 
 namespace kernelmill::detail {
@@ -14,32 +15,58 @@ struct tiling_choice {
     refusal refused;
 };
 
+/// With zeros where the schedule is silent.
+constexpr kernel_tiling given_tiling(kernel_outline const& kernel, schedule const& wanted) {
+    kernel_tiling given;
+    for (std::size_t dimension = 0; dimension < kernel.dimensions.size(); ++dimension) {
+        dimension_settings const entry = wanted.settings.find(kernel.dimensions[dimension]);
+        given.tile.at(dimension) = static_cast<int>(entry.tile.value);
+        given.waves.at(dimension) = static_cast<int>(entry.waves.value);
+        given.cluster.at(dimension) = static_cast<int>(entry.cluster.value);
+        given.open_tiles |= entry.tile.given ? 0 : only(static_cast<int>(dimension));
+    }
+    given.stages = static_cast<int>(wanted.stages());
+    given.open_stages = given.stages == 0;
+    given.open_waves = given.waves == per_dimension<int>{};
+    given.split = static_cast<int>(wanted.split());
+    given.streams = wanted.is_stream_k();
+    given.policy = wanted.policy();
+    given.seed = wanted.seed();
+    given.options = wanted.options();
+    return given;
+}
+
+/// Of the grid.
+template <class Extents>
+constexpr double count_tiles(kernel_outline const& kernel, kernel_tiling const& tiling, Extents const& extents) {
+    double count = 1;
+    for (int const dimension : kernel.output) {
+        count *= dimension != tiling.reduced
+                     ? static_cast<double>(ceil_divide(extents.at(dimension), tiling.tile.at(dimension)))
+                     : 1;
+    }
+    return count;
+}
+
+/// With `gains`, workgroups persist unless the schedule says otherwise.
+constexpr bool persists(kernel_tiling const& tiling, bool gains) {
+    persistence const wanted = tiling.options.persistent;
+    return tiling.split == 1 && (tiling.streams || (wanted == persistence::chosen ? gains : wanted == persistence::on));
+}
+
 /// A chooser tries a short list of completions, and this keeps the legal one with the least estimated time.
 class tiling_search {
 public:
     constexpr tiling_search(kernel_outline const& kernel, target_info const& gpu, schedule const& wanted,
                             extents_by_dimension const* extents)
-        : kernel_(kernel), gpu_(gpu), knows_extents_(extents != nullptr) {
+        : kernel_(kernel), gpu_(gpu), given_(given_tiling(kernel, wanted)), knows_extents_(extents != nullptr) {
         std::int64_t const unknown_extent = 4096;
         extents_.fill(1);
         for (std::size_t dimension = 0; dimension < kernel.dimensions.size(); ++dimension) {
-            dimension_settings const entry = wanted.settings.find(kernel.dimensions[dimension]);
-            given_.tile.at(dimension) = static_cast<int>(entry.tile.value);
-            given_.waves.at(dimension) = static_cast<int>(entry.waves.value);
-            given_.cluster.at(dimension) = static_cast<int>(entry.cluster.value);
-            given_.open_tiles |= entry.tile.given ? 0 : only(static_cast<int>(dimension));
             extents_.at(dimension) = extents != nullptr ? extents->at(dimension) : unknown_extent;
         }
-        given_.stages = static_cast<int>(wanted.stages());
-        given_.open_stages = given_.stages == 0;
-        given_.open_waves = given_.waves == per_dimension<int>{};
-        given_.split = static_cast<int>(wanted.split());
-        given_.streams = wanted.is_stream_k();
         given_.reduced = kernel.reduced;
         given_.parts = kernel.parts;
-        given_.policy = wanted.policy();
-        given_.seed = wanted.seed();
-        given_.options = wanted.options();
     }
 
 protected:
@@ -51,13 +78,7 @@ protected:
         return static_cast<double>(ceil_divide(extents_.at(dimension), tiling.tile.at(dimension)));
     }
 
-    constexpr double workgroups(kernel_tiling const& tiling) const {
-        double count = 1;
-        for (int const dimension : kernel_.output) {
-            count *= dimension != tiling.reduced ? tiles_along(tiling, dimension) : 1;
-        }
-        return count;
-    }
+    constexpr double workgroups(kernel_tiling const& tiling) const { return count_tiles(kernel_, tiling, extents_); }
 
     /// With ones for what it still lacks, and whole blocks and bytes in the tiles that were not given.
     constexpr kernel_tiling completed(kernel_tiling tiling) const {
@@ -84,10 +105,7 @@ protected:
         suggest(tiling.stages, 1);
         suggest(tiling.split, 1);
         // Only producers can load the next tile while the others finish this one.
-        bool const persists = tiling.options.persistent == persistence::chosen
-                                  ? gpu_.producer_waves > 0
-                                  : tiling.options.persistent == persistence::on;
-        tiling.persistent = !kernel_.products.empty() && tiling.split == 1 && (persists || tiling.streams);
+        tiling.persistent = !kernel_.products.empty() && persists(tiling, gpu_.producer_waves > 0);
         return tiling;
     }
 

@@ -135,8 +135,7 @@ private:
 
 KERNELMILL_INLINE split_loop find_split_loop(definition const& source) {
     lean_vector<statement> const& body = source.program->body;
-    auto const* loop = ranges::find_if(
-        body, [](statement const& next) { return next.what == statement_kind::tile_loop && !next.otherwise.empty(); });
+    auto const* loop = ranges::find_if(body, &statement::has_rule);
     bool const has_rule = loop != body.end();
     loop = has_rule ? loop : ranges::find(body, statement_kind::tile_loop, &statement::what);
     if (loop == body.end()) {

@@ -8,20 +8,9 @@
 #pragma once
 
 #include <kernelmill/define/program_checks/tile_loops.hpp>
-
-#include <bitset>
+#include <kernelmill/define/term_queries.hpp>
 
 namespace kernelmill::detail {
-
-/// The variables are numbered first, and then the tensors.
-inline constexpr std::size_t cell_count = most_variables + most_tensors;
-using cell_set = std::bitset<cell_count>;
-
-/// The variable or tensor that `node` is or gathers from; else -1.
-KERNELMILL_INLINE int cell_of(term_node const& node);
-
-/// That of a contraction or a reduction; else none.
-KERNELMILL_INLINE dimension_set reduced_dimensions(term_node const& node);
 
 struct carried_cell {
     /// The variable or the tensor.

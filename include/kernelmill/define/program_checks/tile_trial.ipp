@@ -9,17 +9,6 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE int cell_of(term_node const& node) {
-    int const tensor = accessed_tensor(node);
-    return tensor >= 0 ? static_cast<int>(most_variables) + tensor : accessed_variable(node);
-}
-
-KERNELMILL_INLINE dimension_set reduced_dimensions(term_node const& node) {
-    auto const* sum = held_if<term::contraction>(node.kind);
-    auto const* folded = held_if<term::reduction>(node.kind);
-    return sum != nullptr ? only(sum->dimension) : folded != nullptr ? only(folded->dimension) : 0;
-}
-
 KERNELMILL_BEGIN_IEEE
 /// None where the function has no algebra over the reals. A boolean is 0 or 1.
 inline std::optional<double> real_function(function which, element_type type, double a, double b, double c) {

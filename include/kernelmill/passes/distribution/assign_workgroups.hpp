@@ -8,11 +8,6 @@ namespace kernelmill::detail {
 struct assign_workgroups : pass {
     static constexpr std::string_view name = "assign_workgroups";
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -31,6 +31,20 @@ inline std::array<coordinate_id, 2> place_clusters(kernel_graph& data) {
     return indices;
 }
 
+/// The index that the grid counts along a dimension. Where a loop's end follows the tile, as under a causal mask, the
+/// later tiles have most work. They go first, so that short ones fill the last round.
+inline coordinate_id counted_index(kernel_graph& data, int number, coordinate_id tile) {
+    auto const ends_by_tile = [&](tile_sweep const& sweep) {
+        return sweep.end_place && ranges::count(data.pool.coordinates_in(sweep.end_place), tile) != 0;
+    };
+    if (data.dimension(number).tile == 1 || ranges::none_of(data.sweeps, ends_by_tile)) {
+        return tile;
+    }
+    coordinate_id const counted = data.add_index("from the last");
+    data.add_transform(transform::reversal{counted, tile, data.tile_count(number)});
+    return counted;
+}
+
 KERNELMILL_INLINE void assign_workgroups::apply(kernel_graph& data) {
     dimension_list const& output = data.grid;
     int const m = data.tiling.along_m;
@@ -56,7 +70,10 @@ KERNELMILL_INLINE void assign_workgroups::apply(kernel_graph& data) {
         int const number = output[axis];
         count = count * clusters_along(data, number).as(value_type::u64);
         if (!banded || (number != m && number != n)) {
-            grid.parts.push_back(number == m ? along_m : number == n ? along_n : data.dimension(number).tile_index);
+            grid.parts.push_back(counted_index(data, number,
+                                               number == m   ? along_m
+                                               : number == n ? along_n
+                                                             : data.dimension(number).tile_index));
             grid.sizes.push_back(clusters_along(data, number));
         }
     }

@@ -11,11 +11,6 @@ struct persist : pass {
     using adds = kind_set<op::for_loop, op::let, op::set_coordinate>;
     using after = kind_set<fold_tiles>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

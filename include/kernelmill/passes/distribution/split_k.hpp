@@ -14,11 +14,6 @@ struct split_k : pass {
     using removes = kind_set<op::join_parts>;
     using after = kind_set<persist>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

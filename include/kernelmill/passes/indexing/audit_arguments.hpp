@@ -9,11 +9,6 @@ struct audit_arguments : pass {
     static constexpr std::string_view name = "audit_arguments";
     using after = kind_set<compute_indices>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

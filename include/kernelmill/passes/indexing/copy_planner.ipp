@@ -11,28 +11,6 @@ inline coordinate_id add_corner(kernel_graph& data, coordinate_id tensor) {
     return data.add_tile(element_type::u8, set_of(data.at<coord::tensor>(tensor).dimensions));
 }
 
-/// The places along the ring's outer and inner dimensions of what lies at a byte of a slot. An operand's swizzle is its
-/// own inverse, so it is applied once more.
-inline std::pair<formula, formula> element_at_byte(kernel_graph& data, coordinate_walk walk, coord::ring const& ring,
-                                                   formula byte) {
-    int const rows = data.dimension(ring.outer).tile;
-    int const blocks = data.dimension(ring.inner).tile / ring.grain.block;
-    if (ring.in_panels) {
-        formula const panel = byte / (scale_panel_rows * scale_panel_blocks);
-        int const across = blocks / scale_panel_blocks;
-        return {panel / across * scale_panel_rows + byte / 4 % 16,
-                (panel % across * scale_panel_blocks + byte / 64 % 4) * ring.grain.block};
-    }
-    if (ring.row_bytes == 0) {
-        return {byte / blocks, byte % blocks * ring.grain.block};
-    }
-    formula const row = byte / ring.row_bytes % rows;
-    formula const column = byte / (ring.row_bytes * rows) * ring.row_bytes + byte % ring.row_bytes;
-    walk.bind(data.dimension(ring.outer).within_tile, row);
-    walk.bind(data.dimension(ring.inner).within_tile, column * 8 / ring.grain.bits);
-    return {row, walk.index(ring.swizzled_place)};
-}
-
 KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_walk const& walk, op::copy const& copy) {
     auto const ring = data.at<coord::ring>(copy.ring);
     int const lane_bytes = ring.row_bytes == 0 ? 4 : direct_bytes_of(data);
@@ -48,11 +26,15 @@ KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_wal
                     .sequence = in_lds.resolve(ring.sequence),
                     .slot = constant_slot(in_lds, ring),
                     .hoist = data.gpu->masks_by_offset};
+    layout const element_at = invert(data.layouts[ring.layout]).value();
     for (int first = 0; first < loads; first += waves) {
         formula const load = data.wave() % waves + first;
-        auto const [row, column] = element_at_byte(data, walk, ring, (load * lanes + data.lane()) * lane_bytes);
+        formula const byte = (load * lanes + data.lane()) * lane_bytes;
+        auto const along = [&](int number) {
+            return std::pair{number, image(element_at, number, data.number(0), [&](int /*axis*/) { return byte; })};
+        };
         piece part{.count = elements};
-        mover.place(part, {{ring.outer, row}, {ring.inner, column}}, 1);
+        mover.place(part, {along(ring.outer), along(ring.inner)}, 1);
         part.places = {slot_address(in_lds, ring) + load * (lanes * lane_bytes)};
         plan.pieces.push_back(part);
     }

@@ -4,6 +4,7 @@
 #include <kernelmill/passes/indexing/global_access.hpp>
 #include <kernelmill/passes/indexing/index_planner.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
+#include <kernelmill/schedule/resources.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>

@@ -20,20 +20,25 @@ KERNELMILL_INLINE coordinate_id add_result_ring(kernel_graph& data, op::product 
     if (slot_bytes > spare_bytes || inner.tile < result_box_rows) {
         return {};
     }
-    int const chunks = row_bytes / widest_access_bytes;
-    auto const column = data.split(inner.within_tile, {widest_access_bytes / bytes_of(type), chunks});
-    coordinate_id const swizzled = data.swizzle(column[1], data.split(outer.within_tile, {128 / row_bytes, chunks})[1]);
-    coordinate_id const row = data.split(outer.within_tile, {result_box_rows})[0];
-    return data.coordinates.add({coord::ring{
-        .type = type,
-        .outer = outer.number,
-        .inner = inner.number,
-        .row_bytes = row_bytes,
-        .slots = std::min({boxes, spare_bytes / slot_bytes, most_stages}),
-        .slot_bytes = slot_bytes,
-        .sequence = data.number(0),
-        .offset = data.join("offset", {{column[0], bytes_of(type)}, {swizzled, widest_access_bytes}, {row, row_bytes}}),
-        .path = data_path::mover}});
+    int const chunk = widest_access_bytes / bytes_of(type);
+    layout_digit const chunks{row_bytes / widest_access_bytes, inner.number, chunk};
+    int const columns = chunk * chunks.size;
+    coord::ring ring{.type = type,
+                     .outer = outer.number,
+                     .inner = inner.number,
+                     .row_bytes = row_bytes,
+                     .slots = std::min({boxes, spare_bytes / slot_bytes, most_stages}),
+                     .slot_bytes = slot_bytes,
+                     .sequence = data.number(0),
+                     .path = data_path::mover};
+    // Every box lies alike.
+    data.lay_out(ring, {{{{chunk, inner.number, 1}, byte_axis, bytes_of(type)},
+                         {chunks, byte_axis, widest_access_bytes},
+                         {{inner.tile / columns, inner.number, columns}},
+                         {{result_box_rows, outer.number, 1}, byte_axis, row_bytes},
+                         {{outer.tile / result_box_rows, outer.number, result_box_rows}}},
+                        {{chunks, {chunks.size, outer.number, 128 / row_bytes}}}});
+    return data.coordinates.add({ring});
 }
 
 KERNELMILL_INLINE index_plan plan_result_boxes(kernel_graph& data, coordinate_walk const& walk,

@@ -1,5 +1,5 @@
 // Gives every tile a layout. Where two that must agree cannot, or a load would cross the rows of its tensor, the tile
-// changes its layout in LDS.
+// changes its layout.
 #pragma once
 
 #include <kernelmill/passes/staging/lower_multiplies.hpp>
@@ -8,13 +8,8 @@ namespace kernelmill::detail {
 
 struct assign_layouts : pass {
     static constexpr std::string_view name = "assign_layouts";
-    using adds = kind_set<op::relayout>;
+    using adds = kind_set<op::relayout, op::exchange, op::assign>;
     using after = kind_set<lower_multiplies>;
-
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
 
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };

@@ -1,9 +1,9 @@
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/layouts/assign_layouts.hpp>
+#include <kernelmill/passes/layouts/conversions.hpp>
 #include <kernelmill/passes/layouts/layout_solver.hpp>
 #include <kernelmill/passes/lowering/folds.hpp>
-#include <kernelmill/passes/staging/lds_layouts.hpp>
 
 #include <algorithm>
 
@@ -57,7 +57,7 @@ private:
             after_[link.by].push_back(add_relayout(data_, link.narrow, twin));
             return;
         }
-        before_[link.by].push_back(add_relayout(data_, twin, link.narrow));
+        append(before_[link.by], add_conversion(data_, twin, link.narrow));
         if (auto* assign = held_if<op::assign>(data_.operations[link.by])) {
             expr const old_leaf = data_.value_of(link.narrow);
             expr const new_leaf = data_.value_of(twin);
@@ -86,7 +86,7 @@ private:
             return;
         }
         coordinate_id const twin = twin_of(move.tile, layout_along(data_, tile, inner, widest_access_bytes, unit));
-        before_[which].push_back(add_relayout(data_, twin, move.tile));
+        append(before_[which], add_conversion(data_, twin, move.tile));
         visit_kinds(op::tile_moves{}, data_.operations[which], [&](auto store) {
             store.tile = twin;
             data_.operations[which] = operation(store);
@@ -103,7 +103,7 @@ private:
         lane_layout const layout = layout_for_blocks(data_, spread);
         coordinate_id const source = reduce->source = twin_of(spread.source, layout);
         coordinate_id const result = reduce->tile = twin_of(spread.tile, layout);
-        before_[which].push_back(add_relayout(data_, source, spread.source));
+        append(before_[which], add_conversion(data_, source, spread.source));
         after_[which].insert(after_[which].begin(), add_relayout(data_, spread.tile, result));
     }
 

@@ -9,17 +9,12 @@ namespace kernelmill::detail {
 
 struct fold_tiles : pass {
     static constexpr std::string_view name = "fold_tiles";
-    using acts_on = kind_set<op::reduce_tile>;
+
     using adds = kind_set<op::fold, op::lds_store, op::lds_load>;
     using removes = kind_set<op::reduce_tile>;
     using after = kind_set<fuse_moves>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
-    KERNELMILL_INLINE static void apply(kernel_graph& data);
+    KERNELMILL_INLINE op_list operator()(kernel_graph& data, op_id which, op::reduce_tile const& whole) const;
 };
 
 } // namespace kernelmill::detail

@@ -55,35 +55,30 @@ inline coordinate_id add_fold_space(kernel_graph& data, op::combination const& w
                                              .transient = true}});
 }
 
-KERNELMILL_INLINE void fold_tiles::apply(kernel_graph& data) {
-    data.replace_each([&](op_id which) -> op_list {
-        if (data.get_if<op::reduce_tile>(which) == nullptr) {
-            return {which};
-        }
-        op::combination const whole = *data.get_if<op::reduce_tile>(which);
-        if (whole.block != 0) {
-            return {data.add(op::fold{whole, block_lane_bits(data, whole).value()})};
-        }
-        coord::tile const source = data.at<coord::tile>(whole.source);
-        folded_layout const folded = fold_layout(source.layout, whole.dimension, data.gpu->exchange_width);
-        if (folded.parts == 1) {
-            return {data.add(op::fold{whole, folded.lane_bits})};
-        }
-        op::combination nearby = whole;
-        nearby.tile = data.add_tile(source.type, source.dimensions);
-        data.lay_out(nearby.tile, folded.layout);
+KERNELMILL_INLINE op_list fold_tiles::operator()(kernel_graph& data, op_id /*which*/,
+                                                 op::reduce_tile const& whole) const {
+    if (whole.block != 0) {
+        return {data.add(op::fold{whole, block_lane_bits(data, whole).value()})};
+    }
+    coord::tile const source = data.at<coord::tile>(whole.source);
+    folded_layout const folded = fold_layout(source.layout, whole.dimension, data.gpu->exchange_width);
+    if (folded.parts == 1) {
+        return {data.add(op::fold{whole, folded.lane_bits})};
+    }
+    op::combination nearby = whole;
+    nearby.tile = data.add_tile(source.type, source.dimensions);
+    data.lay_out(nearby.tile, folded.layout);
 
-        lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{folded.parts, whole.dimension, 1}}};
-        ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
-        op::combination rest = whole;
-        rest.source = data.add_tile(source.type, source.dimensions);
-        data.lay_out(rest.source, every_part);
+    lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{folded.parts, whole.dimension, 1}}};
+    ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
+    op::combination rest = whole;
+    rest.source = data.add_tile(source.type, source.dimensions);
+    data.lay_out(rest.source, every_part);
 
-        coordinate_id const space = add_fold_space(data, whole, folded.parts);
-        op_list const reading{data.add(op::lds_load{rest.source, space}), data.add(op::fold{rest})};
-        return {data.add(op::fold{nearby, folded.lane_bits}), data.add(op::lds_store{nearby.tile, space}),
-                data.add(op::fused{data.add_body(reading)})};
-    });
+    coordinate_id const space = add_fold_space(data, whole, folded.parts);
+    op_list const reading{data.add(op::lds_load{rest.source, space}), data.add(op::fold{rest})};
+    return {data.add(op::fold{nearby, folded.lane_bits}), data.add(op::lds_store{nearby.tile, space}),
+            data.add(op::fused{data.add_body(reading)})};
 }
 
 } // namespace kernelmill::detail

@@ -11,11 +11,6 @@ struct fuse_moves : pass {
     using adds = kind_set<op::fused>;
     using after = kind_set<assign_layouts>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

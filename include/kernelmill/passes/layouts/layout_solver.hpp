@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kernelmill/graph/kernel_graph.hpp>
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 
 namespace kernelmill::detail {
 
@@ -44,6 +44,9 @@ private:
         /// The inner dimension of a ring that it moves to or from.
         int ring_inner = layout_digit::replicated;
         bool feeds_matrix_unit = false;
+        /// The outer dimension of that ring, if its rows are long.
+        int ring_outer = layout_digit::replicated;
+        bool is_gathered = false;
         /// The tile whose layout the others take.
         coordinate_id model;
     };

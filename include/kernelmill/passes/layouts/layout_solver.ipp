@@ -136,10 +136,14 @@ KERNELMILL_INLINE void layout_solver::note_wishes(op_id which, group& wishing) c
     if (data_.is<coord::ring>(move.memory)) {
         wishing.ring_inner = data_.at<coord::ring>(move.memory).inner;
         wishing.feeds_matrix_unit = data_.at<coord::ring>(move.memory).row_bytes != 0;
+        if (auto const& ring = data_.at<coord::ring>(move.memory); ring.row_bytes == 128) {
+            wishing.ring_outer = ring.outer;
+        }
         wishing.work_items = move.stores ? data_.at<coord::ring>(move.memory).filling_waves * data_.gpu->wave_size : 0;
         return;
     }
     auto const& axes = data_.at<coord::tensor>(move.memory).dimensions;
+    wishing.is_gathered = wishing.is_gathered || !move.picks.empty();
     // A tensor in blocks has few elements, so any other leads.
     bool const leads = wishing.order.empty() || data_.at<coord::tensor>(move.memory).grain.block == 1;
     if (leads && std::pair{axes.size(), move.stores} > std::pair{wishing.order.size(), wishing.stored}) {
@@ -188,6 +192,13 @@ inline lane_layout with_short_rows(lane_layout layout, int crossing, int chunk) 
 
 KERNELMILL_INLINE lane_layout layout_solver::first_layout(coordinate_id leader) {
     layout_request const wanted = request_for(groups_[leader], dimensions_of(leader) & ~data_.per_work_item);
+    if (group const& wishing = groups_[leader]; wishing.is_gathered && wishing.ring_outer != layout_digit::replicated &&
+                                                wanted.extents.front().first == wishing.ring_inner) {
+        // A lane takes neighbouring rows, which often share a page, and so most of the work on their addresses.
+        layout_request in_runs = wanted;
+        in_runs.crossing = wishing.ring_outer;
+        return layout_for_memory(in_runs);
+    }
     if ((dimensions_of(leader) & data_.per_work_item) == 0) {
         lane_layout const layout = layout_for_memory(wanted);
         return groups_[leader].feeds_matrix_unit ? with_short_rows(layout, wanted.crossing, wanted.widest) : layout;

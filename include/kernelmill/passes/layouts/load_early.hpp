@@ -12,11 +12,6 @@ struct load_early : pass {
     using before = kind_set<fuse_moves>;
     using with = kind_set<capability::arrival_barriers>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

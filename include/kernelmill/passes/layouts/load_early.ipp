@@ -1,6 +1,7 @@
 #include <kernelmill/analysis/loop_shapes.hpp>
 #include <kernelmill/passes/layouts/load_early.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
+#include <kernelmill/schedule/resources.hpp>
 
 #include <algorithm>
 

@@ -15,11 +15,6 @@ struct store_by_tensor_copy : pass {
     using before = kind_set<widen_stores, assign_layouts>;
     using with = kind_set<capability::tensor_stores>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -1,6 +1,7 @@
 #include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/indexing/result_boxes.hpp>
 #include <kernelmill/passes/layouts/store_by_tensor_copy.hpp>
+#include <kernelmill/schedule/resources.hpp>
 
 namespace kernelmill::detail {
 

@@ -12,11 +12,6 @@ struct store_through_lds : pass {
     using after = kind_set<lower_multiplies>;
     using before = kind_set<assign_layouts>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -1,7 +1,7 @@
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
+#include <kernelmill/passes/layouts/conversions.hpp>
 #include <kernelmill/passes/layouts/epilogue.hpp>
 #include <kernelmill/passes/layouts/store_through_lds.hpp>
-#include <kernelmill/passes/staging/lds_layouts.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
 
 #include <numeric>

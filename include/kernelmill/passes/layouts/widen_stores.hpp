@@ -9,14 +9,9 @@ namespace kernelmill::detail {
 struct widen_stores : pass {
     static constexpr std::string_view name = "widen_stores";
     using acts_on = kind_set<op::start_multiply, op::multiply_fragments>;
-    using adds = kind_set<op::exchange>;
+    using adds = kind_set<op::exchange, op::relayout>;
     using after = kind_set<lower_multiplies>;
     using before = kind_set<assign_layouts>;
-
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
 
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };

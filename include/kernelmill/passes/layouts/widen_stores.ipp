@@ -1,3 +1,4 @@
+#include <kernelmill/passes/layouts/conversions.hpp>
 #include <kernelmill/passes/layouts/epilogue.hpp>
 #include <kernelmill/passes/layouts/widen_stores.hpp>
 
@@ -13,15 +14,8 @@ inline layout_digit take_lowest_bit(layout_digits& digits, std::size_t place) {
     return bit;
 }
 
-struct wider_layout {
-    lane_layout layout;
-    int lane_bit = 0;
-    layout_digit gained;
-    layout_digit given;
-};
-
 /// Doubles the first run of values: the lane bit that continues it trades places with the nearest bit of the values.
-inline std::optional<wider_layout> with_longer_runs(lane_layout from, int exchange_width) {
+inline std::optional<lane_layout> with_longer_runs(lane_layout from, int exchange_width) {
     if (from.values.empty() || from.values[0].stride != 1) {
         return std::nullopt;
     }
@@ -31,49 +25,42 @@ inline std::optional<wider_layout> with_longer_runs(lane_layout from, int exchan
     if (in_values == from.values.end()) {
         return std::nullopt;
     }
-    wider_layout wider;
+    lane_layout wider;
+    bool is_found = false;
     int weight = 1;
     for (std::size_t place = 0; place < from.lanes.size(); ++place) {
         if (layout_digit const digit = from.lanes[place];
             can_give(digit) && digit.stride == run.size && weight < exchange_width) {
-            wider.lane_bit = weight;
-            wider.gained = take_lowest_bit(from.lanes, place);
-            wider.given = take_lowest_bit(from.values, in_values - from.values.begin());
-            wider.layout.lanes.push_back(wider.given);
+            is_found = true;
+            take_lowest_bit(from.lanes, place);
+            wider.lanes.push_back(take_lowest_bit(from.values, in_values - from.values.begin()));
             weight *= 2;
         }
         if (from.lanes[place].size > 1) {
-            wider.layout.lanes.push_back(from.lanes[place]);
+            wider.lanes.push_back(from.lanes[place]);
         }
         weight *= from.lanes[place].size;
     }
     from.values[0].size *= 2;
-    wider.layout.values = from.values;
-    return wider.lane_bit != 0 ? std::optional{wider} : std::nullopt;
+    wider.values = from.values;
+    return is_found ? std::optional{wider} : std::nullopt;
 }
 
 /// The exchanges, in order, that give `sums` runs as long as the stores want.
 inline op_list exchange_sums(kernel_graph& data, coordinate_id sums) {
-    coord::tile const original = data.at<coord::tile>(sums);
-    int const wanted = run_for_stores(data, original.layout.values[0].axis);
-    lean_vector<wider_layout> steps;
-    for (auto next = with_longer_runs(original.layout, data.gpu->exchange_width);
-         next && next->layout.values[0].size <= wanted;
-         next = with_longer_runs(next->layout, data.gpu->exchange_width)) {
-        steps.push_back(*next);
+    lane_layout const original = data.at<coord::tile>(sums).layout;
+    int const wanted = run_for_stores(data, original.values[0].axis);
+    lane_layout widest = original;
+    for (auto next = with_longer_runs(widest, data.gpu->exchange_width); next && next->values[0].size <= wanted;
+         next = with_longer_runs(widest, data.gpu->exchange_width)) {
+        widest = *next;
     }
-    if (steps.empty()) {
+    if (widest == original) {
         return {};
     }
-    coordinate_id source = divert_accumulator(data, sums);
-    op_list exchanges;
-    for (wider_layout const& step : steps) {
-        coordinate_id const result = &step == &steps.back() ? sums : data.add_tile(original.type, original.dimensions);
-        data.lay_out(result, step.layout);
-        exchanges.push_back(data.add(op::exchange{result, source, step.lane_bit, step.gained, step.given}));
-        source = result;
-    }
-    return exchanges;
+    coordinate_id const source = divert_accumulator(data, sums);
+    data.lay_out(sums, widest);
+    return add_conversion(data, sums, source);
 }
 
 KERNELMILL_INLINE void widen_stores::apply(kernel_graph& data) {

@@ -10,11 +10,6 @@ struct fuse_loops : pass {
     using acts_on = kinds_plus<op::control_kinds, kind_set<op::reduce_tile>>;
     using after = kind_set<property::tiled>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

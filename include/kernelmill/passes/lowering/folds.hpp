@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/graph/kernel_graph.hpp>
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 
 namespace kernelmill::detail {
 

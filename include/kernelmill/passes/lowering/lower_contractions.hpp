@@ -15,11 +15,6 @@ struct lower_contractions : pass {
     using removes = kind_set<op::contraction>;
     using after = kind_set<read_definition, assign_workgroups>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -15,11 +15,6 @@ struct lower_reductions : pass {
     using after = kind_set<lower_contractions>;
     using establishes = kind_set<property::tiled>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -11,11 +11,6 @@ struct read_definition : pass {
     using adds = kind_set<op::load, op::assign, op::store>;
     using before = kind_set<assign_workgroups>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

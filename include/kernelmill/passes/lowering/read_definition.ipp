@@ -2,6 +2,7 @@
 #include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/lowering/read_definition.hpp>
 #include <kernelmill/passes/lowering/term_reader.hpp>
+#include <kernelmill/schedule/resources.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {

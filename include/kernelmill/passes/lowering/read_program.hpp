@@ -12,11 +12,6 @@ struct read_program : pass {
                           op::load_sums>;
     using after = kind_set<read_definition>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

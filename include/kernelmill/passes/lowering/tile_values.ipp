@@ -1,7 +1,7 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/passes/lowering/tile_values.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
-#include <kernelmill/schedule/program_tiling.hpp>
+#include <kernelmill/schedule/program_products.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {

@@ -6,6 +6,9 @@
 
 namespace kernelmill::detail {
 
+/// Leaves the trips on which an `edge_only` in the loop does nothing. Returns false if it cannot tell.
+KERNELMILL_INLINE bool require_no_edge(kernel_graph& data, trip_solver& solver, op_id loop, op_id edge);
+
 class loop_partition {
 public:
     KERNELMILL_INLINE loop_partition(kernel_graph& data, op_id loop);

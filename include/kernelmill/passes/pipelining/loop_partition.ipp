@@ -8,20 +8,26 @@ inline op::lds_store const& clearing_store(kernel_graph const& data, op_id edge)
         *ranges::find_if(steps, [&](op_id step) { return data.get_if<op::lds_store>(step) != nullptr; }));
 }
 
+KERNELMILL_INLINE bool require_no_edge(kernel_graph& data, trip_solver& solver, op_id loop, op_id edge) {
+    dimension_set const masked = clearing_store(data, edge).masked;
+    std::optional<int> const looped = data.looped_dimension(loop);
+    // A dimension that is one tile long has no edge.
+    auto const is_whole = [&](int number) {
+        return looped ? number == *looped && solver.require_interior()
+                      : data.dimension(number).extent == data.number(data.dimension(number).tile).root;
+    };
+    expr const condition = data.get_if<op::edge_only>(edge)->condition;
+    return ranges::all_of(members(masked), is_whole) && (!condition || solver.require(condition, true));
+}
+
 KERNELMILL_INLINE loop_partition::loop_partition(kernel_graph& data, op_id loop) : data_(data) {
     trip_solver solver(data, loop);
     interior = solver.require_interior();
     dimension_set const along = interior ? only(*data.looped_dimension(loop)) : 0;
     for (op_id const outer : op_list(data.bodies[data.body_of(loop)])) {
-        if (auto const* edge = data.get_if<op::edge_only>(outer)) {
-            op::lds_store const store = clearing_store(data, outer);
-            // A dimension that is one tile long has no edge.
-            bool const has_no_edge = ranges::all_of(members(store.masked & ~along), [&](int number) {
-                return !data.looped_dimension(loop) &&
-                       data.dimension(number).extent == data.number(data.dimension(number).tile).root;
-            });
-            if (has_no_edge && (!edge->condition || solver.require(edge->condition, true))) {
-                cleared_.insert(store.ring);
+        if (data.get_if<op::edge_only>(outer) != nullptr) {
+            if (require_no_edge(data, solver, loop, outer)) {
+                cleared_.insert(clearing_store(data, outer).ring);
                 saves_work = true;
             }
             continue;

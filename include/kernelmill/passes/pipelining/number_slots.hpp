@@ -12,11 +12,6 @@ struct number_slots : pass {
     using adds = kind_set<op::carry_count>;
     using after = kind_set<split_k>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

@@ -11,7 +11,7 @@ namespace kernelmill::detail {
 struct pipeline_loops : pass {
     static constexpr std::string_view name = "pipeline_loops";
     using needs = kind_set<op::fill>;
-    using adds = kind_set<op::set_coordinate, op::hand_over, op::barrier>;
+    using adds = kind_set<op::set_coordinate, op::hand_over, op::barrier, op::conditional>;
     using after = kind_set<carry_windows, number_slots>;
 
     KERNELMILL_INLINE op_list operator()(kernel_graph& data, op_id which, op::for_loop const& loop) const;

@@ -1,53 +1,27 @@
 #include <kernelmill/analysis/loop_shapes.hpp>
+#include <kernelmill/passes/pipelining/overlap_multiplies.hpp>
 #include <kernelmill/passes/pipelining/pipeline_loops.hpp>
 #include <kernelmill/passes/pipelining/prefetch.hpp>
-#include <kernelmill/passes/staging/matrix_layouts.hpp>
 
 namespace kernelmill::detail {
 
-/// Whether a trip's multiplies can stay in flight: nothing else wants their accumulators, and each ring has a slot to
-/// spare.
-inline bool can_overlap(kernel_graph const& data, body_id body) {
-    auto const allows_it = [&](op_id which) {
-        if (auto const* fill = data.get_if<op::fill>(which)) {
-            return fill->ring && data.at<coord::ring>(fill->ring).slots > 1;
+/// Puts each clearing of a ring's edge under a branch, as most tiles that need a mask have no edge.
+inline void skip_needless_clearing(kernel_graph& data, op_id which, op::for_loop const& loop) {
+    for (op_id const step : op_list(data.bodies[loop.body])) {
+        trip_solver solver(data, which);
+        if (data.get_if<op::edge_only>(step) == nullptr || !require_no_edge(data, solver, which, step)) {
+            continue;
         }
-        auto const* product = data.get_if<op::start_multiply>(which);
-        return product == nullptr || instruction_of(data, *product).trusted_depth == 0;
-    };
-    auto const starts = [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; };
-    return only_multiplies(data, body) && ranges::all_of(data.bodies[body], allows_it) &&
-           ranges::any_of(data.bodies[body], starts);
-}
-
-/// Each trip finishes the multiplies of the one before and releases its slots; the last trip's follow the loop.
-inline op_list overlap_trips(kernel_graph& data, op_id which) {
-    op::for_loop const loop = *data.get_if<op::for_loop>(which);
-    op_list body;
-    lean_vector<op::release_slot> releases;
-    int started = 0;
-    for (op_id const inner : data.bodies[loop.body]) {
-        if (auto const* release = data.get_if<op::release_slot>(inner)) {
-            releases.push_back(*release);
-        } else if (data.get_if<op::finish_multiplies>(inner) != nullptr) {
-            ++started;
-        } else {
-            body.push_back(inner);
-        }
+        formula const trip = data.value_of(loop.counter);
+        trip_range const whole = solver.range();
+        coordinate_id const has_edge = data.add_uniform_tile();
+        op_list const guarded{data.add(op::assign{has_edge, select((trip < whole.first) | (whole.end <= trip),
+                                                                   data.number(op::conditional::holds),
+                                                                   data.number(op::conditional::fails))}),
+                              data.add(op::conditional{has_edge, op::conditional::holds, data.body_of(step)})};
+        body_id const body = data.add_body(guarded);
+        held_as<op::edge_only>(data.operations[step]).body = body;
     }
-    auto const finish_previous = [&](int pending) {
-        op_list steps{data.add(op::finish_multiplies{pending})};
-        for (op::release_slot release : releases) {
-            // Only the slot matters, and this cannot go below zero.
-            release.sequence = data.of(release.sequence) + (data.at<coord::ring>(release.ring).slots - 1);
-            release.when = data.of(loop.first) < data.value_of(loop.counter);
-            steps.push_back(data.add(release));
-        }
-        return steps;
-    };
-    append(body, finish_previous(started));
-    data.bodies[loop.body] = body;
-    return {which, data.add_setting(loop.counter, loop.end, finish_previous(0))};
 }
 
 /// The loops over the trips before, in and after the steady ones; or the loop itself, if that would save nothing.
@@ -74,6 +48,25 @@ inline op_list partitioned(kernel_graph& data, op_id which, op::for_loop const& 
     return parts;
 }
 
+/// The first trip and the last multiply each run in a loop of at most one trip.
+inline op_list with_deferred_multiply(kernel_graph& data, op::for_loop const& whole, op_list const& parts,
+                                      op_list const& body) {
+    formula const first = data.of(whole.first);
+    formula const second = (first + 1).at_most(data.of(whole.end));
+    op_list const closing = deferred_multiply(data, body);
+    op_list list{data.add(op::for_loop{whole.counter, first, second, 1, data.add_body(opening_trip(data, body))})};
+    for (op_id const part : parts) {
+        op::for_loop later = *data.get_if<op::for_loop>(part);
+        later.first = data.of(later.first).at_least(second);
+        later.end = data.of(later.end).at_least(second);
+        later.body = data.add_body(overlapped_trip(data, op_list(data.bodies[later.body]), later.counter));
+        list.push_back(data.add(later));
+    }
+    list.push_back(data.add(
+        op::for_loop{whole.counter, data.of(whole.end) - (second - first), whole.end, 1, data.add_body(closing)}));
+    return list;
+}
+
 KERNELMILL_INLINE op_list pipeline_loops::operator()(kernel_graph& data, op_id which, op::for_loop const& loop) const {
     if (ranges::none_of(data.bodies[loop.body], [&](op_id inner) { return data.get_if<op::fill>(inner) != nullptr; })) {
         return {which};
@@ -82,9 +75,14 @@ KERNELMILL_INLINE op_list pipeline_loops::operator()(kernel_graph& data, op_id w
         op_list const expanded = prefetched(data, which);
         return expanded.empty() ? op_list{which} : expanded;
     }
+    skip_needless_clearing(data, which, loop);
+    if (can_defer_multiply(data, loop.body)) {
+        op_list const body = data.clone(op_list(data.bodies[loop.body]));
+        return with_deferred_multiply(data, loop, partitioned(data, which, loop), body);
+    }
     op_list expanded;
     for (op_id const part : partitioned(data, which, loop)) {
-        append(expanded, can_overlap(data, data.body_of(part)) ? overlap_trips(data, part) : op_list{part});
+        append(expanded, finish_in_next_trip(data, part));
     }
     return expanded;
 }

@@ -1,4 +1,5 @@
 #include <kernelmill/passes/pipelining/prefetch.hpp>
+#include <kernelmill/schedule/resources.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>

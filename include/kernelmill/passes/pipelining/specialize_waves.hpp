@@ -15,11 +15,6 @@ struct specialize_waves : pass {
     using after = kind_set<copy_operands, multiply_in_lds, fold_tiles>;
     using with = kind_set<capability::arrival_barriers>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

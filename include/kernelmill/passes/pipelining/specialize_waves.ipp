@@ -1,4 +1,5 @@
 #include <kernelmill/passes/pipelining/specialize_waves.hpp>
+#include <kernelmill/schedule/resources.hpp>
 
 namespace kernelmill::detail {
 

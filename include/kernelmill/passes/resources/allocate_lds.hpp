@@ -10,11 +10,6 @@ struct allocate_lds : pass {
     using acts_on = kind_set<op::lds_store, op::relayout>;
     using after = kind_set<fold_tiles>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

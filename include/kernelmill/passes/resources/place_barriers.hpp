@@ -12,11 +12,6 @@ struct place_barriers : pass {
     using adds = kind_set<op::barrier>;
     using after = kind_set<allocate_lds>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

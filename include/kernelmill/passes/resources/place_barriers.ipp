@@ -2,7 +2,7 @@
 #include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/resources/place_barriers.hpp>
 #include <kernelmill/support/ranges.hpp>
 

@@ -11,11 +11,6 @@ struct place_releases : pass {
     using adds = kind_set<op::release>;
     using after = kind_set<property::synchronized>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

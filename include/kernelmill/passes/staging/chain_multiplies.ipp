@@ -1,4 +1,4 @@
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/staging/chain_multiplies.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
 
@@ -10,7 +10,7 @@ inline bool can_come_from_registers(kernel_graph const& data, op::product const&
     return data.is<coord::tile>(is_a ? product.a : product.b) && unit.family != matrix_family::multiply_adds &&
            (is_a || !unit.reads_lds()) && bits_of(product.types.a) == 16 && product.types.block == 0 &&
            data.dimension(is_a ? product.n : product.m).waves == 1 && data.dimension(product.k).waves == 1 &&
-           !data.tiling.frugal;
+           !data.tiling.stages_all_operands;
 }
 
 /// Whether, with some order of k, each lane needs just what it holds of an accumulator that the operand comes from. It

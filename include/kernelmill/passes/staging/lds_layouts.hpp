@@ -33,10 +33,6 @@ KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inne
 KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, dimension_list const& dimensions,
                                          int padding, std::span<layout_digit const> left_out = {});
 
-/// An operation that gives `tile` the elements of `source`. Both have their layouts.
-KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coordinate_id source,
-                                     bounded_vector<layout_digit, 2> const& slices = {});
-
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

@@ -30,131 +30,116 @@ inline lean_vector<int> swizzling_rows(coord::ring const& ring, operand_reading 
     return rows;
 }
 
-/// A ring with rows of `row_bytes`, and the digits of a place along them: its first byte within a chunk, the chunk, and
-/// which `row_bytes` of the whole row those lie in.
-struct ring_columns {
-    coord::ring ring;
-    coordinate_id within_chunk;
-    coordinate_id byte;
-    coordinate_id chunk;
-    coordinate_id panel;
-};
-
-inline ring_columns columns_of(kernel_graph& data, element_type type, int outer, int inner, int row_bytes) {
-    memory_grain const grain{bits_of(type)};
-    auto const column = data.split(data.dimension(inner).within_tile,
-                                   {grain.chunk_elements(), row_bytes / widest_access_bytes, kernel_graph::rest});
-    coordinate_id const unit = data.split(column[0], {grain.unit(), kernel_graph::rest})[1];
-    return {{.type = held_type(type),
-             .outer = outer,
-             .inner = inner,
-             .row_bytes = row_bytes,
-             .sequence = data.number(0),
-             .filling_waves = data.tiling.wave_count(),
-             .grain = grain},
-            column[0],
-            data.join("byte", {{unit, grain.bytes_of(grain.unit())}}),
-            column[1],
-            column[2]};
+inline coord::ring ring_with_rows(kernel_graph& data, element_type type, int outer, int inner, int row_bytes) {
+    return {.type = held_type(type),
+            .outer = outer,
+            .inner = inner,
+            .row_bytes = row_bytes,
+            .sequence = data.number(0),
+            .filling_waves = data.tiling.wave_count(),
+            .grain = {bits_of(type)}};
 }
 
-inline coordinate_id flipped(kernel_graph& data, coordinate_id place,
-                             lean_vector<std::pair<coordinate_id, int>> const& flips) {
-    return data.swizzle(place, data.join("flips", flips));
+inline layout_digit chunks_of_row(coord::ring const& ring) {
+    return {ring.row_bytes / widest_access_bytes, ring.inner, ring.grain.chunk_elements()};
+}
+
+/// Where a place along `inner` lies: within its chunk, among the chunks of `row_bytes`, and among the panels.
+inline layout columns_of(kernel_graph const& data, coord::ring const& ring, int panel_bytes) {
+    layout_digit const chunks = chunks_of_row(ring);
+    int const unit = ring.grain.unit();
+    int const panel = chunks.size * chunks.stride;
+    return {{{{chunks.stride / unit, ring.inner, unit}, byte_axis, ring.grain.bytes_of(unit)},
+             {chunks, byte_axis, widest_access_bytes},
+             {{data.dimension(ring.inner).tile / panel, ring.inner, panel}, byte_axis, panel_bytes}}};
 }
 
 /// Four lanes that store across the rows get a quarter of the banks each: the two bits in which their rows differ flip
 /// those of 32 and 64 in the address. Lanes that read together lie within eight rows, and are all moved alike.
-inline void spread_crossing_stores(kernel_graph& data, coord::ring const& ring, coordinate_id& row,
-                                   coordinate_id& chunk) {
-    lean_vector<coordinate_id> const bits = data.split(row, {ring.grain.chunk_elements(), 2, 2});
+inline void spread_crossing_stores(coord::ring const& ring, layout& map) {
+    int const chunk = ring.grain.chunk_elements();
+    layout_digit const low{2, ring.outer, chunk};
+    layout_digit const high{2, ring.outer, 2 * chunk};
     if (ring.row_bytes == 128) {
-        chunk = flipped(data, chunk, {{bits[1], 2}, {bits[2], 4}});
+        map.before.push_back({{2, ring.inner, 2 * chunk}, low});
+        map.before.push_back({{2, ring.inner, 4 * chunk}, high});
         return;
     }
-    lean_vector<coordinate_id> const pairs = data.split(row, {2, kernel_graph::rest});
-    chunk = flipped(data, chunk, {{bits[2], 2}});
-    row = data.join("row", {{flipped(data, pairs[0], {{bits[1], 1}}), 1}, {pairs[1], 2}});
+    layout_digit const parity{2, ring.outer, 1};
+    map.before.push_back({{2, ring.inner, 2 * chunk}, high});
+    map.before.push_back({parity, low});
+    int const rows = map.terms.back().from.size;
+    map.terms.back().from = parity;
+    map.terms.push_back({{rows / 2, ring.outer, 2}, byte_axis, 2 * ring.row_bytes});
 }
 
 /// Rows of 128 bytes or less, whose 16-byte chunks are exchanged by the row's number.
-KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type, int outer_number, int inner_number,
+KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type, int outer, int inner,
                                            operand_reading reading) {
-    coord::dimension const outer = data.dimension(outer_number);
-    int const whole_row = lds_bytes_of(type, data.dimension(inner_number).tile);
-    auto [ring, within_chunk, byte, chunk, panel] =
-        columns_of(data, type, outer_number, inner_number, std::gcd(128, whole_row / reading.inner_waves));
-    ring.slot_bytes = static_cast<int>(round_up(whole_row * outer.tile, data.gpu->lds_slot_alignment));
-    lean_vector<std::pair<coordinate_id, int>> flips;
-    lean_vector<int> const rows = swizzling_rows(ring, reading);
-    for (std::size_t first = 0, end = 1; first < rows.size(); first = end++) {
+    int const rows = data.dimension(outer).tile;
+    int const whole_row = lds_bytes_of(type, data.dimension(inner).tile);
+    coord::ring ring = ring_with_rows(data, type, outer, inner, std::gcd(128, whole_row / reading.inner_waves));
+    ring.slot_bytes = static_cast<int>(round_up(whole_row * rows, data.gpu->lds_slot_alignment));
+
+    layout map = columns_of(data, ring, rows * ring.row_bytes);
+    map.terms.push_back({{rows, outer, 1}, byte_axis, ring.row_bytes});
+    lean_vector<int> const weights = swizzling_rows(ring, reading);
+    for (std::size_t first = 0, end = 1; first < weights.size(); first = end++) {
         // Neighbouring bits are one digit, which takes fewer instructions.
-        while (end < rows.size() && rows[end] == 2 * rows[end - 1]) {
+        while (end < weights.size() && weights[end] == 2 * weights[end - 1]) {
             ++end;
         }
-        if (rows[first] != 0) {
-            flips.emplace_back(data.split(outer.within_tile, {rows[first], 1 << (end - first)})[1], 1 << first);
+        if (int const size = 1 << (end - first); weights[first] != 0) {
+            map.before.push_back({{size, inner, ring.grain.chunk_elements() << first}, {size, outer, weights[first]}});
         }
     }
-    coordinate_id swizzled = flipped(data, chunk, flips);
-    coordinate_id row = outer.within_tile;
-    if (reading.stored_across && ring.row_bytes >= 64 && ring.grain.chunk_elements() >= 8 && outer.tile % 2 == 0) {
-        spread_crossing_stores(data, ring, row, swizzled);
+    if (reading.stored_across && ring.row_bytes >= 64 && ring.grain.chunk_elements() >= 8 && rows % 2 == 0) {
+        spread_crossing_stores(ring, map);
     }
-    auto const offset_with = [&, &ring = ring, byte = byte, panel = panel](coordinate_id place) {
-        return data.join(
-            "offset",
-            {{byte, 1}, {place, widest_access_bytes}, {row, ring.row_bytes}, {panel, outer.tile * ring.row_bytes}});
-    };
-    ring.offset = offset_with(swizzled);
-    ring.plain_offset = offset_with(chunk);
-    int const elements = ring.grain.chunk_elements();
-    ring.swizzled_place = data.join(
-        "place", {{within_chunk, 1}, {swizzled, elements}, {panel, elements * ring.row_bytes / widest_access_bytes}});
+    data.lay_out(ring, map);
     return ring;
 }
 
-KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_type type, int outer_number,
-                                                  int inner_number) {
-    coord::dimension const outer = data.dimension(outer_number);
-    int const whole_row = lds_bytes_of(type, data.dimension(inner_number).tile);
-    ring_columns columns = columns_of(data, type, outer_number, inner_number, padding_interval(whole_row));
-    coord::ring& ring = columns.ring;
+KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_type type, int outer, int inner) {
+    int const rows = data.dimension(outer).tile;
+    int const whole_row = lds_bytes_of(type, data.dimension(inner).tile);
+    coord::ring ring = ring_with_rows(data, type, outer, inner, padding_interval(whole_row));
     ring.padding = widest_access_bytes;
-    ring.slot_bytes = padded_row_bytes(whole_row) * outer.tile;
-    ring.offset = ring.plain_offset = data.join("offset", {{columns.byte, 1},
-                                                           {columns.chunk, widest_access_bytes},
-                                                           {columns.panel, ring.row_bytes + ring.padding},
-                                                           {outer.within_tile, padded_row_bytes(whole_row)}});
+    ring.slot_bytes = padded_row_bytes(whole_row) * rows;
+    layout map = columns_of(data, ring, ring.row_bytes + ring.padding);
+    map.terms.push_back({{rows, outer, 1}, byte_axis, padded_row_bytes(whole_row)});
+    data.lay_out(ring, map);
     return ring;
 }
 
-/// `pitch` is the blocks of a row.
-inline coordinate_id offset_in_panels(kernel_graph& data, coordinate_id row, coordinate_id block, int pitch) {
-    lean_vector<std::pair<coordinate_id, int>> steps;
-    for (auto const& [place, period] : {std::pair{row, scale_panel_rows}, {block, scale_panel_blocks}}) {
-        lean_vector<coordinate_id> const digits = data.split(place, {period / 2, 2, kernel_graph::rest});
-        for (auto const& [digit, step] : {std::pair{digits[0], 1}, {digits[1], period / 2}, {digits[2], period}}) {
-            steps.emplace_back(digit, place == row ? swizzled_scale_place(step, 0, pitch)
-                                                   : swizzled_scale_place(0, step, pitch));
+/// The order of `swizzled_scale_place`, for so many rows and blocks.
+inline layout scale_panels(layout_digit rows, layout_digit blocks) {
+    layout map;
+    for (layout_digit const whole : {rows, blocks}) {
+        int const period = whole == rows ? scale_panel_rows : scale_panel_blocks;
+        for (auto const& [size, stride] : {std::pair{period / 2, 1}, {2, period / 2}, {whole.size / period, period}}) {
+            std::int64_t const step = whole == rows ? swizzled_scale_place(stride, 0, blocks.size)
+                                                    : swizzled_scale_place(0, stride, blocks.size);
+            map.terms.push_back({{size, whole.axis, stride * whole.stride}, byte_axis, static_cast<int>(step)});
         }
     }
-    return data.join("offset", steps);
+    return map;
 }
 
 KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block, bool in_panels) {
-    int const row = data.dimension(inner).tile / block;
-    coordinate_id const place = data.split(data.dimension(inner).within_tile, {block, kernel_graph::rest})[1];
-    return {.type = element_type::u8,
-            .outer = outer,
-            .inner = inner,
-            .slot_bytes = static_cast<int>(round_up(row * data.dimension(outer).tile, widest_access_bytes)),
-            .sequence = data.number(0),
-            .offset = in_panels ? offset_in_panels(data, data.dimension(outer).within_tile, place, row)
-                                : data.join("offset", {{place, 1}, {data.dimension(outer).within_tile, row}}),
-            .widest_access = std::gcd(row, widest_access_bytes),
-            .grain = {8, block},
-            .in_panels = in_panels};
+    layout_digit const rows{data.dimension(outer).tile, outer, 1};
+    layout_digit const blocks{data.dimension(inner).tile / block, inner, block};
+    coord::ring ring{.type = element_type::u8,
+                     .outer = outer,
+                     .inner = inner,
+                     .slot_bytes = static_cast<int>(round_up(blocks.size * rows.size, widest_access_bytes)),
+                     .sequence = data.number(0),
+                     .widest_access = std::gcd(blocks.size, widest_access_bytes),
+                     .grain = {8, block},
+                     .in_panels = in_panels};
+    data.lay_out(ring, in_panels ? scale_panels(rows, blocks)
+                                 : layout{{{blocks, byte_axis, 1}, {rows, byte_axis, blocks.size}}});
+    return ring;
 }
 
 struct lds_axis {
@@ -174,16 +159,19 @@ inline lds_axis held_part(kernel_graph& data, int number, std::span<layout_digit
     return axis;
 }
 
-/// Exchanges up to eight chunks of a row by two digits of the row's number, so that neither neighbouring rows nor rows
-/// one chunk of elements apart meet in a bank.
-inline coordinate_id swizzled_column(kernel_graph& data, lds_axis row, lds_axis column, int chunk) {
-    int const chunks = std::gcd(column.extent / chunk, 8);
-    auto const parts = data.split(column.place, {chunk, chunks, column.extent / chunk / chunks});
-    coordinate_id mixed = parts[1];
-    for (int const step : {1, chunk}) {
-        mixed = data.swizzle(mixed, data.split(row.place, {step, chunks})[1]);
+/// Exchanges up to eight chunks of each row by two digits of the row's number, so that neither neighbouring rows nor
+/// rows one chunk of elements apart meet in a bank. The first two terms are the columns and the rows.
+inline void swizzle_rows(layout& map, int chunk) {
+    layout_digit const columns = map.terms[0].from;
+    layout_digit const chunks{std::gcd(columns.size / chunk, 8), columns.axis, chunk};
+    for (int const stride : {1, chunk}) {
+        map.before.push_back({chunks, {chunks.size, map.terms[1].from.axis, stride}});
     }
-    return data.join("column", {{parts[0], 1}, {mixed, chunk}, {parts[2], chunk * chunks}});
+    // As terms of their own, the digits that are not exchanged can become constant offsets.
+    int const span = chunk * chunks.size;
+    map.terms[0].from.size = chunk;
+    map.terms.push_back({chunks, byte_axis, widest_access_bytes});
+    map.terms.push_back({{columns.size / span, columns.axis, span}, byte_axis, widest_access_bytes * chunks.size});
 }
 
 KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, dimension_list const& dimensions,
@@ -192,49 +180,28 @@ KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, 
                      .inner = dimensions.empty() ? layout_digit::replicated : dimensions.back(),
                      .sequence = data.number(0),
                      .filling_waves = data.tiling.wave_count()};
-    lean_vector<lds_axis> axes(dimensions.size());
-    for (std::size_t at = 0; at < axes.size(); ++at) {
-        axes[at] = held_part(data, dimensions[axes.size() - 1 - at], left_out);
-    }
+    layout map;
+    per_dimension<coordinate_id> places;
     std::int64_t bytes = bytes_of(type);
-    if (int const chunk = widest_access_bytes / bytes_of(type); axes.size() > 1) {
-        if (padding == swizzled_rows && axes[0].extent % chunk == 0) {
-            axes[0].place = swizzled_column(data, axes[1], axes[0], chunk);
-        }
-        axes[0].extent += std::max(padding, 0);
-        ring.widest_access = std::gcd(widest_access_bytes, axes[0].extent * bytes_of(type));
-    }
-    lean_vector<std::pair<coordinate_id, int>> steps;
-    steps.reserve(axes.size());
-    for (lds_axis const axis : axes) {
-        steps.emplace_back(axis.place, bytes);
+    for (std::size_t at = dimensions.size(); at-- > 0;) {
+        lds_axis const axis = held_part(data, dimensions[at], left_out);
+        places.at(dimensions[at]) = axis.place;
+        int const gap = map.terms.empty() && at > 0 ? std::max(padding, 0) : 0;
+        map.terms.push_back({{axis.extent, dimensions[at], 1}, byte_axis, static_cast<int>(bytes)});
         // So much is refused in any case, and its sum with others stays in range.
-        bytes = std::min<std::int64_t>(bytes * axis.extent, 1 << 22);
+        bytes = std::min<std::int64_t>(bytes * (axis.extent + gap), 1 << 22);
     }
+    int run = widest_access_bytes / bytes_of(type);
+    if (map.terms.size() > 1 && padding == swizzled_rows && map.terms[0].from.size % run == 0) {
+        swizzle_rows(map, run);
+    }
+    while (run > 1 && !divide(map, {{run, ring.inner, 1}, byte_axis, bytes_of(type)})) {
+        run /= 2;
+    }
+    ring.widest_access = run * bytes_of(type);
     ring.slot_bytes = static_cast<int>(round_up(bytes, widest_access_bytes));
-    ring.offset = data.join("offset", steps);
+    data.lay_out(ring, map, places);
     return ring;
-}
-
-KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coordinate_id source,
-                                     bounded_vector<layout_digit, 2> const& slices) {
-    coord::tile const wanted = data.at<coord::tile>(tile);
-    // Innermost, what the new layout has its runs along; next, what the old one has.
-    lean_vector<int> order = members(wanted.dimensions);
-    for (lane_layout const& layout : {data.at<coord::tile>(source).layout, wanted.layout}) {
-        if (!layout.values.empty() && detail::erase(order, layout.values[0].axis) != 0) {
-            order.push_back(layout.values[0].axis);
-        }
-    }
-    dimension_list dimensions;
-    for (int const number : order) {
-        if (data.dimension(number).tile > 1) {
-            dimensions.push_back(number);
-        }
-    }
-    coord::ring ring = plain_ring(data, wanted.type, dimensions, swizzled_rows, slices);
-    ring.transient = true;
-    return data.add(op::relayout{tile, source, data.coordinates.add({ring}), slices});
 }
 
 } // namespace kernelmill::detail

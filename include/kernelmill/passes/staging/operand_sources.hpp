@@ -18,6 +18,9 @@ struct copied_operand {
 /// Has no load if the slice computes anything else.
 KERNELMILL_INLINE copied_operand as_copy(kernel_graph& data, op_list const& slice);
 
+/// The first load of a slice that has all of `spanned`; else its first operation.
+KERNELMILL_INLINE op_id main_load(kernel_graph const& data, op_list const& slice, dimension_set spanned);
+
 /// Whether an operation is a load that gives zeros past the extent of k. A function of those, a gather by them, and
 /// a view that goes on through its tensor need not be zero.
 KERNELMILL_INLINE bool ends_in_zeros(kernel_graph const& data, op_id writer, int k);

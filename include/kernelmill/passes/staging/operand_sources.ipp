@@ -1,6 +1,6 @@
 #include <kernelmill/analysis/index_values.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/staging/operand_sources.hpp>
 
 namespace kernelmill::detail {
@@ -45,6 +45,14 @@ KERNELMILL_INLINE copied_operand as_copy(kernel_graph& data, op_list const& slic
     });
     expr const condition = load != slice.end() ? index_value_of(data, choice.operands[0]) : expr{};
     return condition ? copied_operand{*load, condition} : copied_operand{};
+}
+
+KERNELMILL_INLINE op_id main_load(kernel_graph const& data, op_list const& slice, dimension_set spanned) {
+    op_id const* const found = ranges::find_if(slice, [&](op_id which) {
+        auto const* load = data.get_if<op::load>(which);
+        return load != nullptr && (spanned & ~data.at<coord::tile>(load->tile).dimensions) == 0;
+    });
+    return found != slice.end() ? *found : slice.front();
 }
 
 KERNELMILL_INLINE bool ends_in_zeros(kernel_graph const& data, op_id writer, int k) {

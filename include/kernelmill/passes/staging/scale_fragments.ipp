@@ -1,6 +1,6 @@
 #include <kernelmill/graph/moves.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
-#include <kernelmill/layout/algebra.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>

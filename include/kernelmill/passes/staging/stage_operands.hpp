@@ -12,11 +12,6 @@ struct stage_operands : pass {
     using adds = kinds_plus<kind_set<op::fill, op::lds_store, op::edge_only, op::barrier>, op::slot_steps>;
     using after = kind_set<assign_workgroups, property::tiled>;
 
-    template <class Kinds>
-    void run(kernel_graph& data) {
-        apply(data);
-    }
-
     KERNELMILL_INLINE static void apply(kernel_graph& data);
 };
 

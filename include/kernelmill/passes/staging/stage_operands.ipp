@@ -172,7 +172,8 @@ private:
             copy.load && ((here.ranged & only(wanted.k)) != 0 || !ends_in_zeros(data_, copy.load, wanted.k));
         bool const clears = clears_along_k || copy.condition;
         bool const is_copy = copy.load && !(clears && is_packed(wanted.type));
-        auto const* first = data_.get_if<op::load>(copy.load ? copy.load : work.front());
+        auto const* first =
+            data_.get_if<op::load>(copy.load ? copy.load : main_load(data_, work, only(wanted.along) | only(wanted.k)));
         coordinate_id const ring = add_ring(here, ring_for_operand(data_, product, is_a, first, is_copy));
         if (data_.at<coord::ring>(ring).path == data_path::registers) {
             coordinate_id const stored = has_zeros ? wanted.tile : zeroed_beyond(wanted.k, wanted.tile, work);
