@@ -15,6 +15,7 @@
 #include <kernelmill/blas/tuner.hpp>
 #include <kernelmill/explain/explain.hpp>
 #include <kernelmill/kernelmill.hpp>
+#include <kernelmill/kernels.hpp>
 #include <kernelmill/runtime/disk_cache.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM

@@ -24,6 +24,7 @@ ORDER = [
     "emulator",
     "runtime",
     "blas",
+    "kernels",
     "explain",
 ]
 # The emulator checks the generator, so it shares nothing with it. The back ends do not know of each other.

@@ -1,0 +1,5 @@
+// The ready-made kernels.
+#pragma once
+
+#include <kernelmill/blas/gemm.hpp>
+#include <kernelmill/kernels/attention.hpp>

@@ -1,0 +1,113 @@
+#include <kernelmill/kernels/attention_schedule.hpp>
+#include <kernelmill/schedule/resources.hpp>
+
+#include <bit>
+
+namespace kernelmill::detail {
+
+class attention_scheduler {
+public:
+    attention_scheduler(target_info const& gpu, attention_kind const& kind, attention_shape const& shape,
+                        schedule const& wanted)
+        : gpu_(gpu), unit_(instruction_for(gpu, {kind.queries, kind.queries}, 0)), kind_(kind), shape_(shape),
+          wanted_(wanted) {}
+
+    schedule complete() && {
+        depth_ = suggest("depth", kind_.deep ? 64 : round_up(shape_.depth, std::max(16, unit_.k)));
+        // The values' depth is cut where a wave's sums would not fit, and each part computes the scores again.
+        std::int64_t const parts = ceil_divide(shape_.width, gpu_.wave_size > 32 ? 256 : 128);
+        width_ = suggest("width", round_up(ceil_divide(shape_.width, parts), 16));
+        // Few queries leave room in the tile for the other heads of their group, which then share the loads of the
+        // keys.
+        group_ = suggest("group", shape_.queries < 64 ? std::min<std::int64_t>(power_above(shape_.group), 64) : 1);
+        std::int64_t const rows = suggest("query", std::max<std::int64_t>(1, usual_rows() / group_)) * group_;
+        if (wanted_.waves_of("query") + wanted_.waves_of("key") + wanted_.waves_of("width") == 0) {
+            wanted_ = wanted_.waves(dimension_value{"query", std::clamp<std::int64_t>(rows / unit_.m, 1, 8)});
+        }
+        std::int64_t const keys = suggest("key", usual_keys());
+        if (unit_.reads_lds() && !kind_.deep) {
+            choose_steps(rows, keys);
+        }
+        return wanted_;
+    }
+
+private:
+    static std::int64_t power_above(std::int64_t count) {
+        return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
+    }
+
+    /// Returns the tile, whoever gave it.
+    std::int64_t suggest(std::string_view dimension, std::int64_t tile) {
+        if (!wanted_.settings.find(dimension).tile.given) {
+            wanted_ = wanted_.tile(dimension_value{dimension, tile});
+        }
+        return std::clamp<std::int64_t>(wanted_.tile_of(dimension), 1, most_tile);
+    }
+
+    /// No operand is gathered or converted, so the loop needs few registers beside its sums.
+    bool is_plain() const {
+        return kind_.page == 0 && group_ == 1 && kind_.keys == kind_.queries && kind_.values == kind_.queries;
+    }
+
+    std::int64_t usual_rows() const {
+        std::int64_t const longest = std::max(depth_, width_);
+        std::int64_t most = kind_.deep ? 64 : 128;
+        if (unit_.reads_lds()) {
+            // At small depths the exponentials set the pace, and a third wave hides more of them.
+            most = longest <= 64 && is_plain() && !kind_.deep ? 192 : most;
+            most = longest > 128 && !is_plain() ? 64 : most;
+        } else if (!kind_.deep) {
+            // Where registers run out, the queries must fit in LDS.
+            most = is_plain() && longest <= 128 && gpu_.wave_size > 32 && !kind_.query_starts ? 256
+                   : longest > 128                                                            ? 64
+                                                                                              : most;
+        }
+        return std::clamp<std::int64_t>(power_above(shape_.queries * group_), unit_.m, most);
+    }
+
+    std::int64_t usual_keys() const {
+        std::int64_t const longest = kind_.deep ? 256 : std::max(depth_, width_);
+        if (unit_.reads_lds()) {
+            return longest <= 128 ? 128 : 64;
+        }
+        return longest <= (gpu_.wave_size > 32 ? 128 : 64) ? 64 : 32;
+    }
+
+    void choose_steps(std::int64_t rows, std::int64_t keys) {
+        bool const decodes = rows <= unit_.m;
+
+        // Memory sets the pace of decoding, so all of LDS is on its way.
+        if (decodes && wanted_.stages() == 0) {
+            std::int64_t const spare = gpu_.lds_bytes - 2 * rows * (depth_ + width_) - 1024;
+            wanted_ = wanted_.stages(std::clamp<std::int64_t>(spare / (2 * keys * (depth_ + width_)), 1, 4));
+        }
+        // A workgroup that persists loads for its next tile while it ends this one. With lengths that only the device
+        // knows, the hardware deals the tiles more evenly.
+        double const tiles =
+            static_cast<double>(shape_.kv_heads) *
+            static_cast<double>(ceil_divide(shape_.group, group_) * ceil_divide(shape_.queries * group_, rows));
+        code_options options = wanted_.options();
+        if (options.persistent == persistence::chosen && wanted_.split() == 0 && !decodes &&
+            tiles > 2 * gpu_.compute_units && !kind_.query_starts && !kind_.key_starts && !kind_.key_lengths) {
+            options.persistent = persistence::on;
+            wanted_ = wanted_.options(options);
+        }
+    }
+
+    target_info const& gpu_;
+    matrix_instruction const& unit_;
+    attention_kind const& kind_;
+    attention_shape const& shape_;
+    schedule wanted_;
+    /// The tiles.
+    std::int64_t depth_ = 0;
+    std::int64_t width_ = 0;
+    std::int64_t group_ = 1;
+};
+
+KERNELMILL_INLINE schedule attention_schedule(target_info const& gpu, attention_kind const& kind,
+                                              attention_shape const& shape, schedule const& wanted) {
+    return attention_scheduler(gpu, kind, shape, wanted).complete();
+}
+
+} // namespace kernelmill::detail
