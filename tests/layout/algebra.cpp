@@ -142,7 +142,7 @@ TEST_CASE("a quotient places whole runs, and a layout has one if it keeps them t
     for (int seed = 0; seed < cases; ++seed) {
         CAPTURE(seed);
         layout const map = layout_source(seed).in_memory(seed % 2 == 0);
-        std::optional<layout> const quotient = divide(map, {{2, 0, 1}, byte_axis, 1});
+        std::optional<layout> const quotient = left_divide(map, {{2, 0, 1}, byte_axis, 1});
         bool const starts_with_run = std::ranges::any_of(
             map.terms, [](layout_term term) { return term.from == layout_digit{2, 0, 1} && term.step == 1; });
         CHECK(quotient.has_value() == (starts_with_run && (map.before.empty() || map.before[0].target.stride == 2)));

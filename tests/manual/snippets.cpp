@@ -139,6 +139,15 @@ TEST_CASE_FIXTURE(operands, "gemm") {
     CHECK(holds(d, 192));
 }
 
+TEST_CASE_FIXTURE(operands, "attention") {
+    auto const Q = filled<km::bf16>(2 * 100 * 4 * 64, 0.5f);
+    auto const K = filled<km::bf16>(2 * 100 * 2 * 64, 0);
+    auto const V = filled<km::bf16>(2 * 100 * 2 * 64, 3);
+    auto out = filled<km::bf16>(2 * 100 * 4 * 64, -1);
+#include <attention-1.inc>
+    CHECK(holds(out, 3));
+}
+
 TEST_CASE_FIXTURE(operands, "tuning") {
     std::filesystem::remove_all("kernel-cache");
     std::filesystem::remove("kernelmill-tuning.txt");

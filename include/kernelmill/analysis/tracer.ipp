@@ -42,11 +42,11 @@ KERNELMILL_INLINE lean_vector<trace_event> tracer::look_up(std::uint32_t key, bo
         for (trace_event const& event : events_) {
             index.push_back(std::uint64_t{by_operation ? event.by.index : event.of.index} << 32U | index.size());
         }
-        std::ranges::sort(index);
+        ranges::sort_by(index, [](std::uint64_t entry) { return entry; });
     }
     lean_vector<trace_event> found;
-    for (auto at = std::ranges::lower_bound(index, std::uint64_t{key} << 32U); at != index.end() && *at >> 32U == key;
-         ++at) {
+    for (auto at = std::lower_bound(index.begin(), index.end(), std::uint64_t{key} << 32U);
+         at != index.end() && *at >> 32U == key; ++at) {
         found.push_back(events_[static_cast<std::uint32_t>(*at)]);
     }
     return found;

@@ -1,10 +1,10 @@
 #include <kernelmill/blas/schedule_text.hpp>
+#include <kernelmill/support/ranges.hpp>
 #include <kernelmill/support/text.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <vector>
 
 namespace kernelmill::detail {
@@ -97,7 +97,7 @@ inline int option_value(option_text const& option, std::string_view value) {
         fail("cannot read \"{}={}\" in the schedule; it is a whole number", option.key, value);
     }
     std::vector<std::string> const words = schedule_pieces(option.words, ',');
-    auto const found = std::ranges::find(words, value);
+    auto const found = ranges::find(words, value);
     if (found == words.end()) {
         fail("cannot read \"{}={}\" in the schedule; it is one of {}", option.key, value, option.words);
     }
@@ -143,7 +143,7 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
 
 KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text, schedule settings) {
     text = without_byte_order_mark(text);
-    std::set<std::string> seen;
+    lean_vector<std::string> seen;
     for (std::string const& item : schedule_pieces(text, ',')) {
         if (item.empty()) {
             continue;
@@ -152,9 +152,10 @@ KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text, schedule s
         if (sides.size() != 2) {
             fail("cannot read \"{}\" in the schedule; write settings like tile=128x128x64,stages=2", item);
         }
-        if (!seen.insert(sides[0]).second) {
+        if (ranges::count(seen, sides[0]) != 0) {
             fail("the schedule sets {} twice", sides[0]);
         }
+        seen.push_back(sides[0]);
         settings = with_setting(settings, sides[0], sides[1]);
     }
     return settings;

@@ -48,9 +48,9 @@ KERNELMILL_INLINE lean_vector<term_id> terms_under(definition const& source, lea
     lean_vector<term_id> found;
     // The latest first, so that the time does not depend on the terms that are not reached.
     lean_vector<term_id> waiting = roots;
-    std::ranges::make_heap(waiting);
+    std::make_heap(waiting.begin(), waiting.end());
     while (!waiting.empty()) {
-        std::ranges::pop_heap(waiting);
+        std::pop_heap(waiting.begin(), waiting.end());
         term_id const next = waiting.back();
         waiting.pop_back();
         if (!next || (!found.empty() && found.back() == next)) {
@@ -61,7 +61,7 @@ KERNELMILL_INLINE lean_vector<term_id> terms_under(definition const& source, lea
         if (!element_wise || !is_among(kind_set<term::contraction, term::reduction>{}, node.kind)) {
             for (term_id const* operand : operand_places(node)) {
                 waiting.push_back(*operand);
-                std::ranges::push_heap(waiting);
+                std::push_heap(waiting.begin(), waiting.end());
             }
         }
     }

@@ -81,7 +81,7 @@ private:
     KERNELMILL_INLINE int dimension_of(term_id operand, std::string_view name, std::string_view fix) const;
     KERNELMILL_INLINE void check_type(term_id operand, type_set takes, std::string_view by) const;
 
-    std::map<std::tuple<std::size_t, element_type, term_key>, term_id> known_terms_;
+    std::map<std::pair<std::size_t, term_key>, term_id> known_terms_;
     /// By name: the term, and all that its declaration says.
     std::map<std::string, std::pair<term_id, std::string>, std::less<>> declared_;
     std::size_t contractions_ = 0;

@@ -348,7 +348,7 @@ KERNELMILL_INLINE term_id value_builder::gather(term_id source, lean_vector<name
 }
 
 KERNELMILL_INLINE term_id value_builder::add(term_node const& node, term_key const& key) {
-    std::tuple const identity{node.kind.index(), node.type, key};
+    std::pair const identity{node.kind.index() << 8U | static_cast<std::size_t>(node.type), key};
     if (auto const found = known_terms_.find(identity); found != known_terms_.end()) {
         return found->second;
     }

@@ -38,10 +38,11 @@ public:
 
     expr build() {
         erase_if(parts, [](part const& term) { return term.coefficient == 0; });
-        ranges::sort_by(parts, [this](part const& term) {
+        ranges::sort_few_by(parts, [this](part const& term) {
             expr_facts const facts = pool_->facts_of(term.factor);
-            return std::tuple{is_negative(term.coefficient), facts.uniform, facts.when != evaluation_time::execution,
-                              term.factor};
+            std::uint64_t const group = (is_negative(term.coefficient) ? 4 : 0) + (facts.uniform ? 2 : 0) +
+                                        (facts.when != evaluation_time::execution ? 1 : 0);
+            return group << 32U | term.factor.index;
         });
         // With nothing else to subtract from, the constant leads.
         bool const leads = parts.empty() || is_negative(parts.front().coefficient);

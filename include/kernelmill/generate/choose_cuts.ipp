@@ -405,7 +405,7 @@ KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, t
         if (one.size() == 1) {
             // The widest lead, and each store goes over its own dimensions again.
             one.front().stores = source.stores;
-            ranges::sort_by(one.front().stores, [](store_declaration const& store) {
+            ranges::sort_few_by(one.front().stores, [](store_declaration const& store) {
                 return std::pair{-std::ssize(store.spanned), store.tensor};
             });
             return one;

@@ -59,8 +59,8 @@ KERNELMILL_INLINE std::optional<layout> invert(layout const& map);
 KERNELMILL_INLINE std::optional<layout> compose(layout const& outer, layout const& inner);
 
 /// The layout of whole runs, if `map` keeps each together and aligned. `run` takes the lowest digit of an axis. With
-/// n = run.from.size, along its two axes: image(a, x) = run.step * (x % n + n * image(divide(a, run), x / n)).
-KERNELMILL_INLINE std::optional<layout> divide(layout const& map, layout_term run);
+/// n = run.from.size, along its two axes: image(a, x) = run.step * (x % n + n * image(left_divide(a, run), x / n)).
+KERNELMILL_INLINE std::optional<layout> left_divide(layout const& map, layout_term run);
 
 /// From `work_item_axis` and `value_axis`.
 KERNELMILL_INLINE layout layout_of(lane_layout const& held);

@@ -73,7 +73,7 @@ KERNELMILL_INLINE std::optional<layout> compose(layout const& outer, layout cons
     return both;
 }
 
-KERNELMILL_INLINE std::optional<layout> divide(layout const& map, layout_term run) {
+KERNELMILL_INLINE std::optional<layout> left_divide(layout const& map, layout_term run) {
     bool divides = true;
     auto const scale_down = [&](int axis, int& stride, layout_digit unit) {
         if (axis == unit.axis) {

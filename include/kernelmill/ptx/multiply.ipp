@@ -70,7 +70,9 @@ inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multipl
     for (auto next = pieces.begin(); next != pieces.end();) {
         lean_vector<value> const sums = sums_of(out, product, *next);
         lean_vector<value> partial(sums.size());
-        std::ranges::generate(partial, [&] { return target.fresh(value_type::f32); });
+        for (value& sum : partial) {
+            sum = target.fresh(value_type::f32);
+        }
         target.line("wgmma.fence.sync.aligned;");
         for (auto const first = next;
              next != pieces.end() && next->first_value == first->first_value && next - first < trusted_steps; ++next) {

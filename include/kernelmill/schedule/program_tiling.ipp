@@ -67,8 +67,9 @@ public:
         }
         check_tiles();
         if (!outline_.products.empty()) {
-            std::tie(tiling_.along_m, tiling_.along_n) =
-                matrix_dimensions(source_, gpu_, tiling_, outline_.products.front());
+            auto const [m, n] = matrix_dimensions(source_, gpu_, tiling_, outline_.products.front());
+            tiling_.along_m = m;
+            tiling_.along_n = n;
         }
         return tiling_;
     }

@@ -83,7 +83,7 @@ public:
 private:
     template <class Kind>
     Kind const& as() const {
-        return *std::launder(static_cast<Kind const*>(address()));
+        return *__builtin_launder(static_cast<Kind const*>(address()));
     }
     template <class First, class... Rest>
     static First first_of() {
@@ -103,11 +103,11 @@ bool holds(kind_variant<Kinds...> const& node) {
 /// Null if it holds another kind.
 template <class Kind, class... Kinds>
 Kind const* held_if(kind_variant<Kinds...> const& node) {
-    return holds<Kind>(node) ? std::launder(static_cast<Kind const*>(node.address())) : nullptr;
+    return holds<Kind>(node) ? __builtin_launder(static_cast<Kind const*>(node.address())) : nullptr;
 }
 template <class Kind, class... Kinds>
 Kind* held_if(kind_variant<Kinds...>& node) {
-    return holds<Kind>(node) ? std::launder(static_cast<Kind*>(node.address())) : nullptr;
+    return holds<Kind>(node) ? __builtin_launder(static_cast<Kind*>(node.address())) : nullptr;
 }
 
 template <class Kind, class... Kinds>
@@ -115,7 +115,7 @@ Kind const& held_as(kind_variant<Kinds...> const& node) {
     if (!holds<Kind>(node)) [[unlikely]] {
         fail_internally("a node of kind {} is read as kind {}", node.index(), std::size_t{place_among<Kind, Kinds...>});
     }
-    return *std::launder(static_cast<Kind const*>(node.address()));
+    return *__builtin_launder(static_cast<Kind const*>(node.address()));
 }
 template <class Kind, class... Kinds>
 Kind& held_as(kind_variant<Kinds...>& node) {

@@ -138,7 +138,11 @@ public:
         swap(other);
         return *this;
     }
-    ~lean_vector() { truncate(0); }
+    ~lean_vector() {
+        if constexpr (!std::is_trivially_destructible_v<T>) {
+            truncate(0);
+        }
+    }
 
     T* begin() { return reinterpret_cast<T*>(bytes_); }
     T const* begin() const { return reinterpret_cast<T const*>(bytes_); }

@@ -2,8 +2,11 @@
 // anew for each container and lambda, which takes the compiler longer than the loops.
 #pragma once
 
+#include <kernelmill/support/lean_vector.hpp>
+
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 namespace kernelmill::detail::ranges {
@@ -20,6 +23,8 @@ constexpr decltype(auto) ask(What const& what, Item& item) {
     }
 }
 
+// Each is a loop of its own, as every layer of calls would be instantiated again for each use.
+
 template <class Range, class Test>
 constexpr auto find_if(Range& range, Test const& test) {
     auto at = range.begin();
@@ -31,22 +36,35 @@ constexpr auto find_if(Range& range, Test const& test) {
 
 template <class Range, class Value>
 constexpr auto find(Range& range, Value const& value) {
-    return ranges::find_if(range, [&](auto const& item) { return item == value; });
+    auto at = range.begin();
+    for (auto const end = range.end(); at != end && !(*at == value);) {
+        ++at;
+    }
+    return at;
 }
 
 template <class Range, class Value, class Key>
 constexpr auto find(Range& range, Value const& value, Key const& key) {
-    return ranges::find_if(range, [&](auto const& item) { return ask(key, item) == value; });
+    auto at = range.begin();
+    for (auto const end = range.end(); at != end && !(ask(key, *at) == value);) {
+        ++at;
+    }
+    return at;
 }
 
 template <class Range, class Test>
 constexpr bool any_of(Range const& range, Test const& test) {
-    return ranges::find_if(range, test) != range.end();
+    for (auto const& item : range) {
+        if (ask(test, item)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 template <class Range, class Test>
 constexpr bool none_of(Range const& range, Test const& test) {
-    return ranges::find_if(range, test) == range.end();
+    return !ranges::any_of(range, test);
 }
 
 template <class Range, class Test>
@@ -70,12 +88,20 @@ constexpr std::ptrdiff_t count_if(Range const& range, Test const& test) {
 
 template <class Range, class Value>
 constexpr std::ptrdiff_t count(Range const& range, Value const& value) {
-    return ranges::count_if(range, [&](auto const& item) { return item == value; });
+    std::ptrdiff_t found = 0;
+    for (auto const& item : range) {
+        found += item == value ? 1 : 0;
+    }
+    return found;
 }
 
 template <class Range, class Value, class Key>
 constexpr std::ptrdiff_t count(Range const& range, Value const& value, Key const& key) {
-    return ranges::count_if(range, [&](auto const& item) { return ask(key, item) == value; });
+    std::ptrdiff_t found = 0;
+    for (auto const& item : range) {
+        found += ask(key, item) == value ? 1 : 0;
+    }
+    return found;
 }
 
 template <class Range, class Action>
@@ -110,14 +136,28 @@ constexpr Out copy(Range const& range, Out out) {
     return out;
 }
 
-/// The least key first.
-template <class Range, class Key>
-constexpr void sort_by(Range& range, Key const& key) {
-    std::sort(range.begin(), range.end(),
-              [&](auto const& one, auto const& other) { return ask(key, one) < ask(key, other); });
+struct ranked_place {
+    std::uint64_t rank = 0;
+    std::size_t place = 0;
+
+    bool operator<(ranked_place other) const { return rank != other.rank ? rank < other.rank : place < other.place; }
+};
+
+/// The least rank, a u64, first. Equal ones keep their order. All uses share one instantiation of std::sort.
+template <class Item, class Rank>
+void sort_by(lean_vector<Item>& items, Rank const& rank) {
+    lean_vector<ranked_place> order(items.size());
+    for (std::size_t place = 0; place < items.size(); ++place) {
+        order[place] = {rank(items[place]), place};
+    }
+    std::sort(order.begin(), order.end());
+    lean_vector<Item> const before = items;
+    for (std::size_t place = 0; place < items.size(); ++place) {
+        items[place] = before[order[place].place];
+    }
 }
 
-/// The same for a few items. Equal ones keep their order.
+/// The same for a few items, by any key.
 template <class Range, class Key>
 constexpr void sort_few_by(Range& range, Key const& key) {
     for (std::size_t next = 1; next < range.size(); ++next) {

@@ -145,7 +145,9 @@ KERNELMILL_INLINE allocation allocate_registers(machine_code const& code, livene
     lean_vector<register_request> requests = find_requests(code, lifetimes);
     ranges::sort_by(requests, [&](register_request const& each) {
         register_group const& group = code.groups[each.group];
-        return std::tuple{group.fixed < 0, -group.cells.count, each.first_moment, each.group};
+        // The fixed ones go first, and then the widest.
+        std::uint64_t const width = group.fixed < 0 ? 2048 - group.cells.count : 1024 - group.cells.count;
+        return width << 32U | static_cast<std::uint32_t>(each.first_moment);
     });
 
     allocation chosen{lean_vector<int>(code.groups.size(), -1)};

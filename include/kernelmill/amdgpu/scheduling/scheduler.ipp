@@ -61,7 +61,7 @@ public:
             bool const can_multiply = matrix < priorities_.size() && blockers_[matrix] == 0 && is_allowed(matrix);
             // Packed instructions wait for the matrix unit, so once one has run, all that are ready go before it
             // restarts.
-            auto const packed = std::ranges::find_if(ready_, [&](auto const& next) {
+            auto const packed = ranges::find_if(ready_, [&](auto const& next) {
                 return !in_packed_run_ || (is_packed(next.second) && is_allowed(next.second));
             });
             order.push_back(!can_multiply                              ? soonest(oldest, is_allowed)

@@ -95,7 +95,9 @@ inline machine_code with_arguments_read_once(machine_code code, std::uint32_t ar
     lean_vector<std::uint32_t> new_names(code.cell_count());
     std::iota(new_names.begin(), new_names.end(), 0);
     lean_vector<operand> groups((argument_bytes / 4 + widest - 1) / widest);
-    std::ranges::generate(groups, [&] { return code.add_group(storage::scalar, widest); });
+    for (auto& group : groups) {
+        group = code.add_group(storage::scalar, widest);
+    }
     instruction read;
     for (block& each : code.blocks) {
         for (instruction& next : each.instructions) {

@@ -45,8 +45,9 @@ KERNELMILL_INLINE layout_solver::layout_solver(kernel_graph& data)
     // What is fixed leads, then what belongs to work-items, then what has the most dimensions.
     ranges::sort_by(leaders, [&](coordinate_id leader) {
         dimension_set const spanned = dimensions_of(leader);
-        return std::tuple{!groups_[leader].model, (spanned & data_.per_work_item) == 0, -std::popcount(spanned),
-                          leader};
+        std::uint64_t const turn = (groups_[leader].model ? 0 : 128) + ((spanned & data_.per_work_item) == 0 ? 64 : 0) +
+                                   std::popcount(~spanned);
+        return turn << 32U | leader.index;
     });
     for (coordinate_id const leader : leaders) {
         if (!groups_[leader].model) {

@@ -67,9 +67,8 @@ inline bool fuse_with_next(kernel_graph& data, op_list& list, std::size_t place)
         touched_set const touched(data, list[next]);
         auto const* second = data.get_if<op::for_loop>(list[next]);
         bool const is_free = behind.commutes_with(touched);
-        if (is_free && second != nullptr &&
-            std::tie(first.counter, first.first, first.end, first.step, first.unroll) ==
-                std::tie(second->counter, second->first, second->end, second->step, second->unroll) &&
+        if (is_free && second != nullptr && first.counter == second->counter && first.first == second->first &&
+            first.end == second->end && first.step == second->step && first.unroll == second->unroll &&
             carried_elements(data, list[place]) + carried_elements(data, list[next]) <= most_lane_partials) {
             append(data.bodies[first.body], data.bodies[second->body]);
             before.push_back(list[place]);

@@ -195,7 +195,7 @@ KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, 
     if (map.terms.size() > 1 && padding == swizzled_rows && map.terms[0].from.size % run == 0) {
         swizzle_rows(map, run);
     }
-    while (run > 1 && !divide(map, {{run, ring.inner, 1}, byte_axis, bytes_of(type)})) {
+    while (run > 1 && !left_divide(map, {{run, ring.inner, 1}, byte_axis, bytes_of(type)})) {
         run /= 2;
     }
     ring.widest_access = run * bytes_of(type);

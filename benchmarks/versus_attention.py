@@ -1,0 +1,162 @@
+"""Runs km::attention against cuDNN and FlexAttention, through PyTorch, and prints tables in Markdown.
+
+The two take turns on each shape, in bf16 with a cold cache. Each peer has its tensors as (batch, head, token, depth).
+"""
+
+import argparse
+import functools
+import random
+import statistics
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import model_shapes
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from versus_vendors import cold_milliseconds
+
+WINDOW = 1024
+SOFT_CAP = 50
+
+
+class Shape(NamedTuple):
+    batch: int
+    heads: int
+    kv_heads: int
+    queries: int
+    keys: int
+    depth: int
+    causal: bool = False
+    model: str = ""
+
+    def label(self) -> str:
+        words = [f"{self.batch} x {self.heads}/{self.kv_heads} x {self.keys} x {self.depth}"]
+        return ", ".join(words + ["causal"] * self.causal + [self.model] * bool(self.model))
+
+    def line(self) -> str:
+        return " ".join(map(str, self[:6])) + " --causal" * self.causal
+
+
+PREFILL = [
+    Shape(4, 32, 8, 4096, 4096, 128),
+    Shape(4, 32, 8, 4096, 4096, 128, True),
+    Shape(1, 32, 8, 4096, 4096, 128, True),
+    Shape(1, 32, 8, 16384, 16384, 128, True),
+    Shape(16, 32, 8, 1024, 1024, 128, True),
+    Shape(4, 32, 32, 4096, 4096, 64),
+    Shape(4, 64, 8, 4096, 4096, 64, True),
+    Shape(2, 16, 8, 4096, 4096, 256, True),
+]
+DECODING = [
+    Shape(32, 32, 8, 1, 4096, 128),
+    Shape(1, 32, 8, 1, 32768, 128),
+    Shape(128, 32, 8, 1, 1024, 128),
+    Shape(8, 64, 8, 1, 8192, 64),
+    Shape(1, 32, 8, 1, 2048, 128),
+]
+
+
+def drawn(draw: random.Random, decodes: bool) -> Shape:
+    model = draw.choice(model_shapes.MODELS)
+    keys = 16 * round(2 ** draw.uniform(5, 9.5))
+    batch = round(2 ** draw.uniform(0, 6 if decodes else 3))
+    return Shape(batch, model.heads, model.key_heads, 1 if decodes else keys, keys, model.head_width, not decodes, model.name)
+
+
+def operands(shape: Shape) -> list[torch.Tensor]:
+    sizes = [(shape.heads, shape.queries), *[(shape.kv_heads, shape.keys)] * 2]
+    return [torch.randn(shape.batch, *size, shape.depth, device="cuda", dtype=torch.bfloat16) for size in sizes]
+
+
+class Contest:
+    def __init__(self, ours: "subprocess.Popen[str]") -> None:
+        self.ours = ours
+        self.filler = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+
+    def milliseconds(self, lines: list[str], peer: Callable[[], object]) -> list[float]:
+        """Ours for each line, and then the peer's."""
+        assert self.ours.stdin is not None
+        assert self.ours.stdout is not None
+        rounds = []
+        for _ in range(3):
+            times = []
+            for line in lines:
+                print(line, file=self.ours.stdin, flush=True)
+                times.append(float(self.ours.stdout.readline()))
+            rounds.append([*times, cold_milliseconds(peer, self.filler)])
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+    def against_cudnn(self, shape: Shape, extras: list[str]) -> list[float]:
+        attend = torch.nn.functional.scaled_dot_product_attention
+        peer = functools.partial(attend, *operands(shape), is_causal=shape.causal, enable_gqa=True)
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            return self.milliseconds([shape.line() + extra for extra in extras], peer)
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+
+
+def print_heading(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+def prefill(contest: Contest, shapes: list[Shape]) -> None:
+    print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", "cuDNN", "Ratio")
+    ratios = []
+    for shape in shapes:
+        ours, theirs = contest.against_cudnn(shape, [""])
+        work = (2 if shape.causal else 4) * shape.batch * shape.heads * shape.queries * shape.keys * shape.depth / 1e9
+        ratios.append(theirs / ours)
+        print_row(shape.label(), round(work / ours), round(work / theirs), ratios[-1])
+    print_row("Geometric mean", "", "", statistics.geometric_mean(ratios))
+
+
+def decoding(contest: Contest, shapes: list[Shape]) -> None:
+    print_heading("Decoding", "cuDNN, µs", "Ratio", "From pages of 16")
+    ratios = []
+    for shape in shapes:
+        whole, paged, theirs = contest.against_cudnn(shape, ["", " --page 16"])
+        ratios.append((theirs / whole, theirs / paged))
+        print_row(shape.label(), f"{1000 * theirs:.1f}", *ratios[-1])
+    print_row("Geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)))
+
+
+def window(contest: Contest) -> None:
+    shape = Shape(2, 32, 8, 8192, 8192, 128)
+    print_heading(f"{shape.label()}, window of {WINDOW}", "TFLOP/s", "FlexAttention", "Ratio")
+    mask = create_block_mask(lambda _b, _h, i, j: (j <= i) & (i - j < WINDOW), None, None, shape.queries, shape.keys)
+    work = 4 * shape.batch * shape.heads * shape.depth * sum(min(i + 1, WINDOW) for i in range(shape.queries)) / 1e9
+
+    def capped(score: torch.Tensor, *_place: torch.Tensor) -> torch.Tensor:
+        return SOFT_CAP * torch.tanh(score / SOFT_CAP)
+
+    flex = torch.compile(flex_attention, dynamic=False)
+    for cap, change in ((0, None), (SOFT_CAP, capped)):
+        peer = functools.partial(flex, *operands(shape), score_mod=change, block_mask=mask, enable_gqa=True)
+        ours, theirs = contest.milliseconds([f"{shape.line()} --window {WINDOW} --soft-cap {cap}"], peer)
+        print_row(f"Soft cap of {cap}" if cap else "Plain", round(work / ours), round(work / theirs), theirs / ours)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder that holds attention-speed")
+    parser.add_argument("--seed", type=int, default=1, help="of the shapes that are drawn from public models")
+    options = parser.parse_args()
+    draw = random.Random(options.seed)
+    print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
+    command = [options.programs / "attention-speed"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
+        contest = Contest(ours)
+        prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL])
+        decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
+        window(contest)
+
+
+if __name__ == "__main__":
+    main()
