@@ -170,8 +170,7 @@ KERNELMILL_INLINE op_list overlapped_trip(kernel_graph& data, op_list const& bod
     append(trip, {with_turns(data, body[first], true, false),
                   in_earlier_trip({with_turns(data, body[last], false, true)}), data.add(op::finish_multiplies{1})});
 
-    // What wants its registers waits for it, and so does all that must follow that. So do the steps of the next fill:
-    // an await could otherwise hold the slot that its producer needs.
+    // What wants its registers waits for it. So does all that is not element-wise work, and all that must follow those.
     op_list late;
     for (std::size_t at = first + 2; at < last; ++at) {
         bool const is_plain =
