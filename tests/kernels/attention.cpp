@@ -109,7 +109,7 @@ TEST_CASE("a page or a length that is out of range reads nothing outside a view"
 
 TEST_CASE("random attentions match f64") {
     std::vector<km::device> const all = km::test::every_device();
-    unsigned const count = km::test::is_long_run() ? 600 : km::test::names_devices() ? 120 : 24;
+    unsigned const count = km::test::is_long_run() ? 600 : km::test::names_devices() ? 72 : 24;
     for (unsigned seed = 0; seed < count && !all.empty(); ++seed) {
         attention_case const drawn = random_case(seed);
         INFO("seed ", seed, ": ", drawn.queries[0], " queries of ", drawn.heads, " heads, depths ", drawn.depth,

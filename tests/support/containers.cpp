@@ -122,11 +122,11 @@ TEST_CASE("the plain algorithms agree with std::ranges") {
         CHECK(detail::ranges::none_of(all, is_small) == std::ranges::none_of(all, is_small));
         CHECK(detail::ranges::count(all, 3, &wide::second) == std::ranges::count(all, 3, &wide::second));
         CHECK((detail::ranges::find(all, wide{0, 3}) == std::ranges::find(all, wide{0, 3})));
-        std::vector<wide> sorted = all;
-        detail::ranges::sort_by(sorted, &wide::second);
+        detail::lean_vector<wide> sorted(all.begin(), all.end());
+        detail::ranges::sort_by(sorted, [](wide const& item) { return static_cast<std::uint64_t>(item.second); });
         std::vector<wide> few = all;
         detail::ranges::sort_few_by(few, &wide::second);
         std::ranges::sort(all, {}, &wide::second);
-        CHECK((sorted == all && few == all));
+        CHECK((std::ranges::equal(sorted, all) && few == all));
     }
 }

@@ -66,8 +66,7 @@ void check_chain(variant form, int first, int end) {
             watch(variant::reads_sums_after);
         }
     }
-    km::schedule const wanted =
-        km::schedule{}.waves(m = 2).options({.most_workgroups = form == variant::persistent ? 1 : 0});
+    km::schedule const wanted = km::schedule{}.options({.most_workgroups = form == variant::persistent ? 1 : 0});
     INFO("variant ", static_cast<int>(form), " from ", first, " to ", end);
     test.expect("y", tabulate(rows, depth, [&](int row, int i) { return sums[row * depth + i] + watched[row]; }),
                 wanted);

@@ -116,6 +116,22 @@ TEST_CASE("each form of an attention loop keeps its loads direct to LDS, and ahe
     }
 }
 
+TEST_CASE("persistent workgroups take every tile of a causal attention once, in whole rounds or not") {
+    attention_trial test(attention_form::ranged, {.queries = 520, .keys = 128});
+    for (int const workgroups : {3, 4, 5}) {
+        for (km::device const& where : km::test::devices()) {
+            test.check(where, km::schedule{}.options({.most_workgroups = workgroups}));
+        }
+    }
+}
+
+TEST_CASE("a causal attention of depth 256 fits every target with no schedule") {
+    attention_trial test(attention_form::ranged, {.queries = 40, .keys = 50, .depth = 256});
+    for (km::device const& where : km::test::every_device()) {
+        test.check(where);
+    }
+}
+
 TEST_CASE("a few queries get a side of 8 or 16") {
     for (int const queries : {3, 8, 16}) {
         attention_trial test(attention_form::ragged, {.queries = queries});

@@ -67,6 +67,8 @@ struct kernel_graph {
     /// The number of its tile, or of its cluster's tiles together, and how many such there are.
     coordinate_id tile_number;
     expr tiles;
+    /// Their work falls as their numbers rise.
+    bool longest_tiles_first = false;
     work_visit visit;
     /// How many are launched.
     expr workgroups;

@@ -24,9 +24,9 @@ public:
         if (wanted_.waves_of("query") + wanted_.waves_of("key") + wanted_.waves_of("width") == 0) {
             wanted_ = wanted_.waves(dimension_value{"query", std::clamp<std::int64_t>(rows / unit_.m, 1, 8)});
         }
-        std::int64_t const keys = suggest("key", usual_keys());
-        if (unit_.reads_lds() && !kind_.deep) {
-            choose_steps(rows, keys);
+        suggest("key", usual_keys());
+        if (unit_.reads_lds() && !kind_.deep && rows > unit_.m) {
+            choose_persistence(rows);
         }
         return wanted_;
     }
@@ -73,22 +73,16 @@ private:
         return longest <= (gpu_.wave_size > 32 ? 128 : 64) ? 64 : 32;
     }
 
-    void choose_steps(std::int64_t rows, std::int64_t keys) {
-        bool const decodes = rows <= unit_.m;
-
-        // Memory sets the pace of decoding, so all of LDS is on its way.
-        if (decodes && wanted_.stages() == 0) {
-            std::int64_t const spare = gpu_.lds_bytes - 2 * rows * (depth_ + width_) - 1024;
-            wanted_ = wanted_.stages(std::clamp<std::int64_t>(spare / (2 * keys * (depth_ + width_)), 1, 4));
-        }
-        // A workgroup that persists loads for its next tile while it ends this one. With lengths that only the device
-        // knows, the hardware deals the tiles more evenly.
+    /// A workgroup that persists loads for its next tile while it ends this one. With lengths that only the device
+    /// knows,
+    /// the hardware deals the tiles more evenly.
+    void choose_persistence(std::int64_t rows) {
         double const tiles =
             static_cast<double>(shape_.kv_heads) *
             static_cast<double>(ceil_divide(shape_.group, group_) * ceil_divide(shape_.queries * group_, rows));
         code_options options = wanted_.options();
-        if (options.persistent == persistence::chosen && wanted_.split() == 0 && !decodes &&
-            tiles > 2 * gpu_.compute_units && !kind_.query_starts && !kind_.key_starts && !kind_.key_lengths) {
+        if (options.persistent == persistence::chosen && wanted_.split() == 0 && tiles > 2 * gpu_.compute_units &&
+            !kind_.query_starts && !kind_.key_starts && !kind_.key_lengths) {
             options.persistent = persistence::on;
             wanted_ = wanted_.options(options);
         }

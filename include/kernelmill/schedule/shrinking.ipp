@@ -92,15 +92,27 @@ private:
         return tile + (tiling_.follows_statements || kernel_.output.contains(number) ? 0 : most_tile);
     }
 
-    /// Waves share the dimension of which each has most.
+    /// Waves share the dimension of which each has most. But first they share accumulators, and no sum, as operands can
+    /// then stay in registers.
     int gain_of_more_waves(int number) {
         kernel_tiling shared = tiling_;
         shared.waves.at(number) *= 2;
-        bool const has_room = !tiling_.follows_statements || (source_.program->outline.work_item < 0 &&
-                                                              shared.wave_count() <= most_program_waves(source_, gpu_));
         int const share = tiling_.tile.at(number) / tiling_.waves.at(number);
-        return tiling_.open_waves && has_room && is_legal(shared, number) ? share - (tiling_.follows_statements ? 1 : 0)
-                                                                          : 0;
+        if (!tiling_.open_waves || !is_legal(shared, number)) {
+            return 0;
+        }
+        if (!tiling_.follows_statements) {
+            return share;
+        }
+        program_outline const& outline = source_.program->outline;
+        int shared_results = 0;
+        for (tile_product const& product : outline.products) {
+            shared_results += number == product.outer || number == product.inner ? 1
+                              : number == product.summed                         ? -1
+                                                                                 : 0;
+        }
+        bool const has_room = outline.work_item < 0 && shared.wave_count() <= most_program_waves(source_, gpu_);
+        return has_room ? share + std::max(0, shared_results) * most_tile : 0;
     }
 
     /// Half the waves on half the tile save LDS.

@@ -25,9 +25,16 @@ public:
 
     formula visits() const {
         formula const whole = data_.of(data_.tiles).as(value_type::u32) - shared_tiles();
+        if (zigzags()) {
+            return whole / clusters() +
+                   select(place_in_round(whole / clusters()) < whole % clusters(), data_.number(1), data_.number(0));
+        }
         return shared_visits() + (whole + clusters() - 1 - cluster()) / clusters();
     }
     formula tile_of_visit() const {
+        if (zigzags()) {
+            return visit() * clusters() + place_in_round(visit());
+        }
         return if_shared(last_shared_tile() - visit(),
                          shared_tiles() + cluster() + (visit() - shared_visits()) * clusters());
     }
@@ -41,6 +48,11 @@ public:
     formula other_owners() const { return if_shared(last_owner() - tile_start() / share(), data_.number(0)); }
 
 private:
+    /// Every other round is dealt backwards, so that no cluster gets the longest tile of each.
+    bool zigzags() const { return data_.longest_tiles_first && !data_.tiling.splits_k(); }
+
+    formula place_in_round(formula round) const { return select(round % 2 < 1, cluster(), clusters() - 1 - cluster()); }
+
     formula shared_tiles() const {
         return data_.tiling.splits_k() ? given(ex::sharing_value::shared_tiles) : data_.number(0);
     }
