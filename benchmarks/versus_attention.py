@@ -63,7 +63,9 @@ def drawn(draw: random.Random, decodes: bool) -> Shape:
     model = draw.choice(model_shapes.MODELS)
     keys = 16 * round(2 ** draw.uniform(5, 9.5))
     batch = round(2 ** draw.uniform(0, 6 if decodes else 3))
-    return Shape(batch, model.heads, model.key_heads, 1 if decodes else keys, keys, model.head_width, not decodes, model.name)
+    return Shape(
+        batch, model.heads, model.key_heads, 1 if decodes else keys, keys, model.head_width, not decodes, model.name
+    )
 
 
 def operands(shape: Shape) -> list[torch.Tensor]:
@@ -97,7 +99,9 @@ class Contest:
 
 
 def print_row(*cells: object) -> None:
-    print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
 
 
 def print_heading(*names: str) -> None:

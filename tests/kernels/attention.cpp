@@ -136,6 +136,8 @@ TEST_CASE("an attention whose operands do not fit together is refused, with its 
         CHECK_REFUSED(km::attention(where, {run.operands.q, km::view(spare, {1, 150, 3, 64}),
                                             km::view(spare, {1, 150, 3, 64}), run.operands.out}),
                       "4 heads and 3 kv heads");
+        auto const endless = km::view(spare, {1, 1 << 30, 2, 64}, {0, 0, 64, 1});
+        CHECK_REFUSED(km::attention(where, {run.operands.q, endless, endless, run.operands.out}), "1073741824 keys");
         CHECK_REFUSED(km::attention(where, run.operands, {.scale = NAN}), "all must be finite");
         CHECK_REFUSED(km::attention(where, run.operands, {.window = -1}), "a window of -1");
         CHECK(std::ranges::count(run.out(), attention_run::poison) == 70 * 4 * 64);

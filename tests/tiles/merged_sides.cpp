@@ -76,3 +76,31 @@ TEST_CASE("a reduction along a further dimension keeps it out of the side") {
     });
     CHECK_REFUSED(test.program_for(km::target::gfx942), "no reduction, branch or check");
 }
+
+TEST_CASE("a scatter into an LDS tile keeps a further dimension out of the side") {
+    grouped_product test;
+    auto const bin = test.dim("bin", 16);
+    test.kernel.for_each_workgroup({km::tiles(4, test.group), test.m, test.pair, test.n}, [&] {
+        test.sum();
+        auto const marks = test.kernel.lds_tile("marks", f32, {bin});
+        test.kernel.scatter(marks, 1, {bin = test.kernel.index(test.group) % 4});
+        test.kernel.store(test.output("c", f32, {test.group, test.m, test.pair, test.n}),
+                          test.sums + km::sum(marks, bin));
+    });
+    CHECK_REFUSED(test.program_for(km::target::gfx942, km::schedule{}.tile(bin = 16)), "no access to an LDS tile");
+}
+
+TEST_CASE("the merged rows stay the side where an operand has a third dimension of its own") {
+    trial test;
+    auto const batch = test.dim("batch", 2), group = test.dim("group", 3), m = test.dim("m", 10), n = test.dim("n", 24),
+               k = test.dim("k", 32);
+    auto const left = test.numbers(60 * 32), right = test.numbers(24 * 32);
+    test.kernel.for_each_workgroup({batch, km::tiles(4, group), m, n}, [&] {
+        auto const a = test.input("a", f16, {batch, group, m, k}, left);
+        test.kernel.store(test.output("c", f32, {batch, group, m, n}),
+                          km::contract(f32, a, test.input("b", f16, {n, k}, right), k));
+    });
+    test.expect("c", tabulate(60, 24, [&](int row, int column) {
+                    return total(32, [&](int at) { return left[row * 32 + at] * right[column * 32 + at]; });
+                }));
+}

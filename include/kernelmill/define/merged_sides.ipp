@@ -21,8 +21,10 @@ inline std::string_view obstacle_to_merging(definition const& source, merged_sid
         is_plain =
             is_plain && ((reduced_dimensions(node) | (blocks != nullptr ? only(blocks->dimension) : 0)) & both) == 0;
     }
-    auto const is_in_lds = [&](variable_declaration const& declared) {
-        return declared.home == variable_home::lds && (set_of(declared.dimensions) & both) != 0;
+    auto const is_in_lds = [&](term_node const& node) {
+        int const index = accessed_variable(node);
+        return index >= 0 && program.variables[index].home == variable_home::lds &&
+               ((node.dimensions | set_of(program.variables[index].dimensions)) & both) != 0;
     };
     auto const is_coarse = [&](tensor_declaration const& tensor) {
         return (set_of(tensor.dimensions) & both) != 0 &&
@@ -36,7 +38,7 @@ inline std::string_view obstacle_to_merging(definition const& source, merged_sid
            : !std::has_single_bit(static_cast<unsigned>(side.count)) ? "its tile must be a power of two"
            : ranges::any_of(program.outline.products, splits_them)   ? "no contraction may have them in both operands"
            : !is_plain                                               ? "no reduction, branch or check may go along them"
-           : ranges::any_of(program.variables, is_in_lds)            ? "no LDS tile may have them"
+           : ranges::any_of(source.terms, is_in_lds)                 ? "no access to an LDS tile may have them"
            : ranges::any_of(source.tensors, is_coarse)   ? "no tensor that has them may be packed or have blocks"
            : !program.demands.contested.empty()          ? "no element that is stored may be reached from two tiles"
            : source.dimensions.size() == most_dimensions ? "the kernel has too many dimensions"
@@ -83,9 +85,10 @@ public:
         }
         program_.demands.fixed.at(side_.rows) *= side_.count;
         program_.demands.fixed.at(side_.further) = side_.count;
-        program_.demands.values = {};
-        program_.outline = outline_program(made_, program_);
+
         made_.sides.push_back(side_);
+        program_.outline = outline_program(made_, program_);
+
         made_.program = std::make_shared<tile_program const>(std::move(program_));
         return std::move(made_);
     }

@@ -37,7 +37,7 @@ public:
     program_outline outline() && {
         for (tensor_declaration const& tensor : source_.tensors) {
             found_.sized |= set_of(tensor.dimensions);
-            note_shape(tensor.dimensions);
+            note_shape(axes_of(tensor));
         }
         for (int number = 0; number < std::ssize(source_.dimensions); ++number) {
             found_.work_item = source_.dimensions[number] == work_item_name ? number : found_.work_item;
@@ -65,6 +65,17 @@ public:
     }
 
 private:
+    /// With the rows of a merged side in place of what stands for them in memory.
+    dimension_list axes_of(tensor_declaration const& tensor) const {
+        dimension_list axes = tensor.dimensions;
+        for (merged_side const side : source_.sides) {
+            for (int& axis : axes) {
+                axis = axis == side.in_tensors ? side.rows : axis;
+            }
+        }
+        return axes;
+    }
+
     void note_loops() {
         dimension_set unranged = 0;
         for_each_statement(program_.body, [&](statement const& next) {
@@ -137,7 +148,7 @@ private:
         tile_product product{which, innermost(left & ~right), innermost(right & ~left), sum.dimension};
         dimension_set const both = only(product.outer) | only(product.inner);
         if (ranges::any_of(source_.stores, [&](store_declaration const& store) {
-                auto const& axes = source_.tensors[store.tensor].dimensions;
+                dimension_list const axes = axes_of(source_.tensors[store.tensor]);
                 return (set_of(axes) & both) == both && axes.back() == product.outer;
             })) {
             std::swap(product.outer, product.inner);

@@ -6,6 +6,8 @@
 namespace kernelmill::detail {
 
 inline constexpr int most_attention_depth = 1024;
+/// Of a sequence. Sums of a few such stay within an i32.
+inline constexpr std::int64_t most_attention_tokens = std::int64_t{1} << 29U;
 
 inline std::string extents_text(bounded_vector<std::int64_t, most_axes> const& extents) {
     std::string text;
@@ -82,9 +84,13 @@ inline std::int64_t check_operands(attention_operands const& given) {
     if (std::min(q[3], width) < 1 || std::max(q[3], width) > most_attention_depth) {
         fail("attention has depths of {} and {}; each must be from 1 to {}", q[3], width, most_attention_depth);
     }
-    if (given.pages && (k[1] == 0 || k[1] * data_of(given.pages).extents[1] > most_extent)) {
-        fail("attention has {} pages of {} slots for a sequence; a page has at least 1, and a sequence at most {}",
-             data_of(given.pages).extents[1], k[1], most_extent);
+    if (given.pages && k[1] == 0) {
+        fail("attention has pages of 0 slots; a page has at least 1");
+    }
+    if (std::int64_t const keys = k[1] * (given.pages ? data_of(given.pages).extents[1] : 1);
+        std::max(keys, q[1]) > most_attention_tokens) {
+        fail("attention has room for {} queries and {} keys in a sequence; the limit is {}", q[1], keys,
+             most_attention_tokens);
     }
     return sequences;
 }
@@ -152,8 +158,7 @@ KERNELMILL_INLINE void attention_call::add_options(attention_options const& opti
         arguments_.at(count_++) = {"soft_cap", cap};
     }
     if (kind.window) {
-        // Sums with it then stay in range.
-        arguments_.at(count_++) = {"window", std::min(options.window, most_extent / 2)};
+        arguments_.at(count_++) = {"window", std::min(options.window, most_attention_tokens)};
     }
     if (kind.query_starts) {
         kind.trusts_most_queries = options.most_queries != 0;

@@ -135,7 +135,7 @@ KERNELMILL_INLINE bool can_defer_multiply(kernel_graph const& data, body_id body
             return false;
         }
     }
-    // The accumulator has its registers before the loop, and the operand is written on each trip.
+    // Its accumulator must have its registers before the loop.
     return !deferred.overwrites;
 }
 
