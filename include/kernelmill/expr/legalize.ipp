@@ -53,7 +53,8 @@ KERNELMILL_INLINE bool legalizer::admit(expr which) {
 /// Whether it is integer work of no more nodes than the budget.
 inline bool is_short_integer(expr_pool const& pool, expr root, int& budget) {
     expr_node const node = pool[root];
-    return --budget >= 0 && !is_float(node.type) &&
+    --budget;
+    return budget >= 0 && !is_float(node.type) &&
            ranges::all_of(node.operands, [&](expr next) { return is_short_integer(pool, next, budget); });
 }
 

@@ -14,7 +14,8 @@ KERNELMILL_INLINE extents_by_dimension extents_for(step const& part, extents_by_
     extents_by_dimension own{};
     ranges::transform(part.dimensions, own.begin(), [&](int number) { return whole.at(number); });
     for (merged_side const side : part.source.sides) {
-        if ((own.at(side.rows) *= side.count) > most_extent) {
+        own.at(side.rows) *= side.count;
+        if (own.at(side.rows) > most_extent) {
             fail("\"{}\" and \"{}\" make {} rows; the limit is {}", part.source.dimensions[side.further],
                  part.source.dimensions[side.rows], own.at(side.rows), most_extent);
         }

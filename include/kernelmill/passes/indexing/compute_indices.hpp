@@ -75,7 +75,7 @@ struct compute_indices : pass {
 
 private:
     template <class Kinds>
-    static void index_body(kernel_graph& data, body_id body, body_indexer indexer) {
+    static void index_body(kernel_graph& data, body_id body, body_indexer&& indexer) {
         for (op_id const which : data.bodies[body]) {
             if (is_among(Kinds{}, data.operations[which])) {
                 visit_kinds(Kinds{}, data.operations[which], [&](auto step) {
