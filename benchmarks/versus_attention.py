@@ -154,7 +154,7 @@ def main() -> None:
     options = parser.parse_args()
     draw = random.Random(options.seed)
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
-    command = [options.programs / "attention-speed"]
+    command = [options.programs.resolve() / "attention-speed"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
         contest = Contest(ours)
         prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL])
