@@ -152,6 +152,10 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
         std::ranges::count_if(after_, [](std::string_view line) { return has(line, {"s_cbranch_scc1"}); }) == 1) {
         return "in the last tiles a slot is known only at run time, so the copies to every slot are awaited";
     }
+    if (awaits_lds && has(next_instruction(), {"s_barrier"}) &&
+        has(next_with({"ds_write", "ds_store", " lds", "tensor_load", "branch", ".Lblock", line_}), {line_})) {
+        return "nothing is written to LDS before the same wait comes again";
+    }
     return "";
 }
 
