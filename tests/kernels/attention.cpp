@@ -87,6 +87,16 @@ TEST_CASE("more parts than tiles of keys are right, and give the same bits on ev
     }
 }
 
+TEST_CASE("a second call of the same shape fills its own output") {
+    for (km::device const& where : km::test::devices()) {
+        attention_case const decoding{.queries = {1, 1}, .keys = {64, 64}, .heads = 8, .kv_heads = 2};
+        attention_run first(where, decoding);
+        attention_run second(where, decoding);
+        first.check();
+        second.check();
+    }
+}
+
 TEST_CASE("latent attention has one kv head, and depths of 576 and 512") {
     check({.queries = {1}, .keys = {70}, .heads = 16, .depth = 576, .width = 512, .storage = paged});
 }

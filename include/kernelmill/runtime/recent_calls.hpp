@@ -17,7 +17,7 @@ public:
     KERNELMILL_INLINE served_code(program made, std::unique_ptr<loaded_kernel const> kernel);
 
     /// `filled` is that of another call of the same shape.
-    KERNELMILL_INLINE void refill(call const& values, extents_by_dimension const& extents, launch_site const& site,
+    KERNELMILL_INLINE void refill(step_plan const& plan, bound_call const& bound, launch_site const& site,
                                   launch& filled) const;
 
     program code;

@@ -1,3 +1,4 @@
+#include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/runtime/recent_calls.hpp>
 #include <kernelmill/support/ranges.hpp>
 
@@ -24,10 +25,13 @@ KERNELMILL_INLINE served_code::served_code(program made, std::unique_ptr<loaded_
     }
 }
 
-KERNELMILL_INLINE void served_code::refill(call const& values, extents_by_dimension const& extents,
-                                           launch_site const& site, launch& filled) const {
+KERNELMILL_INLINE void served_code::refill(step_plan const& plan, bound_call const& bound, launch_site const& site,
+                                           launch& filled) const {
+    call const values = bound.values();
     if (computes_from_values_) {
-        fill_launch(data_of(code), values, extents, site, filled);
+        // The step's extents and strides are not the call's where it merges dimensions.
+        step_call const own(plan.steps[0], values, bound.extents(), {plan, bound.extents()}, 0);
+        fill_launch(data_of(code), own.values(), own.extents(), site, filled);
         return;
     }
     for (auto const& [is_address, number, offset, size] : plain_) {
@@ -99,7 +103,7 @@ KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call c
                 own.begin_work();
             }
             bound.check_outputs_apart(known.plan->must_differ);
-            known.served->refill(bound.values(), bound.extents(), known.place.site, known.filled);
+            known.served->refill(*known.plan, bound, known.place.site, known.filled);
             known.place.clear(owner, where.queue);
             known.served->loaded->start(known.filled, where.queue);
             return true;
