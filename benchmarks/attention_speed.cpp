@@ -1,5 +1,6 @@
 // Times km::attention in bf16 with a cold cache, and checks samples of its result. It reads one case from each line of
 // its input, and answers with the median milliseconds, so that a script can have it take turns with a peer.
+#include "../examples/attention_variants.hpp"
 #include "cold_bench.hpp"
 
 #include <kernelmill/kernelmill.hpp>
@@ -9,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <fstream>
 #include <iostream>
 #include <numeric>
 
@@ -26,7 +28,22 @@ struct attention_case {
     /// Its slots, which divide the keys; 0 for no pages.
     std::int64_t page = 0;
     km::attention_options options;
+    /// The keys of a prefix, or of each document.
+    std::int32_t span = 0;
+    /// A file for q, k, v and the result, one after another.
+    std::string dump;
 };
+
+float slope_of(std::int64_t head) { return std::exp2(-0.25F * static_cast<float>(head + 1)); }
+
+bool is_seen(attention_case const& asked, std::int64_t own, std::int64_t key) {
+    km::attention_options const& options = asked.options;
+    bool const in_reach =
+        (!options.causal && options.window == 0) || (key <= own && (options.window == 0 || own - options.window < key));
+    return in_reach &&
+           (options.mask == variants::prefix ? key <= own || key < asked.span
+                                             : options.mask == nullptr || key / asked.span == own / asked.span);
+}
 
 attention_case read_case(std::string const& line) {
     attention_case read;
@@ -45,6 +62,12 @@ attention_case read_case(std::string const& line) {
     words.add_option("--stages", stages);
     words.add_option("--split", split);
     words.add_option("--persistent", persistent, "1 for off, 2 for on");
+    words.add_flag_callback("--alibi", [&] { read.options.score = variants::alibi; });
+    words.add_option("--prefix", read.span)->each([&](std::string const&) { read.options.mask = variants::prefix; });
+    words.add_option("--documents", read.span)->each([&](std::string const&) {
+        read.options.mask = variants::documents;
+    });
+    words.add_option("--dump", read.dump);
     words.parse(line);
     std::tie(read.batch, read.heads, read.kv_heads, read.queries, read.keys, read.depth) = std::tuple_cat(shape);
     km::schedule wanted = km::schedule{}.options({.persistent = static_cast<km::persistence>(persistent)});
@@ -59,7 +82,7 @@ attention_case read_case(std::string const& line) {
 class attention_bench {
 public:
     double milliseconds(attention_case const& asked) {
-        auto const& [batch, heads, kv_heads, queries, keys, depth, page, options] = asked;
+        auto const& [batch, heads, kv_heads, queries, keys, depth, page, options, span, dump] = asked;
         auto const q = queries_.on_device(batch * queries * heads * depth);
         auto const k = keys_.on_device(batch * keys * kv_heads * depth);
         auto const v = values_.on_device(batch * keys * kv_heads * depth);
@@ -78,7 +101,33 @@ public:
             operands.pages = km::view(pages, {batch, keys / page});
             operands.key_lengths = km::view(lengths, {batch});
         }
+        std::vector<float> slopes(heads);
+        std::ranges::generate(slopes, [head = 0]() mutable { return slope_of(head++); });
+        std::vector<std::int32_t> marks(keys, span);
+        if (options.mask == variants::documents) {
+            std::ranges::generate(marks, [key = 0, length = asked.span]() mutable { return key++ / length; });
+        }
+        auto const slope_buffer = device_.upload(slopes);
+        auto const mark_buffer = device_.upload(marks);
+        if (options.score != nullptr) {
+            operands.extra.emplace_back("slopes", km::view(slope_buffer, {heads}));
+        }
+        if (options.mask != nullptr) {
+            operands.extra.push_back(options.mask == variants::prefix
+                                         ? km::argument("prefixes", km::view(mark_buffer, {batch}, {0}))
+                                         : km::argument("documents", km::view(mark_buffer, {batch, keys}, {0, 1})));
+        }
         km::attention(device_, operands, options);
+        if (!dump.empty()) {
+            std::ofstream file(dump, std::ios::binary);
+            auto const write = [&](auto const& all) {
+                file.write(reinterpret_cast<char const*>(all.data()), std::span(all).size_bytes());
+            };
+            for (auto const* input : {&q, &k, &v}) {
+                write(device_.download(*input));
+            }
+            write(device_.download(out));
+        }
         for (std::int64_t sample = 1; sample <= 3; ++sample) {
             std::int64_t const place = (sample * 2'654'435'761) % static_cast<std::int64_t>(out.size());
             double const expected = on_host(asked, table, place);
@@ -96,13 +145,16 @@ private:
     static constexpr km::element_type type = km::element_type::bf16;
 
     double on_host(attention_case const& asked, std::vector<std::int32_t> const& table, std::int64_t place) const {
-        auto const& [batch, heads, kv_heads, queries, keys, depth, page, options] = asked;
+        auto const& [batch, heads, kv_heads, queries, keys, depth, page, options, span, dump] = asked;
         std::int64_t const row = place / depth;
         std::int64_t const own = row / heads % queries + keys - queries;
-        std::int64_t const first = options.window != 0 ? std::max<std::int64_t>(0, own - options.window + 1) : 0;
+
         double weights = 0;
         double mixed = 0;
-        for (std::int64_t key = first; key < (options.causal || options.window != 0 ? own + 1 : keys); ++key) {
+        for (std::int64_t key = 0; key < keys; ++key) {
+            if (!is_seen(asked, own, key)) {
+                continue;
+            }
             std::int64_t token = row / heads / queries * keys + key;
             token = page != 0 ? table[token / page] * page + token % page : token;
             std::int64_t const start = (token * kv_heads + row % heads / (heads / kv_heads)) * depth;
@@ -111,6 +163,7 @@ private:
                 score += queries_[row * depth + at] * keys_[start + at];
             }
             score /= std::sqrt(static_cast<double>(depth));
+            score += options.score != nullptr ? slope_of(row % heads) * static_cast<double>(key - own) : 0;
             double const weight =
                 std::exp(options.soft_cap != 0 ? options.soft_cap * std::tanh(score / options.soft_cap) : score);
             weights += weight;

@@ -1,9 +1,13 @@
-// The timing model's figures for kernelmill's GEMM, and for AITER's hand-written kernels. See docs/timing.md.
+// The timing model's figures for kernelmill's GEMM and attention, and for AITER's hand-written kernels. See
+// docs/timing.md.
 #include "aiter_kernels.hpp"
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/emulator/timing.hpp>
+#include <kernelmill/generate/generate_program.hpp>
+#include <kernelmill/kernels/attention/definition.hpp>
+#include <kernelmill/kernels/attention/schedule.hpp>
 #include <kernelmill/toolchain/assemble.hpp>
 
 #include <CLI/CLI.hpp>
@@ -21,6 +25,7 @@ struct settings {
     std::string d_type = "bf16";
     std::string transposes = "TN";
     std::string schedule;
+    std::string attention;
     km::scale_mode scales = km::scale_mode::none;
     std::uint32_t size = 8192;
     std::string timeline;
@@ -68,6 +73,21 @@ km::element_type type_named(std::string const& name) {
     return static_cast<km::element_type>(found - std::begin(km::detail::all_elements));
 }
 
+emulator::modelled_timing model_plan(emulator::memory& memory, km::detail::launch_plan const& plan) {
+    km::detail::launch const& filled = plan.launches.front();
+    emulator::code_object const object(memory, km::detail::assemble(plan.code.text(), name_of(plan.code.target())));
+    return model_timing(object, plan.code.symbol(),
+                        {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
+                        std::span(filled.arguments).first(filled.argument_bytes));
+}
+
+std::string attention_pace(emulator::modelled_timing const& timing, std::string_view processor) {
+    return timing.loop && processor != "gfx90a"
+               ? fmt::format(", {:.0f} modelled cycles for 256 queries and 64 keys",
+                             aiter_kernels::cycles_per_attention_tile(*timing.loop, processor))
+               : "";
+}
+
 void model_ours(settings const& asked) {
     km::target const gpu = km::parse_target(asked.target);
     km::gemm_problem const problem{.m = asked.size,
@@ -87,14 +107,28 @@ void model_ours(settings const& asked) {
     auto const plan = km::detail::plan_gemm(
         gpu, problem, {.a = zeros(), .b = zeros(), .d = zeros(), .scale_a = scales(), .scale_b = scales()},
         km::detail::parse_gemm_schedule(asked.schedule));
-    km::detail::launch const& filled = plan.launches.front();
-    emulator::code_object const object(memory, km::detail::assemble(plan.code.text(), name_of(gpu)));
     print(fmt::format("kernelmill, {} {} {}, {}", name_of(gpu), asked.type, asked.transposes,
                       km::detail::gemm_schedule_text(plan.code.schedule())),
-          model_timing(object, plan.code.symbol(),
-                       {{filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes},
-                       std::span(filled.arguments).first(filled.argument_bytes)),
-          asked);
+          model_plan(memory, plan), asked);
+}
+
+void model_our_attention(settings const& asked) {
+    km::target const gpu = km::parse_target(asked.target);
+    int const heads = 32;
+    int const depth = 128;
+    emulator::memory memory;
+    auto const zeros = [&] { // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        return km::view(reinterpret_cast<km::bf16*>(memory.allocate(sizeof(km::bf16) * asked.size * heads * depth)),
+                        {1, asked.size, heads, depth});
+    };
+    km::detail::attention_call call({zeros(), zeros(), zeros(), zeros()}, {.causal = asked.attention == "causal"});
+    km::schedule const wanted = attention_schedule(km::detail::describe(gpu), call.kind, call.shape, {});
+    auto const plan = km::detail::plan_launch(km::detail::definition_of(define_attention(call.kind).kernel),
+                                              km::detail::generate_program<>, gpu, wanted, call.arguments());
+    emulator::modelled_timing const timing = model_plan(memory, plan);
+    print(fmt::format("kernelmill, {} bf16 {} attention of depth 128{}", asked.target, asked.attention,
+                      attention_pace(timing, asked.target)),
+          timing, asked);
 }
 
 void model_aiter(settings const& asked) {
@@ -109,12 +143,10 @@ void model_aiter(settings const& asked) {
               model_gemm(asked.aiter, block_scaled_file(processor, 128), asked.size), asked);
         for (bool const causal : {false, true}) {
             emulator::modelled_timing const timing = model_attention(asked.aiter, processor, causal, asked.size);
-            std::string const pace = timing.loop ? fmt::format(", {:.0f} modelled cycles for 256 queries and 64 keys",
-                                                               cycles_per_attention_tile(*timing.loop, processor))
-                                                 : "";
-            print(
-                fmt::format("AITER, {} bf16 {} attention of depth 128{}", processor, causal ? "causal" : "full", pace),
-                timing, asked);
+
+            print(fmt::format("AITER, {} bf16 {} attention of depth 128{}", processor, causal ? "causal" : "full",
+                              attention_pace(timing, processor)),
+                  timing, asked);
         }
     }
 }
@@ -127,6 +159,9 @@ int main(int count, char** arguments) try {
     app.add_option("--aiter", asked.aiter, "A checkout of ROCm/aiter: model its GEMMs and its attention")
         ->check(CLI::ExistingDirectory);
     app.add_option("--target", asked.target, "Model kernelmill's GEMM for gfx90a, gfx942 or gfx950");
+    app.add_option("--attention", asked.attention, "Model its attention instead")
+        ->check(CLI::IsMember({"full", "causal"}))
+        ->needs("--target");
     app.add_option("--type", asked.type, "Of A and B")->capture_default_str();
     app.add_option("--d-type", asked.d_type, "Of D")->capture_default_str();
     app.add_option("--transposes", asked.transposes)
@@ -136,7 +171,8 @@ int main(int count, char** arguments) try {
     std::map<std::string, km::scale_mode> const modes{{"none", km::scale_mode::none},
                                                       {"blocks", km::scale_mode::block_32},
                                                       {"swizzled", km::scale_mode::block_32_swizzled}};
-    app.add_option("--scales", asked.scales, "Of blocks of 32 along k")->transform(CLI::CheckedTransformer(modes));
+    app.add_option("--scales", asked.scales, "Of blocks of 32 along k")
+        ->transform(CLI::CheckedTransformer(modes).description("none, blocks or swizzled"));
     app.add_option("--size", asked.size, "m, n and k, or the tokens of attention")
         ->check(CLI::Range(256, 32768))
         ->capture_default_str();
@@ -149,7 +185,7 @@ int main(int count, char** arguments) try {
         model_aiter(asked);
     }
     if (!asked.target.empty()) {
-        model_ours(asked);
+        asked.attention.empty() ? model_ours(asked) : model_our_attention(asked);
     }
 } catch (std::exception const& problem) {
     fmt::print(stderr, "modelled-loops: {}\n", problem.what());

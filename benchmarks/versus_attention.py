@@ -5,9 +5,11 @@ The two take turns on each shape, in bf16 with a cold cache. Each peer has its t
 
 import argparse
 import functools
+import math
 import random
 import statistics
 import subprocess
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +18,12 @@ import model_shapes
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
-from versus_vendors import cold_milliseconds
+from versus_vendors import cold_milliseconds, plot
 
 WINDOW = 1024
 SOFT_CAP = 50
+PREFIX = 2000
+DOCUMENT = 3000
 
 
 class Shape(NamedTuple):
@@ -57,6 +61,7 @@ DECODING = [
     Shape(8, 64, 8, 1, 8192, 64),
     Shape(1, 32, 8, 1, 2048, 128),
 ]
+ERRORS = [Shape(1, 8, 2, 4096, 4096, 128), Shape(1, 8, 2, 4096, 4096, 64, True), Shape(8, 32, 8, 1, 4096, 128)]
 
 
 def drawn(draw: random.Random, decodes: bool) -> Shape:
@@ -78,17 +83,15 @@ class Contest:
         self.ours = ours
         self.filler = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
 
-    def milliseconds(self, lines: list[str], peer: Callable[[], object]) -> list[float]:
-        """Ours for each line, and then the peer's."""
+    def time_ours(self, line: str) -> float:
         assert self.ours.stdin is not None
         assert self.ours.stdout is not None
-        rounds = []
-        for _ in range(3):
-            times = []
-            for line in lines:
-                print(line, file=self.ours.stdin, flush=True)
-                times.append(float(self.ours.stdout.readline()))
-            rounds.append([*times, cold_milliseconds(peer, self.filler)])
+        print(line, file=self.ours.stdin, flush=True)
+        return float(self.ours.stdout.readline())
+
+    def milliseconds(self, lines: list[str], peer: Callable[[], object]) -> list[float]:
+        """Ours for each line, and then the peer's."""
+        rounds = [[*map(self.time_ours, lines), cold_milliseconds(peer, self.filler)] for _ in range(3)]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
     def against_cudnn(self, shape: Shape, extras: list[str]) -> list[float]:
@@ -110,7 +113,7 @@ def print_heading(*names: str) -> None:
     print_row(*["---"] * len(names))
 
 
-def prefill(contest: Contest, shapes: list[Shape]) -> None:
+def prefill(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
     print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", "cuDNN", "Ratio")
     ratios = []
     for shape in shapes:
@@ -119,9 +122,10 @@ def prefill(contest: Contest, shapes: list[Shape]) -> None:
         ratios.append(theirs / ours)
         print_row(shape.label(), round(work / ours), round(work / theirs), ratios[-1])
     print_row("Geometric mean", "", "", statistics.geometric_mean(ratios))
+    return {shape._replace(model="").label(): ratio for shape, ratio in zip(shapes, ratios, strict=True)}
 
 
-def decoding(contest: Contest, shapes: list[Shape]) -> None:
+def decoding(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
     print_heading("Decoding", "cuDNN, µs", "Ratio", "From pages of 16")
     ratios = []
     for shape in shapes:
@@ -129,6 +133,9 @@ def decoding(contest: Contest, shapes: list[Shape]) -> None:
         ratios.append((theirs / whole, theirs / paged))
         print_row(shape.label(), f"{1000 * theirs:.1f}", *ratios[-1])
     print_row("Geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)))
+    return {
+        f"{shape._replace(model='').label()}, decoding": ratio[1] for shape, ratio in zip(shapes, ratios, strict=True)
+    }
 
 
 def window(contest: Contest) -> None:
@@ -147,19 +154,63 @@ def window(contest: Contest) -> None:
         print_row(f"Soft cap of {cap}" if cap else "Plain", round(work / ours), round(work / theirs), theirs / ours)
 
 
+def variants(contest: Contest) -> None:
+    """A tile is 128 queries by 128 keys, and is visited if any of its queries sees any of its keys."""
+    shape = Shape(2, 32, 8, 8192, 8192, 128)
+    print_heading(shape.label(), "Tiles visited", "ms", "Rate beside the causal one's")
+    i, j = torch.arange(shape.queries, device="cuda")[:, None], torch.arange(shape.keys, device="cuda")
+    masks = {
+        "--causal": j <= i,
+        "--causal --alibi": j <= i,
+        f"--prefix {PREFIX}": (j <= i) | (j < PREFIX),
+        f"--causal --documents {DOCUMENT}": (j <= i) & (i // DOCUMENT == j // DOCUMENT),
+    }
+    rounds = [[contest.time_ours(f"{shape.line()} {words}") for words in masks] for _ in range(3)]
+    rates = []
+    for (words, mask), times in zip(masks.items(), zip(*rounds, strict=True), strict=True):
+        visited = int(mask.view(-1, 128, shape.keys // 128, 128).any(3).any(1).sum())
+        rates.append(visited / statistics.median(times))
+        print_row(f"`{words}`", visited, statistics.median(times), rates[-1] / rates[0])
+
+
+def errors(contest: Contest) -> None:
+    print_heading("Error against f64, as a share of cuDNN's", "Root mean square", "Greatest")
+    attend = torch.nn.functional.scaled_dot_product_attention
+    for shape in ERRORS:
+        with tempfile.NamedTemporaryFile() as file:
+            contest.time_ours(f"{shape.line()} --dump {file.name}")
+            numbers = torch.frombuffer(bytearray(file.read()), dtype=torch.bfloat16).cuda()
+        by_query, by_key = (shape.queries, shape.heads), (shape.keys, shape.kv_heads)
+        sizes = [(shape.batch, *size, shape.depth) for size in (by_query, by_key, by_key, by_query)]
+        parts = numbers.split([math.prod(size) for size in sizes])
+        *inputs, ours = (part.view(size).transpose(1, 2).contiguous() for part, size in zip(parts, sizes, strict=True))
+        exact = attend(*(part.double() for part in inputs), is_causal=shape.causal, enable_gqa=True)
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            theirs = attend(*inputs, is_causal=shape.causal, enable_gqa=True)
+        print_row(
+            shape.label() + ", decoding" * (shape.queries == 1),
+            *(float((ours - exact).norm(p) / (theirs - exact).norm(p)) for p in (2, math.inf)),
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds attention-speed")
     parser.add_argument("--seed", type=int, default=1, help="of the shapes that are drawn from public models")
+    parser.add_argument("--plot", type=Path, help="an SVG file to write")
     options = parser.parse_args()
     draw = random.Random(options.seed)
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     command = [options.programs.resolve() / "attention-speed"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
         contest = Contest(ours)
-        prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL])
-        decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
+        ratios = prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL])
+        ratios |= decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
         window(contest)
+        variants(contest)
+        errors(contest)
+    if options.plot:
+        options.plot.write_text(plot(ratios, "cuDNN"))
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def print_table(layers: dict[str, str], speeds: Ratios, columns: dict[str, Ratio
         print("|", " | ".join(row), "|")
 
 
-def plot(ratios: Ratios) -> str:
+def plot(ratios: Ratios, peer: str) -> str:
     """A bar for each shape, from the line where both are equal."""
     left, unit, pitch = 420, 800, 16
     height = pitch * len(ratios) + 50
@@ -91,7 +91,7 @@ def plot(ratios: Ratios) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="800" height="{height}"',
         'font-family="sans-serif" font-size="11">',
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="14" text-anchor="middle">bf16, default schedule: speed as a share of cuBLAS\'s</text>',
+        f'<text x="{left}" y="14" text-anchor="middle">bf16, default schedule: speed as a share of {peer}\'s</text>',
     ]
     for percent in range(70, 150, 10):
         x = left + unit * (percent - 100) // 100
@@ -100,7 +100,7 @@ def plot(ratios: Ratios) -> str:
     for row, (shape, ratio) in enumerate(sorted(ratios.items(), key=lambda item: -item[1])):
         y, length = 25 + pitch * row, unit * (ratio - 1)
         colour = "#2a6fb0" if ratio >= 1 else "#c8642a"
-        parts.append(f'<text x="130" y="{y + 10}" text-anchor="end">{shape}</text>')
+        parts.append(f'<text x="175" y="{y + 10}" text-anchor="end">{shape}</text>')
         parts.append(f'<path d="M{left} {y}h{length:.0f}v12H{left}z" fill="{colour}"/>')
     return "\n".join([*parts, "</svg>\n"])
 
@@ -123,7 +123,7 @@ def main() -> None:
     columns["fp8"] = against_cublas(options.programs, shapes, "fp8", "TN")[0]
     print_table(layers, speeds, columns | against_pytorch(options.programs, shapes))
     if options.plot:
-        options.plot.write_text(plot(ratios))
+        options.plot.write_text(plot(ratios, "cuBLAS"))
 
 
 if __name__ == "__main__":

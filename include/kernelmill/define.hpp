@@ -1,10 +1,10 @@
 // All that it takes to write a kernel and its schedule, and nothing that generates or runs it.
 #pragma once
 
-#include <kernelmill/define/dynamic.hpp>
-#include <kernelmill/define/functions.hpp>
-#include <kernelmill/define/kernel.hpp>
-#include <kernelmill/define/quantize.hpp>
-#include <kernelmill/define/reductions.hpp>
+#include <kernelmill/define/building/dynamic.hpp>
 #include <kernelmill/define/schedule.hpp>
-#include <kernelmill/define/statements.hpp>
+#include <kernelmill/define/typed/functions.hpp>
+#include <kernelmill/define/typed/kernel.hpp>
+#include <kernelmill/define/typed/quantize.hpp>
+#include <kernelmill/define/typed/reductions.hpp>
+#include <kernelmill/define/typed/statements.hpp>

@@ -4,7 +4,7 @@
 #include "samples.hpp"
 #include "tools.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/generate/generate_program.hpp>
 
 #include <algorithm>

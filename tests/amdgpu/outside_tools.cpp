@@ -3,6 +3,7 @@
 #include "random_flow.hpp"
 #include "rules.hpp"
 #include "samples.hpp"
+#include "tiles/attention_trial.hpp"
 #include "tools.hpp"
 
 #include <optional>
@@ -67,6 +68,16 @@ TEST_CASE("LLVM would add no wait and no wait state") {
         program const code = sample.generate();
         tool_result const verdict = recheck(code, code.text());
         CHECK_MESSAGE(verdict.succeeded, sample.name(), ": ", verdict.output);
+    }
+
+    for (target const gpu : {target::gfx90a, target::gfx942, target::gfx950, target::gfx1201, target::gfx1250}) {
+        schedule const tall = schedule{}
+                                  .tile(dimension_value{"query", 256}, dimension_value{"key", 64})
+                                  .waves(dimension_value{"query", 8});
+        program const code =
+            attention_trial(attention_form::full, {.queries = 256, .keys = 512}).program_for(gpu, tall);
+        tool_result const verdict = recheck(code, code.text());
+        CHECK_MESSAGE(verdict.succeeded, "attention on ", name_of(gpu), ": ", verdict.output);
     }
 
     // The tool does notice.

@@ -3,7 +3,7 @@
 #include "devices.hpp"
 #include "hand_kernel.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/generate/generate_program.hpp>
 
 #include <random>

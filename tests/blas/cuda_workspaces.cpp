@@ -8,6 +8,7 @@
 
 namespace km = kernelmill;
 using km::test::call_driver;
+using km::test::graph_instance;
 
 namespace {
 
@@ -81,28 +82,6 @@ struct shared_sum {
     km::client::trial data;
     km::gemm_operands operands;
     km::schedule wanted;
-};
-
-/// Only the instance is kept, as PyTorch does.
-class graph_instance {
-public:
-    graph_instance(CUstream_st* stream, auto const& work) {
-        int const global_mode = 0;
-        void* graph = nullptr;
-        call_driver("cuStreamBeginCapture_v2", stream, global_mode);
-        work();
-        call_driver("cuStreamEndCapture", stream, &graph);
-        call_driver("cuGraphInstantiateWithFlags", &handle_, graph, 0ULL);
-        call_driver("cuGraphDestroy", graph);
-    }
-    graph_instance(graph_instance const&) = delete;
-    graph_instance& operator=(graph_instance const&) = delete;
-    ~graph_instance() { call_driver("cuGraphExecDestroy", handle_); }
-
-    void launch(CUstream_st* stream) const { call_driver("cuGraphLaunch", handle_, stream); }
-
-private:
-    void* handle_ = nullptr;
 };
 
 void make_wait(CUstream_st* waiter, CUstream_st* awaited) {

@@ -4,7 +4,7 @@
 
 #include <kernelmill/blas/gemm_case_text.hpp>
 #include <kernelmill/blas/tuner.hpp>
-#include <kernelmill/blas/tuning_file.hpp>
+#include <kernelmill/tuning/tuning_file.hpp>
 
 #include <algorithm>
 
@@ -79,8 +79,8 @@ km::schedule schedule_for(km::device const& device, km::gemm_problem const& prob
 }
 
 void add_entry(scratch const& place, int m) {
-    km::detail::add_to_tuning_file(place.path("tuning"), "GPU",
-                                   {parse_gemm_case(fmt::format("{}x8x8 NN a=f16 b=f16 d=f16", m)), "stages=2"}, "");
+    km::detail::add_to_tuning_file(place.path("tuning"), "GPU", km::detail::spell_gemm_case,
+                                   {fmt::format("{}x8x8 NN a=f16 b=f16 d=f16", m), "stages=2"}, "");
 }
 
 } // namespace
@@ -133,7 +133,8 @@ TEST_CASE_FIXTURE(scratch, "a tuning file may be edited; other devices' lines an
         "\xEF\xBB\xBF# ours\r\nkernelmill-tuning 1\r\n\r\nOther GPU | a later library's words | split=9\r\n";
     write("tuning",
           kept + " gpu\t|  8X8X8\tnn d=F16 b=f16 a=f16 | stages=5\r\nGPU | 9x8x8 NN a=f16 b=f16 d=f16 | stages=3");
-    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").read.at(0).best == "stages=5");
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU", km::detail::spell_gemm_case).read.at(0).best ==
+          "stages=5");
     add_entry(*this, 8);
     CHECK(read("tuning") ==
           kept + "GPU | 9x8x8 NN a=f16 b=f16 d=f16 | stages=3\nGPU | 8x8x8 NN a=f16 b=f16 d=f16 | stages=2 | \n");
@@ -156,9 +157,10 @@ TEST_CASE_FIXTURE(scratch, "spaces in a tuning file do not matter") {
           "Big  GPU2 | 8 x 8 x 8  NN a = f16 b= f16 d =f16 | stages = 3",
           "Big\xC2\xA0GPU 2\xC2\xA0|\xC2\xA0 8x8x8\xC2\xA0NN a=f16 b=f16 d=f16 | stages=3\xC2\xA0"}) {
         write("tuning", std::string("kernelmill-tuning\t 1\r") + line);
-        auto const entries = km::detail::read_tuning_file(path("tuning"), "Big GPU 2").read;
+        auto const entries =
+            km::detail::read_tuning_file(path("tuning"), "Big GPU 2", km::detail::spell_gemm_case).read;
         REQUIRE(entries.size() == 1);
-        CHECK(km::detail::gemm_case_text(entries[0].which) == "8x8x8 NN a=f16 b=f16 d=f16");
+        CHECK(entries[0].problem == "8x8x8 NN a=f16 b=f16 d=f16");
         CHECK(parse_gemm_schedule(entries[0].best).stages() == 3);
     }
 }
@@ -257,7 +259,7 @@ TEST_CASE_FIXTURE(scratch, "a process that is killed while it writes a tuning fi
     }
     write("tuning.of_users.part", "kept");
     add_entry(*this, 3);
-    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").read.size() == 2);
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU", km::detail::spell_gemm_case).read.size() == 2);
     CHECK(read("tuning.of_users.part") == "kept");
     CHECK(std::ranges::distance(std::filesystem::directory_iterator(path(""))) == 2);
 }
@@ -275,5 +277,5 @@ TEST_CASE_FIXTURE(scratch, "processes that add to one tuning file at once keep e
     for (pid_t const writer : writers) {
         CHECK(km::test::status_of_process(writer) == 0);
     }
-    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU").read.size() == 40);
+    CHECK(km::detail::read_tuning_file(path("tuning"), "GPU", km::detail::spell_gemm_case).read.size() == 40);
 }

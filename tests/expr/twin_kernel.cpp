@@ -1,6 +1,6 @@
 #include "twin_kernel.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/generate/generate.hpp>
 #include <kernelmill/runtime/compile.hpp>
 

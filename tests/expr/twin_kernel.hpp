@@ -3,7 +3,7 @@
 
 #include "samples.hpp"
 
-#include <kernelmill/define/dynamic.hpp>
+#include <kernelmill/define/building/dynamic.hpp>
 #include <kernelmill/runtime/device.hpp>
 
 #include <string>

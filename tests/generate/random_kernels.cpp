@@ -39,17 +39,23 @@ bool blames_schedule(std::string_view why) {
 
 enum class outcome : std::uint8_t { ran, refused, too_slow };
 
-/// `is_too_slow` may decline the prepared code before it runs.
-outcome run_case(km::device const& device, std::uint32_t seed, km::test::drawn_kernel const& kernel,
-                 std::function<bool(km::program const&)> const& is_too_slow = {}) {
+/// `draw` gives the same kernel each time, on new buffers. `is_too_slow` may decline the prepared code before it runs.
+outcome run_case(km::device const& device, std::uint32_t seed, auto const& draw, auto const& is_too_slow) {
+    auto const kernel = draw();
     INFO(device.name(), ", seed ", seed, ": ", kernel.description, "; ", text_of(kernel.wanted));
     try {
         auto const generator = seed % 11 == 0 ? generate_for_any_call : km::detail::generate_program<>;
         km::executable const run(km::detail::definition_of(kernel.definition), generator, device, kernel.wanted);
-        if (is_too_slow && is_too_slow(run.prepare(kernel.arguments))) {
+        if (is_too_slow(kernel, run.prepare(kernel.arguments))) {
             return outcome::too_slow;
         }
         run(kernel.arguments);
+        // A call of a known shape takes a shorter way.
+        if (seed % 13 == 0) {
+            auto const again = draw();
+            run(again.arguments);
+            CHECK(again.difference() == "");
+        }
     } catch (km::error const& refused) {
         std::string const why = refused.what();
         bool const is_internal = dynamic_cast<km::detail::internal_error const*>(&refused) != nullptr;
@@ -94,7 +100,9 @@ void generate_steps(km::detail::definition const& source, km::target gpu, std::v
 
 TEST_CASE("random kernels match the host") {
     run_cases([](km::device const& device, std::uint32_t seed) {
-        return run_case(device, seed, km::test::random_kernel(device, seed));
+        return run_case(
+            device, seed, [&] { return km::test::random_kernel(device, seed); },
+            [](auto const&, km::program const&) { return false; });
     });
 }
 
@@ -104,9 +112,11 @@ TEST_CASE("random kernels of whole numbers equal the host") {
         int const most_tiles = !device.name().starts_with("emulator") ? 100'000 : seed % 10 == 0 ? 160 : 40;
         outcome result = outcome::too_slow;
         for (std::int64_t room = 40'000; result == outcome::too_slow; room /= 4) {
-            km::test::exact_kernel const kernel(device, seed, room);
-            result = run_case(device, seed, kernel,
-                              [&](km::program const& code) { return room > 5 && kernel.tiles_in(code) > most_tiles; });
+            result = run_case(
+                device, seed, [&] { return km::test::exact_kernel(device, seed, room); },
+                [&](km::test::exact_kernel const& kernel, km::program const& code) {
+                    return room > 5 && kernel.tiles_in(code) > most_tiles;
+                });
         }
         return result;
     });

@@ -113,3 +113,13 @@ TEST_CASE("an add, an RMS norm and a quantisation by row are one kernel") {
         }
     }
 }
+
+TEST_CASE("a norm on sm_90 loads its gains after its reduction, and so needs no registers for them") {
+    trial test;
+    auto const row = test.dim("row", 4096), column = test.dim("column", 4097);
+    auto const x = test.unfilled("x", f32, {row, column});
+    test.kernel.store(test.unfilled("y", f32, {row, column}),
+                      x * km::rsqrt(km::sum(x * x, column)) * test.unfilled("gain", f32, {column}));
+    std::string const text = test.text_for(km::target::sm_90);
+    CHECK(text.rfind("ld.global") > text.rfind("bar.sync"));
+}

@@ -1,5 +1,6 @@
 // km::attention against f64: the cases that other kernels have got wrong, random ones, and its refusals.
 #include "attention_case.hpp"
+#include "cuda_calls.hpp"
 #include "refused.hpp"
 
 namespace km = kernelmill;
@@ -46,6 +47,7 @@ attention_case random_case(unsigned seed) {
     drawn.options.scale = below(5) == 0 ? std::optional{0.1 * (below(4) - 1)} : std::nullopt;
     drawn.options.most_queries = below(2) == 0 ? std::ranges::max(drawn.queries) : 0;
     drawn.options.schedule = below(4) == 0 ? km::schedule{}.split(1 + below(5)) : km::schedule{};
+    drawn.variant = static_cast<km::test::variant_kind>(below(2) == 0 ? 0 : 1 + below(4));
     return drawn;
 }
 
@@ -97,6 +99,10 @@ TEST_CASE("a second call of the same shape fills its own output") {
     }
 }
 
+TEST_CASE("a long prefill of depth 128 runs through the steady loop") {
+    check({.queries = {256}, .keys = {900}, .heads = 1, .depth = 128, .width = 128, .options = {.causal = true}});
+}
+
 TEST_CASE("latent attention has one kv head, and depths of 576 and 512") {
     check({.queries = {1}, .keys = {70}, .heads = 16, .depth = 576, .width = 512, .storage = paged});
 }
@@ -117,14 +123,90 @@ TEST_CASE("a page or a length that is out of range reads nothing outside a view"
     }
 }
 
+TEST_CASE("two sequences share a page that lies past 4 GiB") {
+    int const slots = 16;
+    int const depth = 64;
+    std::int64_t const pitch = (std::int64_t{1} << 30U) + 4096;
+    for (km::device const& where : km::test::devices()) {
+        // With keys of zero, a result is the mean of its values. Those of each page are its number, plus 1.
+        auto values = where.allocate<km::bf16>(2 * pitch + slots * depth);
+        for (int page = 0; page < 3; ++page) {
+            where.write(values, page * pitch, std::vector(slots * depth, km::bf16{page + 1.0}));
+        }
+        auto const zeros = where.upload(std::vector(3 * slots * depth, km::bf16{0.0}));
+        auto const pages = where.upload(std::vector<std::int32_t>{2, 0, -1, 1, 2, -1});
+        auto const counts = where.upload(std::vector<std::int32_t>{2 * slots, 2 * slots});
+        auto out = where.upload(std::vector(2 * depth, NAN));
+        km::attention(where, {.q = km::view(zeros, {2, 1, 1, depth}),
+                              .k = km::view(zeros, {3, slots, 1, depth}),
+                              .v = km::view(values, {3, slots, 1, depth}, {pitch, depth, depth, 1}),
+                              .out = km::view(out, {2, 1, 1, depth}),
+                              .key_lengths = km::view(counts, {2}),
+                              .pages = km::view(pages, {2, 3})});
+        std::vector expected(depth, 2.0F);
+        expected.resize(2 * depth, 2.5F);
+        CHECK(where.download(out) == expected);
+    }
+}
+
+TEST_CASE("a captured attention is replayed with other lengths") {
+    using km::test::call_driver;
+    std::optional<km::device> const where = km::test::first_cuda_device();
+    if (!where) {
+        return;
+    }
+    void* context = nullptr;
+    CUstream_st* stream = nullptr;
+    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+    call_driver("cuCtxPushCurrent_v2", context);
+    call_driver("cuStreamCreate", &stream, 0U);
+    for (auto const variant : {km::test::variant_kind::none, km::test::variant_kind::bands}) {
+        attention_run run(*where, {.queries = {70, 1},
+                                   .keys = {900, 2000},
+                                   .ragged = true,
+                                   .storage = paged,
+                                   .variant = variant,
+                                   .options = {.causal = true, .stream = stream}});
+        auto counts = where->allocate<std::int32_t>(2);
+        run.operands.key_lengths = km::view(counts, {2});
+        km::test::graph_instance const graph(stream, [&] { km::attention(*where, run.operands, run.options()); });
+        for (std::vector<int> const& keys : {std::vector{900, 2000}, {75, 1}, {0, 1025}}) {
+            where->write(counts, 0, keys);
+            run.shorten_keys(keys);
+            graph.launch(stream);
+            run.check_result();
+        }
+    }
+    call_driver("cuStreamDestroy_v2", stream);
+    call_driver("cuCtxPopCurrent_v2", &context);
+    call_driver("cuDevicePrimaryCtxRelease_v2", 0);
+}
+
+TEST_CASE("persistent workgroups take every causal tile once, in either order") {
+    for (km::device const& where : km::test::devices()) {
+        for (int const workgroups : {2, 5}) {
+            km::schedule const few = km::schedule{}
+                                         .tile(km::dimension_value{"query", 64})
+                                         .options({.persistent = km::persistence::on, .most_workgroups = workgroups});
+            attention_run(where, {.queries = {150, 150},
+                                  .keys = {150, 150},
+                                  .heads = 3,
+                                  .depth = 32,
+                                  .width = 32,
+                                  .options = {.causal = true, .schedule = few}})
+                .check();
+        }
+    }
+}
+
 TEST_CASE("random attentions match f64") {
     std::vector<km::device> const all = km::test::every_device();
-    unsigned const count = km::test::is_long_run() ? 600 : km::test::names_devices() ? 72 : 24;
+    unsigned const count = km::test::is_long_run() ? 600 : km::test::names_devices() ? 72 : 30;
     for (unsigned seed = 0; seed < count && !all.empty(); ++seed) {
         attention_case const drawn = random_case(seed);
         INFO("seed ", seed, ": ", drawn.queries[0], " queries of ", drawn.heads, " heads, depths ", drawn.depth,
              " and ", drawn.width, ", gap ", drawn.gap, ", storage ", static_cast<int>(drawn.storage), ", ragged ",
-             drawn.ragged);
+             drawn.ragged, ", variant ", static_cast<int>(drawn.variant));
         CHECK_NOTHROW(attention_run(all[seed % all.size()], drawn).check());
     }
 }

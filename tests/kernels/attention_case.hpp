@@ -2,6 +2,7 @@
 #pragma once
 
 #include "devices.hpp"
+#include "variant_case.hpp"
 
 #include <kernelmill/kernels.hpp>
 
@@ -34,6 +35,7 @@ struct attention_case {
     int gap = 0;
     /// Of the queries and keys.
     double spread = 1;
+    variant_kind variant = variant_kind::none;
     attention_options options = {};
     unsigned seed = 1;
 };
@@ -41,7 +43,14 @@ struct attention_case {
 class attention_run {
 public:
     attention_run(device const& where, attention_case given)
-        : where_(where), case_(std::move(given)), random_(case_.seed) {
+        : where_(where), case_(std::move(given)), random_(case_.seed),
+          variant_(where, case_.variant,
+                   {static_cast<int>(case_.keys.size()), case_.heads, std::ranges::max(case_.keys)}, case_.seed) {
+        variant_.give_to(operands, case_.options);
+        if (case_.options.mask != nullptr) {
+            case_.options.most_queries = std::max(1, std::ranges::max(case_.queries));
+            case_.options.most_keys = std::max(1, std::ranges::max(case_.keys));
+        }
         int const sequences = static_cast<int>(case_.queries.size());
         int const longest = std::ranges::max(case_.keys);
         std::vector<int> query_starts = starts_of(case_.queries);
@@ -79,8 +88,17 @@ public:
 
     std::vector<double> out() const { return download(out_, case_.type); }
 
+    attention_options& options() { return case_.options; }
+
+    /// Within those that the sequences were made with. It is for the host's result alone.
+    void shorten_keys(std::vector<int> const& keys) { case_.keys = keys; }
+
     void check() {
         attention(where_, operands, case_.options);
+        check_result();
+    }
+
+    void check_result() const {
         std::vector<double> const found = out();
         std::vector<double> const logarithms =
             case_.lse ? download(out_ + 1, element_type::f32) : std::vector<double>{};
@@ -220,7 +238,7 @@ private:
         double top = case_.sinks ? sinks_[head] : -HUGE_VAL;
         for (int key = 0; key < case_.keys[sequence]; ++key) {
             if (((options.causal || options.window != 0) && key > own) ||
-                (options.window != 0 && key <= own - options.window)) {
+                (options.window != 0 && key <= own - options.window) || !variant_.sees(sequence, head, own, key)) {
                 continue;
             }
             int const cached = tokens_[sequence][key] * case_.kv_heads + kv_head;
@@ -228,7 +246,7 @@ private:
             double score = std::inner_product(first, first + case_.depth, k_.data() + cached * case_.depth, 0.0) *
                            options.scale.value_or(1 / std::sqrt(case_.depth)) * k_scales_[kv_head];
             score = options.soft_cap != 0 ? options.soft_cap * std::tanh(score / options.soft_cap) : score;
-            top = std::max(top, scores.emplace_back(score, cached).first);
+            top = std::max(top, scores.emplace_back(variant_.changed(sequence, head, own, key, score), cached).first);
         }
         double total = case_.sinks ? std::exp(sinks_[head] - top) : 0;
         for (auto const& [score, cached] : scores) {
@@ -249,6 +267,7 @@ private:
     device where_;
     attention_case case_;
     std::mt19937 random_;
+    variant_case variant_;
     std::deque<buffer<std::byte>> buffers_;
     /// Its place among those. The next is that of `lse`.
     std::size_t out_ = 0;

@@ -23,6 +23,7 @@ ORDER = [
     "toolchain",
     "emulator",
     "runtime",
+    "tuning",
     "blas",
     "kernels",
     "explain",

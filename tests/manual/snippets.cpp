@@ -146,6 +146,10 @@ TEST_CASE_FIXTURE(operands, "attention") {
     auto out = filled<km::bf16>(2 * 100 * 4 * 64, -1);
 #include <attention-1.inc>
     CHECK(holds(out, 3));
+    out = filled<km::bf16>(2 * 100 * 4 * 64, -1);
+    auto const documents = device.upload(std::vector<std::int32_t>(100, 7));
+#include <attention-2.inc>
+    CHECK(holds(out, 3));
 }
 
 TEST_CASE_FIXTURE(operands, "tuning") {

@@ -4,7 +4,7 @@
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/define.hpp>
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/runtime/compile.hpp>
 
 #include <bit>

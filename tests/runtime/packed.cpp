@@ -1,7 +1,7 @@
 // Buffers and views of packed elements and of block scales.
 #include "devices.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/runtime/compile.hpp>
 

@@ -165,4 +165,11 @@ TEST_CASE("ranges and extents are refused where they have no meaning") {
                 {i}, [&] { kernel.for_each(km::tiles(j, 5), [] {}), kernel.for_each(j, [] {}), kernel.store(out, 1); });
         },
         "give each a range");
+    refused(
+        [&](km::dynamic& kernel, auto const& i, auto const& out) {
+            kernel.for_each_workgroup({i}, [&] {
+                kernel.for_each(km::tiles(j, 5), [&] { kernel.store(out, km::cast(out.type(), kernel.extent(j))); });
+            });
+        },
+        "which has none");
 }

@@ -3,7 +3,7 @@
 #include "devices.hpp"
 #include "scratch.hpp"
 
-#include <kernelmill/define/functions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/disk_cache.hpp>
 #include <kernelmill/runtime/shared_code.hpp>

@@ -74,6 +74,7 @@ public:
 
 private:
     KERNELMILL_INLINE value hold(element const& contents, int bytes);
+    KERNELMILL_INLINE void change_turn(bool starts);
 
     target_info const& target_;
     code_options options_;

@@ -9,6 +9,7 @@
 #include <kernelmill/amdgpu/finishing/register_waits.hpp>
 #include <kernelmill/amdgpu/finishing/waits.hpp>
 #include <kernelmill/amdgpu/scheduling/coalesce.hpp>
+#include <kernelmill/amdgpu/scheduling/forward_copies.hpp>
 #include <kernelmill/amdgpu/scheduling/pack_pairs.hpp>
 #include <kernelmill/amdgpu/selection/integers.hpp>
 
@@ -186,9 +187,24 @@ KERNELMILL_INLINE void backend::wait_for_all() {
     flow_.split();
 }
 
+/// Nothing moves across it. The wave that multiplies has priority, as it needs few issue slots but needs them at once.
+KERNELMILL_INLINE void backend::change_turn(bool starts) {
+    flow_.split();
+    innermost().append(starts ? op::s_raise_priority : op::s_lower_priority, {});
+    out_.append(op::s_barrier, {}).awaits_early = starts;
+    flow_.split();
+    if (starts) {
+        innermost().mark_early_copies();
+    }
+}
+
 /// The waves of a workgroup share one vector cache, so what has finished is visible to all of them, with no write-back
 /// or invalidation (LLVM's AMDGPU guide, "Memory Model", at workgroup scope, without tgsplit and in CU mode).
 KERNELMILL_INLINE void backend::barrier(barrier_request const& request) {
+    if (request.turn != detail::op::matrix_turn::none) {
+        change_turn(request.turn == detail::op::matrix_turn::starts);
+        return;
+    }
     if (request.global) {
         wait_for_all();
     }
@@ -218,6 +234,7 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, schedul
     ensure(flow_.depth() == 0, "{} blocks are still open", flow_.depth());
     machine_code code = out_.finish();
     coalesce_moves(code);
+    forward_copies(code);
     if (!relief_.is_wanted) {
         pack_pairs(code);
     }

@@ -30,7 +30,7 @@ KERNELMILL_INLINE void coordinate_walk::bind_index(coordinate_id which, expr val
     }
     dimension_set const along = only(sweep->dimension);
     bind(graph_->dimension(sweep->dimension).tile_index, resolve(sweep->tile));
-    interior_ = interior ? interior_ | along : interior_ & ~along;
+    interior_ = interior || sweep->whole_tiles ? interior_ | along : interior_ & ~along;
     straying_ |= !interior && sweep->tile != graph_->value_of(which).root ? along : 0;
     if (sweep->first_place) {
         sweep->first_place = resolve(sweep->first_place);

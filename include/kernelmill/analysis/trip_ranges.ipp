@@ -100,6 +100,14 @@ KERNELMILL_INLINE bool trip_solver::narrow(expr condition, bool truth, bool exac
     if (truth ? node.is<ex::bit_and>() : node.is<ex::bit_or>()) {
         return narrow(node.operands[0], truth, exactly) && narrow(node.operands[1], truth, exactly);
     }
+    if (!exactly && (node.is<ex::bit_and>() || node.is<ex::bit_or>())) {
+        // Either side is enough.
+        trip_range const before = range_;
+        return ranges::any_of(node.operands, [&](expr side) {
+            range_ = before;
+            return ranges::count(data_.pool.coordinates_in(side), loop_.counter) != 0 && narrow(side, truth, false);
+        });
+    }
     if (!node.is<ex::less>() && !node.is<ex::less_equal>()) {
         return false;
     }

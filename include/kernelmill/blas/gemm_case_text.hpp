@@ -9,6 +9,9 @@ KERNELMILL_INLINE std::string gemm_case_text(gemm_case const& which);
 /// The sizes and the transposes come first, and the rest in any order.
 KERNELMILL_INLINE gemm_case parse_gemm_case(std::string_view text);
 
+/// As the tuning file has it.
+inline constexpr auto spell_gemm_case = [](std::string_view text) { return gemm_case_text(parse_gemm_case(text)); };
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

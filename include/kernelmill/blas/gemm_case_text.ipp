@@ -50,7 +50,7 @@ KERNELMILL_INLINE std::string gemm_case_text(gemm_case const& which) {
 
 /// Whether `word` is one that `gemm_case_text` writes after the transposes.
 inline bool read_case_word(gemm_case& which, std::string const& word) {
-    std::vector<std::string> const sides = schedule_pieces(word, '=');
+    std::vector<std::string> const sides = split_normalized(word, '=');
     auto const read = [&]<class Meaning>(std::string_view key, Meaning& meaning, auto const& names, auto name_in) {
         auto const found = std::ranges::find(names, sides.back(), name_in);
         bool const matches = sides.size() == 2 && sides[0] == key && found != std::end(names);
@@ -96,7 +96,7 @@ inline bool read_case_word(gemm_case& which, std::string const& word) {
 inline std::vector<std::string> case_words(std::string text) {
     std::ranges::replace(text, '\t', ' ');
     std::vector<std::string> words;
-    for (std::string const& piece : schedule_pieces(text, ' ')) {
+    for (std::string const& piece : split_normalized(text, ' ')) {
         if (!words.empty() && (piece.starts_with('=') || words.back().ends_with('=') ||
                                (words.size() == 1 && (piece.starts_with('x') || words.back().ends_with('x'))))) {
             words.back() += piece;
@@ -112,7 +112,7 @@ KERNELMILL_INLINE gemm_case parse_gemm_case(std::string_view text) {
     words.resize(std::max<std::size_t>(words.size(), 2));
 
     gemm_case which{{-1, -1, -1, 1}};
-    std::vector<std::string> const sizes = schedule_pieces(words[0], 'x');
+    std::vector<std::string> const sizes = split_normalized(words[0], 'x');
     for (std::size_t at = 0; at < 3 && sizes.size() == 3; ++at) {
         which.sizes.at(at) = decimal_number<int>(sizes[at]).value_or(-1);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/blas/gemm_problem.hpp>
-#include <kernelmill/define/dynamic.hpp>
+#include <kernelmill/define/building/dynamic.hpp>
 
 #include <compare>
 

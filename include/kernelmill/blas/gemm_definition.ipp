@@ -1,7 +1,7 @@
 #include <kernelmill/blas/gemm_definition.hpp>
 #include <kernelmill/blas/gemm_layout.hpp>
-#include <kernelmill/define/functions.hpp>
-#include <kernelmill/define/reductions.hpp>
+#include <kernelmill/define/typed/functions.hpp>
+#include <kernelmill/define/typed/reductions.hpp>
 
 namespace kernelmill::detail {
 

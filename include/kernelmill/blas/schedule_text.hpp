@@ -12,9 +12,6 @@ namespace kernelmill::detail {
 /// stays as it is in `settings`.
 KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text, schedule settings = {});
 
-/// The text between separators, each piece normalized.
-KERNELMILL_INLINE std::vector<std::string> schedule_pieces(std::string_view text, char separator);
-
 /// `parse_gemm_schedule` reads it back. A tile or waves appear if both m and n have them.
 KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings);
 

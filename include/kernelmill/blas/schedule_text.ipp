@@ -9,19 +9,9 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE std::vector<std::string> schedule_pieces(std::string_view text, char separator) {
-    std::vector<std::string> pieces;
-    for (std::size_t start = 0; start <= text.size();) {
-        std::size_t const end = std::min(text.find(separator, start), text.size());
-        pieces.push_back(normalized(text.substr(start, end - start)));
-        start = end + 1;
-    }
-    return pieces;
-}
-
 inline std::vector<std::int64_t> schedule_numbers(std::string_view key, std::string_view value, std::size_t least,
                                                   std::size_t most, std::string_view example) {
-    std::vector<std::string> const pieces = schedule_pieces(value, 'x');
+    std::vector<std::string> const pieces = split_normalized(value, 'x');
     std::vector<std::int64_t> numbers;
     for (std::string const& piece : pieces) {
         if (int const number = decimal_number<int>(piece).value_or(0); number > 0) {
@@ -35,7 +25,7 @@ inline std::vector<std::int64_t> schedule_numbers(std::string_view key, std::str
 }
 
 inline schedule with_policy(schedule const& settings, std::string_view value) {
-    std::vector<std::string> const pieces = schedule_pieces(value, ':');
+    std::vector<std::string> const pieces = split_normalized(value, ':');
     if (value == "ping-pong") {
         return settings.policy(scheduling_policy::ping_pong);
     }
@@ -96,7 +86,7 @@ inline int option_value(option_text const& option, std::string_view value) {
         }
         fail("cannot read \"{}={}\" in the schedule; it is a whole number", option.key, value);
     }
-    std::vector<std::string> const words = schedule_pieces(option.words, ',');
+    std::vector<std::string> const words = split_normalized(option.words, ',');
     auto const found = ranges::find(words, value);
     if (found == words.end()) {
         fail("cannot read \"{}={}\" in the schedule; it is one of {}", option.key, value, option.words);
@@ -144,11 +134,11 @@ inline schedule with_setting(schedule const& settings, std::string_view key, std
 KERNELMILL_INLINE schedule parse_gemm_schedule(std::string_view text, schedule settings) {
     text = without_byte_order_mark(text);
     lean_vector<std::string> seen;
-    for (std::string const& item : schedule_pieces(text, ',')) {
+    for (std::string const& item : split_normalized(text, ',')) {
         if (item.empty()) {
             continue;
         }
-        std::vector<std::string> const sides = schedule_pieces(item, '=');
+        std::vector<std::string> const sides = split_normalized(item, '=');
         if (sides.size() != 2) {
             fail("cannot read \"{}\" in the schedule; write settings like tile=128x128x64,stages=2", item);
         }
@@ -190,7 +180,7 @@ KERNELMILL_INLINE std::string gemm_schedule_text(schedule const& settings) {
         if (int const value = option.get(settings.options()); value != option.get({})) {
             items.push_back(fmt::format("{}={}", option.key,
                                         option.words.empty() ? std::to_string(value)
-                                                             : schedule_pieces(option.words, ',').at(value)));
+                                                             : split_normalized(option.words, ',').at(value)));
         }
     }
     return fmt::format("{}", fmt::join(items, ","));

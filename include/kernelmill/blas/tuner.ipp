@@ -1,11 +1,13 @@
+#include <kernelmill/blas/gemm_case_text.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/blas/tuner.hpp>
 #include <kernelmill/blas/tuning_bench.hpp>
 #include <kernelmill/blas/tuning_candidates.hpp>
-#include <kernelmill/blas/tuning_file.hpp>
 #include <kernelmill/runtime/files.hpp>
+#include <kernelmill/support/text.hpp>
 #include <kernelmill/support/version.hpp>
 #include <kernelmill/support/wall_clock.hpp>
+#include <kernelmill/tuning/tuning_file.hpp>
 
 #include <fmt/format.h>
 
@@ -29,7 +31,7 @@ public:
         for (tuning_round const& round : tuning_rounds) {
             contender const base = {round.key == tuning_rounds[0].key ? best_.wanted : with_tile_and_sharing(best_),
                                     best_.complete, best_.kernel};
-            for (std::string const& value : schedule_pieces(round.values, ' ')) {
+            for (std::string const& value : split_normalized(round.values, ' ')) {
                 std::string const setting = fmt::format(fmt::runtime(value), fmt::arg("m", base.complete.tile_of("m")),
                                                         fmt::arg("n", base.complete.tile_of("n")));
                 schedule const wanted = parse_gemm_schedule(fmt::format("{}={}", round.key, setting), base.wanted);
@@ -171,9 +173,9 @@ KERNELMILL_INLINE std::vector<std::string> use_tuning_file(device const& where, 
         detail::fail("the path of the tuning file is empty");
     }
     detail::gemm_cache& kernels = detail::gemm_cache::of(where);
-    detail::tuning_entries entries = detail::read_tuning_file(path, where.description());
+    detail::tuning_entries entries = detail::read_tuning_file(path, where.description(), detail::spell_gemm_case);
     for (detail::tuning_entry& entry : entries.read) {
-        kernels.set_tuned(entry.which, {std::move(entry.best), entry.line, path});
+        kernels.set_tuned(detail::parse_gemm_case(entry.problem), {std::move(entry.best), entry.line, path});
     }
     kernels.set_tuning_path(std::filesystem::absolute(path));
     return std::move(entries.unread);
@@ -198,7 +200,8 @@ KERNELMILL_INLINE tuning_result tune_gemm(device const& where, gemm_problem cons
     std::string const best = detail::gemm_schedule_text(found.schedule);
     kernels.set_tuned(which, {best});
     if (!path.empty()) {
-        detail::add_to_tuning_file(path, where.description(), {which, best},
+        detail::add_to_tuning_file(path, where.description(), detail::spell_gemm_case,
+                                   {detail::gemm_case_text(which), best},
                                    fmt::format("{:.4g} ms, untuned {:.4g} ms, kernelmill {}", found.milliseconds,
                                                found.untuned_milliseconds, detail::library_version));
     }

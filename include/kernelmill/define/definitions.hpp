@@ -5,7 +5,9 @@
 #include <kernelmill/support/config.hpp>
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/define/dynamic.ipp>
+#include <kernelmill/define/building/dynamic.ipp>
+#include <kernelmill/define/building/statement_builder.ipp>
+#include <kernelmill/define/building/value_builder.ipp>
 #include <kernelmill/define/outline.ipp>
 #include <kernelmill/define/program_checks/carried_values.ipp>
 #include <kernelmill/define/program_checks/contested_tensors.ipp>
@@ -15,9 +17,7 @@
 #include <kernelmill/define/program_checks/tile_loops.ipp>
 #include <kernelmill/define/program_checks/tile_trial.ipp>
 #include <kernelmill/define/prune.ipp>
-#include <kernelmill/define/recipe.ipp>
-#include <kernelmill/define/statement_builder.ipp>
 #include <kernelmill/define/tile_program.ipp>
-#include <kernelmill/define/value_builder.ipp>
+#include <kernelmill/define/typed/recipe.ipp>
 #include <kernelmill/define/variable_lives.ipp>
 #endif

@@ -17,6 +17,11 @@ KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     for (std::size_t at = 0; at < elements.size(); ++at) {
         expressions.bind_element(inputs[at], elements[at]);
     }
+    // Each place has its own index and mask. Beside accumulators there is no room to keep those for later assignments.
+    if (!data.rings.empty() && step.plan && step.masked != 0 &&
+        data.plans[step.plan].pieces[index].value != step.value) {
+        expressions.next_access();
+    }
     return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
 }
 
@@ -116,10 +121,7 @@ KERNELMILL_INLINE void emitter::assign_operand(op_id assignment) {
     // One that a deferred multiply reads in the next trip keeps its registers.
     if (!state.runs.empty()) {
         for (int first = 0; first < std::ssize(runs); first += shape.operand_group) {
-            for (int at = 0; at < runs[first].bytes; at += 4) {
-                machine_.move(state.runs[first].as(value_type::u32).part(at, 4),
-                              runs[first].as(value_type::u32).part(at, 4));
-            }
+            move_words(state.runs[first], runs[first]);
         }
         return;
     }

@@ -32,7 +32,7 @@ public:
     KERNELMILL_INLINE void emit_together(op_list const& steps);
     KERNELMILL_INLINE void hand_over(op::hand_over const& step);
     KERNELMILL_INLINE void release(coordinate_id tile);
-    KERNELMILL_INLINE void barrier(bool global);
+    KERNELMILL_INLINE void barrier(bool global, op::matrix_turn turn = op::matrix_turn::none);
     KERNELMILL_INLINE void open_window(op::open_window const& step);
     KERNELMILL_INLINE void advance_window(op::advance_window const& step);
     KERNELMILL_INLINE void begin_loop(op::for_loop const& loop);
@@ -69,6 +69,8 @@ private:
         bool uniform = false;
         /// Its elements are results of the machine, which are never written again.
         bool immutable = false;
+        /// While it is gathered on demand: the latest access, and the value that it gave.
+        std::optional<std::pair<memory_access, value>> latest;
         /// If they lie in registers as they did in memory, and not one by one: by the first value of each run of them.
         lean_vector<value> runs;
         index_run run;
@@ -95,6 +97,7 @@ private:
     KERNELMILL_INLINE void produce(op_id producer, coordinate_id tile, int index);
     KERNELMILL_INLINE void assign_whole(op_id assignment);
     KERNELMILL_INLINE void assign_operand(op_id assignment);
+    KERNELMILL_INLINE void move_words(value to, value from);
     KERNELMILL_INLINE static bool stores_for_background_multiplies(kernel_graph const& graph);
     KERNELMILL_INLINE void store_together(op_list const& stores);
 

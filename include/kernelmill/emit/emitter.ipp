@@ -208,17 +208,20 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
     }
 }
 
+KERNELMILL_INLINE void emitter::move_words(value to, value from) {
+    for (int at = 0; at < from.bytes; at += 4) {
+        machine_.move(to.as(value_type::u32).part(at, 4), from.as(value_type::u32).part(at, 4));
+    }
+}
+
 KERNELMILL_INLINE void emitter::hand_over(op::hand_over const& step) {
     lean_vector<int> const groups = state_of(step.source).groups;
     for (int first = 0; first < std::ssize(groups); ++first) {
         if (groups[first] == 0) {
             continue;
         }
-        value const from = registers_of(step.source, first, groups[first]).as(value_type::u32);
-        value const to = allocate_group(step.tile, {first, 1, groups[first]}).as(value_type::u32);
-        for (int at = 0; at < from.bytes; at += 4) {
-            machine_.move(to.part(at, 4), from.part(at, 4));
-        }
+        value const from = registers_of(step.source, first, groups[first]);
+        move_words(allocate_group(step.tile, {first, 1, groups[first]}), from);
     }
     // Those that were loaded only once.
     for (int index = 0; index < std::ssize(groups); ++index) {
@@ -232,9 +235,9 @@ KERNELMILL_INLINE void emitter::hand_over(op::hand_over const& step) {
 
 KERNELMILL_INLINE void emitter::release(coordinate_id tile) { tiles_[tile] = {}; }
 
-KERNELMILL_INLINE void emitter::barrier(bool global) {
+KERNELMILL_INLINE void emitter::barrier(bool global, op::matrix_turn turn) {
     machine_.start_operation(op::barrier::name);
-    machine_.barrier({data.work_items(), global, stores_for_multiplies_});
+    machine_.barrier({data.work_items(), global, stores_for_multiplies_, turn});
 }
 
 KERNELMILL_INLINE void emitter::begin_loop(op::for_loop const& loop) {

@@ -4,6 +4,7 @@
 
 #include <kernelmill/emit/kernel_frame.hpp>
 #include <kernelmill/expr/kinds.hpp>
+#include <kernelmill/graph/kinds/staging.hpp>
 #include <kernelmill/support/lean_vector.hpp>
 
 #include <cstdint>
@@ -71,6 +72,7 @@ struct barrier_request {
     bool global = false;
     /// LDS that was written before it is next read by wgmma.
     bool for_multiplies = false;
+    op::matrix_turn turn = op::matrix_turn::none;
 };
 
 /// Instructions go to the end of the innermost open block. The kernel's own block has depth 0, and each `begin_` opens

@@ -57,6 +57,11 @@ KERNELMILL_INLINE memory_access emitter::access_for(move_view const& move, piece
     return access;
 }
 
+inline bool is_same_place(memory_access const& one, memory_access const& other) {
+    return one.window == other.window && one.offset == other.offset && one.constant == other.constant &&
+           one.guard == other.guard;
+}
+
 /// A tile that a loop carries already has its registers.
 KERNELMILL_INLINE void emitter::load_piece(move_view const& move, piece const& part) {
     if (part.same_as >= 0) {
@@ -76,11 +81,22 @@ KERNELMILL_INLINE void emitter::load_piece(move_view const& move, piece const& p
         allocate_group(move.tile, part, machine_.load_uniform(type, part.count * bytes_of(type), access));
         return;
     }
-    value const held = state_of(move.tile).elements[part.first_value];
+    tile_state& state = state_of(move.tile);
+    // Neighbours often have one place, such as the entry of their page.
+    bool const may_repeat =
+        state.producer && !move.picks.empty() && access.read_only && part.count == 1 && !grain.is_packed();
+    if (may_repeat && state.latest && is_same_place(state.latest->first, access)) {
+        state.elements[part.first_value] = state.latest->second;
+        return;
+    }
+    value const held = state.elements[part.first_value];
     ensure(!held || state_of(move.tile).groups[part.first_value] == part.count,
            "tile #{} is written in pieces of two sizes", move.tile.index);
     value const to = held ? held.part(0, part.count * held.bytes) : allocate_group(move.tile, part);
     grain.is_packed() ? machine_.move(to, load_code(part, access, grain.bits)) : machine_.load(to, access);
+    if (may_repeat) {
+        state.latest = {access, to};
+    }
 }
 
 KERNELMILL_INLINE void emitter::load_run(move_view const& move, piece const& part, memory_access const& access) {

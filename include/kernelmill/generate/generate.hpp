@@ -1,7 +1,7 @@
 // Code for a kernel that is right for every size, stride and alignment. It needs no device.
 #pragma once
 
-#include <kernelmill/define/bindings.hpp>
+#include <kernelmill/define/typed/bindings.hpp>
 #include <kernelmill/generate/generate_program.hpp>
 #include <kernelmill/generate/generator.hpp>
 #include <kernelmill/generate/step_call.hpp>

@@ -1,8 +1,8 @@
 // Passes of the user's own: where they run, and what they can see and change of a kernel's graph.
 #pragma once
 
-#include <kernelmill/define/dynamic.hpp>
-#include <kernelmill/define/kernel.hpp>
+#include <kernelmill/define/building/dynamic.hpp>
+#include <kernelmill/define/typed/kernel.hpp>
 #include <kernelmill/graph/hooks.hpp>
 
 #include <functional>

@@ -1,6 +1,6 @@
 #include <kernelmill/analysis/traced_arguments.hpp>
 #include <kernelmill/analysis/tracer.hpp>
-#include <kernelmill/define/value_builder.hpp>
+#include <kernelmill/define/building/value_builder.hpp>
 #include <kernelmill/generate/user_pass.hpp>
 #include <kernelmill/support/ranges.hpp>
 

@@ -244,6 +244,8 @@ struct tile_sweep {
     /// past the extent.
     expr first_place;
     expr end_place;
+    /// The range has no edge within a tile, and no tensor has the dimension.
+    bool whole_tiles = false;
 };
 
 using transform_id = id<struct transform_tag>;

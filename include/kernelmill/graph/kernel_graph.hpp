@@ -34,6 +34,8 @@ struct work_visit {
     bool counts_parts = false;
 };
 
+enum class tile_work : std::uint8_t { even, falling, falling_repeatedly };
+
 struct kernel_graph {
     /// For names and types. It outlives the graph.
     definition const* source = nullptr;
@@ -67,9 +69,11 @@ struct kernel_graph {
     /// The number of its tile, or of its cluster's tiles together, and how many such there are.
     coordinate_id tile_number;
     expr tiles;
-    /// Their work falls as their numbers rise.
-    bool longest_tiles_first = false;
+    /// How their work changes as their numbers rise.
+    tile_work work_of_tiles = tile_work::even;
     work_visit visit;
+    /// All its multiplies take the large matrix instructions.
+    bool large_blocks = false;
     /// How many are launched.
     expr workgroups;
     /// Of a workgroup, producers included.
@@ -156,6 +160,8 @@ struct kernel_graph {
     }
     op_id add(operation const& added) { return operations.add(added); }
     body_id add_body(op_list list) { return bodies.add(std::move(list)); }
+    /// A branch on a uniform condition, after the assignment of that.
+    KERNELMILL_INLINE op_list add_if(formula holds, op_list body);
     /// A loop over the tiles of a dimension.
     KERNELMILL_INLINE op_id add_tile_loop(int dimension_number, op_list body);
     /// The dimension whose tiles `which` loops over, if it is such a loop.

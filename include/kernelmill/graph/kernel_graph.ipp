@@ -161,6 +161,12 @@ KERNELMILL_INLINE formula kernel_graph::place_in_cluster(int dimension_number) {
            tiling.cluster_along(dimension_number);
 }
 
+KERNELMILL_INLINE op_list kernel_graph::add_if(formula holds, op_list body) {
+    coordinate_id const condition = add_uniform_tile();
+    return {add(op::assign{condition, select(holds, number(op::conditional::holds), number(op::conditional::fails))}),
+            add(op::conditional{condition, op::conditional::holds, add_body(std::move(body))})};
+}
+
 KERNELMILL_INLINE op_id kernel_graph::add_tile_loop(int dimension_number, op_list body) {
     return add(op::for_loop{dimension(dimension_number).counter, number(0), tile_count(dimension_number), 1,
                             add_body(std::move(body))});

@@ -1,11 +1,13 @@
 // The ready-made attention, for prefill and decoding.
 #pragma once
 
+#include <kernelmill/kernels/attention/variant.hpp>
 #include <kernelmill/kernels/operand.hpp>
 #include <kernelmill/runtime/executable.hpp>
 #include <kernelmill/support/config.hpp>
 
 #include <optional>
+#include <vector>
 
 namespace kernelmill {
 
@@ -32,6 +34,8 @@ struct attention_operands {
     /// f32 (kv_head): factors of the keys, and of the values.
     operand k_scales = {};
     operand v_scales = {};
+    /// The views and numbers that a mask or a change of the score reads, by name.
+    std::vector<argument> extra = {};
 };
 
 struct attention_options {
@@ -46,6 +50,11 @@ struct attention_options {
     /// With `query_starts`: no sequence has more queries, or the kernel traps. 0 stands for all that `q` has, which
     /// launches more workgroups.
     std::int64_t most_queries = 0;
+    /// Likewise with `key_starts`, for a mask.
+    std::int64_t most_keys = 0;
+    /// Hides further keys. Tiles that it hides wholly are skipped. With starts, it needs the bounds above.
+    attention_mask mask = nullptr;
+    attention_score score = nullptr;
     /// Over "query", "group", "key" and "width", which is the depth of the values. What it leaves out is chosen.
     kernelmill::schedule schedule = {};
     kernelmill::stream stream = {};

@@ -20,6 +20,7 @@
 #include <kernelmill/passes/pipelining/join_rings.hpp>
 #include <kernelmill/passes/pipelining/number_slots.hpp>
 #include <kernelmill/passes/pipelining/specialize_waves.hpp>
+#include <kernelmill/passes/pipelining/stagger_waves.hpp>
 #include <kernelmill/passes/pipelining/unroll_loops.hpp>
 #include <kernelmill/passes/resources/allocate_lds.hpp>
 #include <kernelmill/passes/staging/chain_multiplies.hpp>
@@ -100,6 +101,7 @@ inline constexpr auto staging_passes = boost::hana::tuple_t<
     specialize_waves,
     allocate_lds,
     place_barriers,
+    stagger_waves,
     unroll_loops,
     user_passes<pass_stage::staged>,
     place_releases,

@@ -1,7 +1,7 @@
 // The arguments of a call, matched by name to a definition's tensors and scalars, and checked.
 #pragma once
 
-#include <kernelmill/define/dynamic.hpp>
+#include <kernelmill/define/building/dynamic.hpp>
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/runtime/view.hpp>
@@ -26,6 +26,13 @@ public:
 private:
     friend class detail::bound_call;
     friend detail::view_data& detail::start_view(argument& blank, std::string_view name);
+    friend std::string_view name_of(argument const& given) { return given.name_; }
+    /// Null for a number.
+    friend detail::view_data const* view_in(argument const& given) { return given.is_view_ ? &given.view_ : nullptr; }
+    friend argument renamed(argument given, std::string_view name) {
+        given.name_ = name;
+        return given;
+    }
 
     detail::kept_name name_;
     bool is_view_ = false;

@@ -89,15 +89,6 @@ inline void widen(workspace_need& need, workspace_layout const& layout, program 
             std::max(need.other_bytes, layout.bytes() + of_step.other_bytes)};
 }
 
-inline void check_given_workspace(std::span<std::byte> given, workspace_need need) {
-    std::size_t const alignment = 256;
-    if (given.size() < need.counter_bytes + need.other_bytes ||
-        reinterpret_cast<std::uint64_t>(given.data()) % alignment != 0) {
-        fail("the workspace has {} bytes at {}, but this call needs {}, at a multiple of {}", given.size(),
-             static_cast<void*>(given.data()), need.counter_bytes + need.other_bytes, alignment);
-    }
-}
-
 /// It holds the driver, not the device, so that a device may keep executables.
 class code_cache {
 public:

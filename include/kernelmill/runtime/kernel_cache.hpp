@@ -10,12 +10,12 @@
 namespace kernelmill::detail {
 
 /// `Kind` is all that a definition depends on. It may be used from any thread.
-template <class Kind>
+template <class Kind, class Kernel = executable>
 class kernel_cache {
 public:
-    using compiler = executable (*)(Kind const&, device const&, schedule const&);
+    using compiler = Kernel (*)(Kind const&, device const&, schedule const&);
 
-    executable const& find_or_compile(device const& where, Kind const& kind, schedule const& wanted, compiler compile) {
+    Kernel const& find_or_compile(device const& where, Kind const& kind, schedule const& wanted, compiler compile) {
         std::scoped_lock const lock(mutex_);
         for (compiled const& next : kernels_) {
             if (next.kind == kind && next.wanted == wanted) {
@@ -30,7 +30,7 @@ public:
 private:
     struct compiled {
         Kind kind;
-        executable kernel;
+        Kernel kernel;
         schedule wanted;
     };
 

@@ -1,7 +1,7 @@
 // An executable whose arguments the compiler checks.
 #pragma once
 
-#include <kernelmill/define/bindings.hpp>
+#include <kernelmill/define/typed/bindings.hpp>
 #include <kernelmill/runtime/executable.hpp>
 
 namespace kernelmill {

@@ -1,8 +1,8 @@
 // A tensor in device memory: an address, with extents and strides in elements.
 #pragma once
 
-#include <kernelmill/define/any_type.hpp>
 #include <kernelmill/define/limits.hpp>
+#include <kernelmill/define/typed/any_type.hpp>
 #include <kernelmill/runtime/buffer.hpp>
 #include <kernelmill/support/integer.hpp>
 

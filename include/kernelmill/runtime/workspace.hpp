@@ -12,6 +12,11 @@ namespace kernelmill::detail {
 /// Throws if a caller's workspace shares a byte with a tensor, whether or not this call needs that byte.
 KERNELMILL_INLINE void check_workspace_apart(std::span<std::byte> given, definition const& source, call const& values);
 
+inline constexpr std::size_t workspace_alignment = 256;
+
+/// Throws if a caller's workspace is too small, or misaligned.
+KERNELMILL_INLINE void check_given_workspace(std::span<std::byte> given, workspace_need need);
+
 class served_code;
 
 class workspace {

@@ -28,6 +28,14 @@ KERNELMILL_INLINE void check_workspace_apart(std::span<std::byte> given, definit
     }
 }
 
+KERNELMILL_INLINE void check_given_workspace(std::span<std::byte> given, workspace_need need) {
+    if (given.size() < need.counter_bytes + need.other_bytes ||
+        reinterpret_cast<std::uint64_t>(given.data()) % workspace_alignment != 0) {
+        fail("the workspace has {} bytes at {}, but this call needs {}, at a multiple of {}", given.size(),
+             static_cast<void*>(given.data()), need.counter_bytes + need.other_bytes, workspace_alignment);
+    }
+}
+
 KERNELMILL_INLINE void workspace::reserve(driver& owner, workspace_need need, std::size_t step_count,
                                           bool is_captured) {
     if (need.counter_bytes > held_.counter_bytes || need.other_bytes > held_.other_bytes) {

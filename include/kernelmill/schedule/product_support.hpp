@@ -8,10 +8,12 @@ namespace kernelmill::detail {
 
 /// The fastest instruction that divides a tile of `depth`; failing that, the shallowest; null if the target has none
 /// for these types. One that takes scales also serves without.
-constexpr matrix_instruction const* find_instruction(target_info const& gpu, product_types types, int depth) {
+constexpr matrix_instruction const* find_instruction(target_info const& gpu, product_types types, int depth,
+                                                     bool large = false) {
     matrix_instruction const* shallowest = nullptr;
     for (matrix_instruction const& unit : gpu.matrix_instructions) {
-        if (((just(types.a) | just(types.b)) & ~unit.inputs) != 0 || (types.block != 0 && types.block != unit.block)) {
+        if (((just(types.a) | just(types.b)) & ~unit.inputs) != 0 || (types.block != 0 && types.block != unit.block) ||
+            unit.is_large() != large) {
             continue;
         }
         if (depth % unit.k == 0) {
@@ -23,8 +25,9 @@ constexpr matrix_instruction const* find_instruction(target_info const& gpu, pro
 }
 
 /// The target has one.
-constexpr matrix_instruction const& instruction_for(target_info const& gpu, product_types types, int depth) {
-    return *find_instruction(gpu, types, depth);
+constexpr matrix_instruction const& instruction_for(target_info const& gpu, product_types types, int depth,
+                                                    bool large = false) {
+    return *find_instruction(gpu, types, depth, large);
 }
 
 /// `unit`, which is one of the target's, or its form with fewer columns if a tile has just so many.

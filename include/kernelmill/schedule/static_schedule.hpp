@@ -1,7 +1,7 @@
 // Checks a schedule against a kernel's type, by the function that the generator uses.
 #pragma once
 
-#include <kernelmill/define/kernel.hpp>
+#include <kernelmill/define/typed/kernel.hpp>
 #include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kernelmill::detail {
 
@@ -18,6 +19,17 @@ inline std::string normalized(std::string_view text) {
         letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
     }
     return result;
+}
+
+/// The text between separators, each piece normalized.
+inline std::vector<std::string> split_normalized(std::string_view text, char separator) {
+    std::vector<std::string> pieces;
+    for (std::size_t start = 0; start <= text.size();) {
+        std::size_t const end = text.find(separator, start);
+        pieces.push_back(normalized(text.substr(start, end - start)));
+        start = (end == std::string_view::npos ? text.size() : end) + 1;
+    }
+    return pieces;
 }
 
 /// Windows editors start UTF-8 with one.

@@ -55,11 +55,14 @@ struct matrix_instruction {
 
     /// Then it runs asynchronously, and only A may come from registers instead.
     constexpr bool reads_lds() const { return family == matrix_family::wgmma; }
+    /// It has a block of 32 x 32. That does no more in a cycle than one of 16 x 16, but takes half the issue slots.
+    constexpr bool is_large() const { return family == matrix_family::mfma && m == 32; }
+
     /// The axis along which a lane holds neighbouring results.
     constexpr int vector_axis() const { return family <= matrix_family::wmma ? axis_m : axis_n; }
     /// How many lanes share a row of an operand.
     constexpr int lanes_along_k() const {
-        return family == matrix_family::mfma ? 4 : family == matrix_family::wmma ? 2 : 1;
+        return family == matrix_family::mfma ? 64 / m : family == matrix_family::wmma ? 2 : 1;
     }
     /// Of A or B, in one lane.
     constexpr int operand_values() const { return k / lanes_along_k(); }
@@ -81,12 +84,15 @@ struct matrix_instruction {
                      axis == axis_m ? layout_digit{m, axis, 1} : layout_digit{m}},
                     values};
         }
-        return {{{16, axis, 1}, {lanes_along_k(), axis_k, length}}, values};
+        return {{{m, axis, 1}, {lanes_along_k(), axis_k, length}}, values};
     }
 
     constexpr lane_layout accumulator_layout() const {
         switch (family) {
         case matrix_family::mfma: {
+            if (is_large()) {
+                return {{{32, axis_n, 1}, {2, axis_m, 4}}, {{4, axis_m, 1}, {4, axis_m, 8}}};
+            }
             int const rows = inputs == just(element_type::f64) ? 1 : 4;
             return {{{16, axis_n, 1}, {4, axis_m, rows}}, {{4, axis_m, 4 / rows}}};
         }
@@ -112,6 +118,10 @@ inline constexpr type_set narrow = fp8 | just(e2m3) | just(e3m2) | just(e2m1);
 /// Each lane has one run.
 constexpr matrix_instruction plain_mfma(std::string_view name, type_set inputs, int k) {
     return {name, mfma, inputs, k, k / 4};
+}
+
+constexpr matrix_instruction large_mfma(std::string_view name, element_type input, int k) {
+    return {name, mfma, just(input), k, k / 2, 0, 32, 32};
 }
 
 constexpr matrix_instruction flushing(matrix_instruction unit) {
@@ -145,6 +155,7 @@ inline constexpr std::array gfx942{
     plain_mfma("v_mfma_f64_16x16x4_f64", just(f64), 4),   plain_mfma("v_mfma_f32_16x16x4_f32", just(f32), 4),
     plain_mfma("v_mfma_f32_16x16x16_f16", just(f16), 16), plain_mfma("v_mfma_f32_16x16x16_bf16", just(bf16), 16),
     plain_mfma("v_mfma_i32_16x16x32_i8", just(i8), 32),   plain_mfma("v_mfma_f32_16x16x32", fnuz, 32),
+    large_mfma("v_mfma_f32_32x32x8_f16", f16, 8),         large_mfma("v_mfma_f32_32x32x8_bf16", bf16, 8),
 };
 
 inline constexpr std::array gfx950{
@@ -159,6 +170,8 @@ inline constexpr std::array gfx950{
     gfx942[3],
     gfx942[4],
     plain_mfma("v_mfma_f32_16x16x32", fp8, 32),
+    large_mfma("v_mfma_f32_32x32x16_f16", f16, 16),
+    large_mfma("v_mfma_f32_32x32x16_bf16", bf16, 16),
 };
 
 inline constexpr std::array gfx120x{

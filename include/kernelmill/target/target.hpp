@@ -54,6 +54,8 @@ struct target_info {
     std::uint64_t most_grid_work_items = ~0ULL;
     int lds_bytes = 0;
     int lds_slot_alignment = 0;
+    /// Of reads, each a word wide.
+    int lds_banks = 32;
     /// 32-bit registers: of one work-item, of those the ones that can hold sums, and of a compute unit.
     int lane_registers = 0;
     int accumulator_registers = 0;
@@ -79,6 +81,8 @@ struct target_info {
     bool transposing_reads = false;
     /// Lanes trade sums for wider stores in less time than those save.
     bool quick_exchanges = false;
+    /// A SIMD's matrix unit runs one wave's instructions while its vector unit runs another's.
+    bool overlaps_waves = false;
     std::span<matrix_instruction const> matrix_instructions;
 
     constexpr bool has_arrival_barriers() const { return arrival_barrier_bytes != 0; }
@@ -115,6 +119,7 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
             .most_grid_work_items = (1ULL << 32U) - 1,
             .lds_bytes = lds_bytes,
             .lds_slot_alignment = 16,
+            .lds_banks = of == generation::cdna4 ? 64 : 32,
             .lane_registers = 512,
             .accumulator_registers = 256,
             .unit_registers = 4 * 512 * 64,
@@ -129,6 +134,7 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
                                                       : 0,
             .transposing_reads = of == generation::cdna4,
             .quick_exchanges = of == generation::cdna4,
+            .overlaps_waves = of <= generation::cdna4,
             .matrix_instructions = matrix_instructions};
 }
 

@@ -95,6 +95,8 @@ struct instruction {
     std::int16_t slot = -1;
     /// Some lanes keep what the result's registers held.
     bool partial = false;
+    /// Of a barrier: the one before it awaits its copies, as the other half of the waves is one barrier ahead.
+    bool awaits_early = false;
     cache_policy cache = cache_policy::usual;
     /// Of an `s_waitcnt`, by counter.
     std::array<std::uint8_t, counter_set::most> counts{no_wait, no_wait, no_wait, no_wait, no_wait};
@@ -174,6 +176,8 @@ struct block {
     bool in_order = false;
     /// It is a counted loop, and what follows begins its next turn anew.
     bool continued = false;
+    /// Its copies to LDS are awaited at its end, or soon after.
+    bool early_copies = false;
 };
 
 struct register_group {

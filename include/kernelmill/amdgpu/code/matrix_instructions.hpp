@@ -37,6 +37,8 @@ inline constexpr std::array multiplies{
     matrix("v_mfma_f32_16x16x32_bf8_fp8", 16), matrix("v_mfma_f32_16x16x32_bf8_bf8", 16),
     matrix("v_mfma_f32_16x16x32_f16", 16),
     matrix("v_mfma_f32_16x16x32_bf16", 16),
+    matrix("v_mfma_f32_32x32x8_f16", 32), matrix("v_mfma_f32_32x32x8_bf16", 32),
+    matrix("v_mfma_f32_32x32x16_f16", 32), matrix("v_mfma_f32_32x32x16_bf16", 32),
     matrix("v_mfma_i32_16x16x64_i8", 16),
     mixed("v_mfma_f32_16x16x128_f8f6f4", 32),
     mixed("v_mfma_f32_16x16x128_f8f6f4", 16),

@@ -236,7 +236,7 @@ KERNELMILL_INLINE void note_awaited_copies(machine_code& code) {
             std::for_each(code.blocks[at].instructions.rbegin(), code.blocks[at].instructions.rend(),
                           [&](instruction& next) {
                               if (next.op == &op::s_barrier) {
-                                  next.copies = std::exchange(accessed, 0);
+                                  next.copies = std::exchange(accessed, next.awaits_early ? accessed : 0);
                               } else if (next.op == &op::s_endpgm) {
                                   next.copies = ~0U;
                               } else {

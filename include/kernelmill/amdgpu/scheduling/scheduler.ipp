@@ -163,7 +163,7 @@ KERNELMILL_INLINE void schedule_blocks(machine_code& code, liveness const& live,
         dependence_graph const graph = find_dependences(movable, scratch);
         bool const timed = policy != scheduling_policy::random;
         list_scheduler scheduler{movable, graph, *code.isa,
-                                 timed ? make_timetable(movable, graph, *code.isa, repeats)
+                                 timed ? make_timetable(movable, graph, *code.isa, repeats, each.early_copies)
                                        : timetable{random_priorities(movable.size(), random_state)},
                                  timed};
         pressure_forecast pressure{code, movable, live.on_entry[at], live.on_exit[at], scratch};

@@ -16,9 +16,9 @@ struct timetable {
     int longest_latency = 0;
 };
 
-/// `repeats` says that the block ends a loop.
+/// `repeats` says that the block ends a loop, and `early_copies` is as in `block`.
 KERNELMILL_INLINE timetable make_timetable(std::span<instruction const> instructions, dependence_graph const& graph,
-                                           generation_info const& isa, bool repeats);
+                                           generation_info const& isa, bool repeats, bool early_copies);
 
 } // namespace kernelmill::detail::amdgpu
 

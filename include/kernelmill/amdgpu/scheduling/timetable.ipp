@@ -33,7 +33,7 @@ public:
         }
     }
 
-    timetable run() {
+    timetable run(bool early_copies) {
         set_last_moments();
         if (paced_end_ == 0) {
             meet_latencies();
@@ -41,6 +41,9 @@ public:
         } else {
             spread(loads_);
             spread(copies_);
+            if (early_copies) {
+                hurry_copies();
+            }
             place_backwards();
         }
         return {std::move(due_), busy_cycles_ / 4};
@@ -114,6 +117,15 @@ private:
         }
     }
 
+    /// One for every other matrix instruction, from the start.
+    void hurry_copies() {
+        for (int node = 0, rank = 0; node < std::ssize(due_); ++node) {
+            if (op_of(node).has(trait::copies)) {
+                due_[node] = std::min(due_[node], 2 * beat_ * ++rank);
+            }
+        }
+    }
+
     /// The latest first, each once all its users have their places. One slot in every other gap is left for a wait.
     void place_backwards() {
         std::priority_queue<std::pair<int, std::uint32_t>> ready;
@@ -171,8 +183,8 @@ private:
 };
 
 KERNELMILL_INLINE timetable make_timetable(std::span<instruction const> instructions, dependence_graph const& graph,
-                                           generation_info const& isa, bool repeats) {
-    return timetable_maker{instructions, graph, isa, repeats}.run();
+                                           generation_info const& isa, bool repeats, bool early_copies) {
+    return timetable_maker{instructions, graph, isa, repeats}.run(early_copies);
 }
 
 } // namespace kernelmill::detail::amdgpu

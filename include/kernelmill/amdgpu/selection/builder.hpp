@@ -32,6 +32,7 @@ public:
     KERNELMILL_INLINE std::size_t add_block(block_setting setting = {});
     block_setting setting() const { return settings_[current_]; }
     void mark_continued_loop() { code_.blocks[current_].continued = true; }
+    void mark_early_copies() { code_.blocks[current_].early_copies = true; }
     KERNELMILL_INLINE void branch(opcode const& op, std::size_t target);
 
     KERNELMILL_INLINE operand fresh(storage file, int count = 1, bool rewritten = false);

@@ -99,11 +99,15 @@ struct open_rings {
     static constexpr std::string_view name = "open_rings";
 };
 
+/// Two barriers may enclose a loop's vector work, so that half of the waves can do that while the others multiply.
+enum class matrix_turn : std::uint8_t { none, ends, starts };
+
 /// Every wave's earlier LDS accesses are done before any wave's later ones start. Producers take no part.
 struct barrier {
     static constexpr std::string_view name = "barrier";
     /// And their global accesses.
     bool global = false;
+    matrix_turn turn = matrix_turn::none;
 };
 
 /// Points a window at its tensor's current tile.

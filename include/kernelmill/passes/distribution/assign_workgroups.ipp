@@ -40,7 +40,7 @@ inline coordinate_id counted_index(kernel_graph& data, int number, coordinate_id
     if (data.dimension(number).tile == 1 || ranges::none_of(data.sweeps, ends_by_tile)) {
         return tile;
     }
-    data.longest_tiles_first = true;
+    data.work_of_tiles = number == data.grid[0] ? tile_work::falling : tile_work::falling_repeatedly;
     coordinate_id const counted = data.add_index("from the last");
     data.add_transform(transform::reversal{counted, tile, data.tile_count(number)});
     return counted;

@@ -97,12 +97,7 @@ private:
         return binding(first, start, {binding(trips, end - data_.value_of(first), around)});
     }
 
-    void add_if(op_list& list, formula holds, op_list body) {
-        coordinate_id const condition = data_.add_uniform_tile();
-        list.push_back(data_.add(op::assign{
-            condition, select(holds, data_.number(op::conditional::holds), data_.number(op::conditional::fails))}));
-        list.push_back(data_.add(op::conditional{condition, op::conditional::holds, data_.add_body(std::move(body))}));
-    }
+    void add_if(op_list& list, formula holds, op_list body) { append(list, data_.add_if(holds, std::move(body))); }
 
     /// Bound to an index, a place stays apart from the workspace's address, which is then an argument as it is.
     op_id at_place(formula place, int bytes, function_ref<op_list(formula)> work) {

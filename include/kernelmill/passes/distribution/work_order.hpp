@@ -33,7 +33,8 @@ public:
     }
     formula tile_of_visit() const {
         if (zigzags()) {
-            return visit() * clusters() + place_in_round(visit());
+            return data_.work_of_tiles == tile_work::falling ? visit() * clusters() + place_in_round(visit())
+                                                             : tile_from_either_end();
         }
         return if_shared(last_shared_tile() - visit(),
                          shared_tiles() + cluster() + (visit() - shared_visits()) * clusters());
@@ -49,9 +50,19 @@ public:
 
 private:
     /// Every other round is dealt backwards, so that no cluster gets the longest tile of each.
-    bool zigzags() const { return data_.longest_tiles_first && !data_.tiling.splits_k(); }
+    bool zigzags() const { return data_.work_of_tiles != tile_work::even && !data_.tiling.splits_k(); }
 
     formula place_in_round(formula round) const { return select(round % 2 < 1, cluster(), clusters() - 1 - cluster()); }
+
+    /// A zigzag could keep step with the falls. A tile and its mirror image always add up to the same work. What is
+    /// left in the middle is dealt as a zigzag.
+    formula tile_from_either_end() const {
+        formula const count = data_.of(data_.tiles).as(value_type::u32);
+        formula const done = visit() / 2 * clusters();
+        formula const paired = select(visit() % 2 < 1, done + cluster(), count - 1 - done - cluster());
+        return select(visit() / 2 < count / clusters() / 2, paired,
+                      done + visit() % 2 * clusters() + place_in_round(visit()));
+    }
 
     formula shared_tiles() const {
         return data_.tiling.splits_k() ? given(ex::sharing_value::shared_tiles) : data_.number(0);

@@ -17,6 +17,9 @@ KERNELMILL_INLINE coordinate_id divert_accumulator(kernel_graph& data, coordinat
 /// The LDS from which the tensor mover stores the result, if it does.
 KERNELMILL_INLINE coordinate_id ring_of_results(kernel_graph const& data);
 
+/// What is left if no rings share their bytes.
+KERNELMILL_INLINE int spare_lds_bytes(kernel_graph const& data);
+
 /// The longest run along a dimension that some store could use.
 KERNELMILL_INLINE int run_for_stores(kernel_graph const& data, int dimension);
 

@@ -1,5 +1,6 @@
 #include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/layouts/epilogue.hpp>
+#include <kernelmill/schedule/resources.hpp>
 
 #include <algorithm>
 
@@ -72,6 +73,17 @@ KERNELMILL_INLINE coordinate_id ring_of_results(kernel_graph const& data) {
         }
     }
     return {};
+}
+
+KERNELMILL_INLINE int spare_lds_bytes(kernel_graph const& data) {
+    // Workgroups that split k pass a word or two through LDS.
+    std::int64_t spare = data.gpu->lds_bytes - 4 * widest_access_bytes;
+    for (coordinate_node const& node : data.coordinates) {
+        if (auto const* ring = held_if<coord::ring>(node.kind)) {
+            spare -= ring_bytes(*data.gpu, ring->slot_bytes, ring->slots);
+        }
+    }
+    return static_cast<int>(spare);
 }
 
 KERNELMILL_INLINE int run_for_stores(kernel_graph const& data, int dimension) {

@@ -26,7 +26,8 @@ KERNELMILL_INLINE void load_early::apply(kernel_graph& data) {
         return !data.body_of(which) || only_multiplies(data, data.body_of(which)) ||
                data.get_if<op::fill>(which) != nullptr;
     };
-    if (!ranges::all_of(data.bodies[data.root], is_simple)) {
+    // With no sums to load under, it would only take registers from other workgroups.
+    if (data.rings.empty() || !ranges::all_of(data.bodies[data.root], is_simple)) {
         return;
     }
     dimension_set const both = only(data.tiling.along_m) | only(data.tiling.along_n);

@@ -36,17 +36,6 @@ inline bool is_plain_epilogue(kernel_graph const& data, dimension_set both) {
            ranges::none_of(data.flatten(data.bodies[data.root]), crosses_waves);
 }
 
-inline int spare_lds_bytes(kernel_graph const& data) {
-    // Workgroups that split k pass a word or two through LDS.
-    std::int64_t spare = data.gpu->lds_bytes - 4 * widest_access_bytes;
-    for (coordinate_node const& node : data.coordinates) {
-        if (auto const* ring = held_if<coord::ring>(node.kind)) {
-            spare -= ring_bytes(*data.gpu, ring->slot_bytes, ring->slots);
-        }
-    }
-    return static_cast<int>(spare);
-}
-
 KERNELMILL_INLINE void store_by_tensor_copy::apply(kernel_graph& data) {
     code_options const& options = data.tiling.options;
     op_list stores = data.flatten(data.bodies[data.root]);

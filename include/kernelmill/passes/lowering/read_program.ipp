@@ -1,7 +1,7 @@
 #include <kernelmill/analysis/dead_values.hpp>
 #include <kernelmill/analysis/index_values.hpp>
+#include <kernelmill/define/building/statement_builder.hpp>
 #include <kernelmill/define/program_checks/contested_tensors.hpp>
-#include <kernelmill/define/statement_builder.hpp>
 #include <kernelmill/passes/lowering/read_program.hpp>
 #include <kernelmill/passes/lowering/tile_values.hpp>
 #include <kernelmill/support/ranges.hpp>
@@ -224,8 +224,16 @@ private:
         lean_vector<op::let> lets;
         if (next.end) {
             terms_.compute({next.value, next.end});
-            formula const end =
-                as_index(clamped_place(terms_.value(next.end), data_.of(along.extent)), most_extent, lets);
+            auto const is_between_tiles = [&](term_id bound) {
+                expr const known = index_value_of(data_, terms_.value(bound));
+                return known &&
+                       (data_.pool.constant_of(known) == 0U || data_.pool.facts_of(known).multiple % along.tile == 0);
+            };
+            sweep.whole_tiles = (source_.program->outline.endless & only(next.dimension)) != 0 &&
+                                is_between_tiles(next.value) && is_between_tiles(next.end);
+            formula const extent =
+                sweep.whole_tiles ? data_.number(most_extent / along.tile * along.tile) : data_.of(along.extent);
+            formula const end = as_index(clamped_place(terms_.value(next.end), extent), most_extent, lets);
             formula const first =
                 as_index(clamped_place(terms_.value(next.value), data_.number(most_extent)), most_extent, lets);
             formula const tiles = (end + (along.tile - 1)) / along.tile;

@@ -23,7 +23,7 @@ public:
     KERNELMILL_INLINE op_list without_masks(op_list const& work) const;
 
 private:
-    KERNELMILL_INLINE bool assume(trip_solver& solver, expr condition, bool truth);
+    KERNELMILL_INLINE bool assume(trip_solver& solver, expr condition, bool truth, int levels = 8);
     KERNELMILL_INLINE bool assume_masks(trip_solver& solver, op::assign const& assignment);
 
     kernel_graph& data_;

@@ -42,7 +42,7 @@ KERNELMILL_INLINE loop_partition::loop_partition(kernel_graph& data, op_id loop)
     steady = solver.range();
 }
 
-KERNELMILL_INLINE bool loop_partition::assume(trip_solver& solver, expr condition, bool truth) {
+KERNELMILL_INLINE bool loop_partition::assume(trip_solver& solver, expr condition, bool truth, int levels) {
     if (ranges::count(assumed_, condition, &std::pair<expr, expr>::first) != 0) {
         return true;
     }
@@ -51,12 +51,13 @@ KERNELMILL_INLINE bool loop_partition::assume(trip_solver& solver, expr conditio
         return true;
     }
     expr_node const node = data_.pool[condition];
-    int const deepest = 16;
-    if (node.facts.depth > deepest || !(truth ? node.is<ex::bit_and>() : node.is<ex::bit_or>())) {
+
+    if (levels == 0 || !(node.is<ex::bit_and>() || node.is<ex::bit_or>())) {
         return false;
     }
-    bool const first = assume(solver, node.operands[0], truth);
-    return assume(solver, node.operands[1], truth) || first;
+    // Where one side settles the whole, the other is left as it is.
+    bool const first = assume(solver, node.operands[0], truth, levels - 1);
+    return (first && node.is<ex::bit_or>() == truth) || assume(solver, node.operands[1], truth, levels - 1) || first;
 }
 
 /// A mask chooses between data and what is known at launch, or between a number and the zero that does nothing. In the

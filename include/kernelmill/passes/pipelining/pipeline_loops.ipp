@@ -8,18 +8,17 @@ namespace kernelmill::detail {
 /// Puts each clearing of a ring's edge under a branch, as most tiles that need a mask have no edge.
 inline void skip_needless_clearing(kernel_graph& data, op_id which, op::for_loop const& loop) {
     for (op_id const step : op_list(data.bodies[loop.body])) {
+        if (data.get_if<op::edge_only>(step) == nullptr) {
+            continue;
+        }
         trip_solver solver(data, which);
-        if (data.get_if<op::edge_only>(step) == nullptr || !require_no_edge(data, solver, which, step)) {
+        if (!require_no_edge(data, solver, which, step)) {
             continue;
         }
         formula const trip = data.value_of(loop.counter);
         trip_range const whole = solver.range();
-        coordinate_id const has_edge = data.add_uniform_tile();
-        op_list const guarded{data.add(op::assign{has_edge, select((trip < whole.first) | (whole.end <= trip),
-                                                                   data.number(op::conditional::holds),
-                                                                   data.number(op::conditional::fails))}),
-                              data.add(op::conditional{has_edge, op::conditional::holds, data.body_of(step)})};
-        body_id const body = data.add_body(guarded);
+        body_id const body =
+            data.add_body(data.add_if((trip < whole.first) | (whole.end <= trip), data.bodies[data.body_of(step)]));
         held_as<op::edge_only>(data.operations[step]).body = body;
     }
 }
@@ -71,11 +70,11 @@ KERNELMILL_INLINE op_list pipeline_loops::operator()(kernel_graph& data, op_id w
     if (ranges::none_of(data.bodies[loop.body], [&](op_id inner) { return data.get_if<op::fill>(inner) != nullptr; })) {
         return {which};
     }
+    skip_needless_clearing(data, which, loop);
     if (!data.gpu->has_arrival_barriers()) {
         op_list const expanded = prefetched(data, which);
         return expanded.empty() ? op_list{which} : expanded;
     }
-    skip_needless_clearing(data, which, loop);
     if (can_defer_multiply(data, loop.body)) {
         op_list const body = data.clone(op_list(data.bodies[loop.body]));
         return with_deferred_multiply(data, loop, partitioned(data, which, loop), body);

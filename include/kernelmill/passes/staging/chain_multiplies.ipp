@@ -67,10 +67,35 @@ KERNELMILL_INLINE op_list chain_multiplies::keep_in_registers(kernel_graph& data
     return before;
 }
 
+/// Where one multiply's result leads to another's operand, the vector work between them competes for issue slots. All
+/// multiplies go the same way, so that their layouts agree.
+inline bool gains_from_large_blocks(kernel_graph const& data, tracer const& trace) {
+    auto const is_multiply = [&](op_id which) { return data.get_if<op::multiply>(which) != nullptr; };
+    auto const is_computed = [&](coordinate_id operand) {
+        return data.is<coord::tile>(operand) && ranges::any_of(trace.dependencies(operand), is_multiply);
+    };
+    bool is_chained = false;
+    for (op_id const which : data.flatten(data.bodies[data.root])) {
+        if (auto const* product = data.get_if<op::multiply>(which)) {
+            int const depth = data.dimension(product->k).tile;
+            matrix_instruction const* unit = find_instruction(*data.gpu, product->types, depth, true);
+            auto const is_whole = [&](int number) {
+                return data.dimension(number).tile % (data.dimension(number).waves * unit->m) == 0;
+            };
+            if (unit == nullptr || depth % (2 * unit->k) != 0 || !is_whole(product->m) || !is_whole(product->n)) {
+                return false;
+            }
+            is_chained = is_chained || is_computed(product->a) || is_computed(product->b);
+        }
+    }
+    return is_chained;
+}
+
 KERNELMILL_INLINE op_list chain_multiplies::operator()(kernel_graph& data, op_id which, op::multiply product) {
     if (!trace_) {
         trace_.emplace(data);
         loops_ = loops_around(data);
+        data.large_blocks = gains_from_large_blocks(data, *trace_);
     }
     op_list list;
     for (bool const chained : {true, false}) {

@@ -20,6 +20,16 @@ inline bool moves_whole_chunks(kernel_graph const& data, op::gather_copy const& 
            run_along(data.at<coord::tile>(copy.tile).layout.values, ring.inner, chunk).length == chunk;
 }
 
+/// Written in indices, the places of a lane's neighbouring rows show what they have in common, such as their page.
+inline void compute_from_indices(kernel_graph& data, op_list const& work) {
+    for (op_id const which : work) {
+        if (auto* assign = held_if<op::assign>(data.operations[which]);
+            assign != nullptr && data.at<coord::tile>(assign->tile).index_value) {
+            assign->value = data.at<coord::tile>(assign->tile).index_value;
+        }
+    }
+}
+
 KERNELMILL_INLINE op_list copy_gathers::operator()(kernel_graph& data, op_id which, op::fill const& fill) const {
     code_options const& options = data.tiling.options;
     // It is: acquire, the places, load, perhaps a mask, LDS store, commit.
@@ -42,6 +52,7 @@ KERNELMILL_INLINE op_list copy_gathers::operator()(kernel_graph& data, op_id whi
     if (moves_whole_chunks(data, copy)) {
         // The places are found while the slot may still be full.
         op_list work(steps.begin() + 1, steps.begin() + place);
+        compute_from_indices(data, work);
         append(work, {steps[0], data.add(copy)});
         data.bodies[fill.body] = work;
         data.at<coord::ring>(fill.ring).path = data_path::direct;

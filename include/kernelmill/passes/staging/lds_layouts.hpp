@@ -16,6 +16,8 @@ struct operand_reading {
     bool transposes = false;
     /// Lanes turn the tile as they store it, so neighbours write rows that are a chunk's elements apart.
     bool stored_across = false;
+    /// 32 lanes read neighbouring rows or columns from 64 banks, and not 16.
+    bool wide = false;
 };
 
 /// One slot for an operand of matrix instructions.

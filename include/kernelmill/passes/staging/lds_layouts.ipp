@@ -12,7 +12,7 @@ inline lean_vector<int> swizzling_rows(coord::ring const& ring, operand_reading 
     int const chunk = ring.grain.chunk_elements();
     lean_vector<int> rows;
     if (!reading.transposes) {
-        for (int row = 128 / ring.row_bytes; row < 8; row *= 2) {
+        for (int row = (reading.wide ? 256 : 128) / ring.row_bytes; row < (reading.wide ? 16 : 8); row *= 2) {
             rows.push_back(row);
         }
         if (rows.size() > 1 && reading.lanes_apart == 2 * chunk) {
@@ -21,7 +21,7 @@ inline lean_vector<int> swizzling_rows(coord::ring const& ring, operand_reading 
         return rows;
     }
     // Sixteen lanes read so many rows, each as wide as 16 elements. The first of them differ in their banks as it is.
-    rows.resize(16 / chunk / 2);
+    rows.resize(16 / chunk / 2 + (reading.wide ? 1 : 0));
     for (int row = 256 / ring.row_bytes; row < ring.grain.transposed_elements(); row *= 2) {
         rows.push_back(row);
     }

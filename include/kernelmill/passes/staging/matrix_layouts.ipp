@@ -30,7 +30,8 @@ inline layout_digit blocks_along(kernel_graph const& data, int number, int block
 }
 
 KERNELMILL_INLINE matrix_instruction const& instruction_of(kernel_graph const& data, op::product const& product) {
-    return with_columns(*data.gpu, instruction_for(*data.gpu, product.types, data.dimension(product.k).tile),
+    return with_columns(*data.gpu,
+                        instruction_for(*data.gpu, product.types, data.dimension(product.k).tile, data.large_blocks),
                         data.dimension(product.n).tile);
 }
 

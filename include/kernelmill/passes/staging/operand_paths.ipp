@@ -62,7 +62,8 @@ KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product c
     operand_reading const reading =
         unit.reads_lds() ? operand_reading{across ? along.waves : 1}
                          : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across,
-                                           tensor.inner() == outer && !data.gpu->transposing_reads};
+                                           tensor.inner() == outer && !data.gpu->transposing_reads,
+                                           unit.is_large() && data.gpu->lds_banks == 64};
     coord::ring ring = path == data_path::mover && !data.gpu->tensor_maps
                            ? padded_operand_ring(data, type, outer, inner)
                            : operand_ring(data, type, outer, inner,
