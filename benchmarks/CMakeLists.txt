@@ -9,9 +9,8 @@ target_link_libraries(gemm_trial PUBLIC kernelmill_compiled)
 target_include_directories(gemm_trial PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(gemm_trial PRIVATE -O3)
 
-add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/job.cpp gemm/log.cpp
-                               gemm/log_commands.cpp gemm/log_profile.cpp gemm/log_tunable_op.cpp gemm/main.cpp
-                               gemm/options.cpp gemm/report.cpp gemm/run.cpp)
+add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/job.cpp gemm/log.cpp gemm/log_commands.cpp gemm/log_profile.cpp
+                               gemm/log_tunable_op.cpp gemm/main.cpp gemm/options.cpp gemm/report.cpp gemm/run.cpp)
 target_link_libraries(kernelmill-gemm PRIVATE gemm_trial CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES})
 # These see every byte of a log.
 set_source_files_properties(gemm/log.cpp gemm/log_commands.cpp gemm/log_profile.cpp gemm/log_tunable_op.cpp
@@ -45,6 +44,8 @@ if(TARGET CUDA::cublas AND TARGET kernelmill::cuda)
   target_link_libraries(fused-layers PRIVATE kernelmill_compiled CUDA::cudart_static)
   add_executable(attention-speed attention_speed.cpp)
   target_link_libraries(attention-speed PRIVATE kernelmill_compiled CLI11::CLI11 CUDA::cudart_static)
+  add_executable(model-kernels model_kernels.cpp)
+  target_link_libraries(model-kernels PRIVATE kernelmill_compiled CLI11::CLI11 CUDA::cudart_static)
   add_executable(bandwidth bandwidth.cpp)
   target_link_libraries(bandwidth PRIVATE kernelmill_compiled CLI11::CLI11 CUDA::cudart_static)
 endif()
@@ -60,4 +61,6 @@ endif()
 if(TARGET kernelmill::llvm)
   add_executable(modelled-loops modelled_loops.cpp)
   target_link_libraries(modelled-loops PRIVATE kernelmill_compiled CLI11::CLI11)
+  add_executable(modelled-layers modelled_layers.cpp)
+  target_link_libraries(modelled-layers PRIVATE kernelmill_compiled CLI11::CLI11)
 endif()

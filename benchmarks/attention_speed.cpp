@@ -2,6 +2,7 @@
 // its input, and answers with the median milliseconds, so that a script can have it take turns with a peer.
 #include "../examples/attention_variants.hpp"
 #include "cold_bench.hpp"
+#include "schedule_flags.hpp"
 
 #include <kernelmill/kernelmill.hpp>
 #include <kernelmill/kernels.hpp>
@@ -48,20 +49,14 @@ bool is_seen(attention_case const& asked, std::int64_t own, std::int64_t key) {
 attention_case read_case(std::string const& line) {
     attention_case read;
     std::array<std::int64_t, 6> shape{};
-    std::map<std::string, int> tiles;
-    int stages = 0;
-    int split = 0;
-    int persistent = 0;
+
     CLI::App words;
     words.add_option("shape", shape, "BATCH HEADS KV_HEADS QUERIES KEYS DEPTH")->required();
     words.add_flag("--causal", read.options.causal);
     words.add_option("--window", read.options.window);
     words.add_option("--soft-cap", read.options.soft_cap);
     words.add_option("--page", read.page);
-    words.add_option("--tile", tiles, "DIMENSION SIZE");
-    words.add_option("--stages", stages);
-    words.add_option("--split", split);
-    words.add_option("--persistent", persistent, "1 for off, 2 for on");
+    km::benchmark::schedule_flags flags(words);
     words.add_flag_callback("--alibi", [&] { read.options.score = variants::alibi; });
     words.add_option("--prefix", read.span)->each([&](std::string const&) { read.options.mask = variants::prefix; });
     words.add_option("--documents", read.span)->each([&](std::string const&) {
@@ -70,12 +65,7 @@ attention_case read_case(std::string const& line) {
     words.add_option("--dump", read.dump);
     words.parse(line);
     std::tie(read.batch, read.heads, read.kv_heads, read.queries, read.keys, read.depth) = std::tuple_cat(shape);
-    km::schedule wanted = km::schedule{}.options({.persistent = static_cast<km::persistence>(persistent)});
-    for (auto const& [dimension, size] : tiles) {
-        wanted = wanted.tile(km::dimension_value{dimension, size});
-    }
-    wanted = stages != 0 ? wanted.stages(stages) : wanted;
-    read.options.schedule = split != 0 ? wanted.split(split) : wanted;
+    read.options.schedule = flags.wanted();
     return read;
 }
 

@@ -79,10 +79,12 @@ public:
     ~cold_timer() { std::ranges::for_each(events_, cudaEventDestroy); }
 
     /// Before each launch, five times an H100's L2 cache is written. That also keeps the GPU busy while the host queues
-    /// the launch, so the events see the kernel alone.
-    void time(std::function<void()> const& launch, std::vector<float>& milliseconds) {
+    /// the launch, so the events see the kernel alone. A call of several kernels needs more `fills` for that.
+    void time(std::function<void()> const& launch, std::vector<float>& milliseconds, int fills = 1) {
         for (std::size_t at = 0; at < events_.size(); at += 2) {
-            check(cudaMemsetAsync(cache_filler_.data(), 0, cache_filler_.size()));
+            for (int fill = 0; fill < fills; ++fill) {
+                check(cudaMemsetAsync(cache_filler_.data(), 0, cache_filler_.size()));
+            }
             check(cudaEventRecord(events_[at]));
             launch();
             check(cudaEventRecord(events_[at + 1]));

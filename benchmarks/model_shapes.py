@@ -58,6 +58,25 @@ MODELS = [
 ]
 
 
+class Mixture(NamedTuple):
+    name: str
+    width: int
+    hidden: int
+    experts: int
+    top: int
+
+
+MIXTURES = [
+    Mixture("DeepSeek-V2 Lite", 2048, 1408, 64, 6),
+    Mixture("gpt-oss 20B", 2880, 2880, 32, 4),
+    Mixture("Mixtral 8x7B", 4096, 14336, 8, 2),
+    Mixture("OLMoE 1B-7B", 2048, 1024, 64, 8),
+    Mixture("Qwen1.5-MoE A2.7B", 2048, 1408, 60, 4),
+    Mixture("Qwen3 30B-A3B", 2048, 768, 128, 8),
+    Mixture("Qwen3 235B-A22B", 4096, 1536, 128, 8),
+]
+
+
 def draw(count: int, seed: int) -> dict[str, str]:
     """By shape, its layer. Tokens are log-uniform from 1 to 16,384, and a power of two half of the time."""
     chance = random.Random(seed)

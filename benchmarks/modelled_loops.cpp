@@ -1,6 +1,7 @@
 // The timing model's figures for kernelmill's GEMM and attention, and for AITER's hand-written kernels. See
 // docs/timing.md.
 #include "aiter_kernels.hpp"
+#include "timeline.hpp"
 
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/blas/schedule_text.hpp>
@@ -28,40 +29,12 @@ struct settings {
     std::string attention;
     km::scale_mode scales = km::scale_mode::none;
     std::uint32_t size = 8192;
-    std::string timeline;
-    std::size_t wave = 0;
+    km::benchmark::timeline_request timeline;
 };
-
-/// The wave's steps during the sample iteration, or before or after the loop.
-void print_timeline(emulator::modelled_timing const& timing, settings const& asked) {
-    std::array<std::int64_t, 2> window{0, timing.cycles};
-    if (timing.loop && asked.timeline == "loop") {
-        window = {timing.timeline[0][timing.loop->sample[0]].issued, timing.timeline[0][timing.loop->sample[1]].issued};
-    } else if (timing.loop && asked.timeline == "before") {
-        window[1] = timing.loop->cycles_before;
-    } else if (timing.loop) {
-        // The last workgroup may leave the loop long after this one, which leaves it at its last branch back.
-        std::vector<emulator::modelled_step> const& steps = timing.timeline[0];
-        std::uint32_t const branch = steps[timing.loop->sample[1] - 1].instruction;
-        auto const last =
-            std::ranges::find(steps.rbegin(), steps.rend(), branch, &emulator::modelled_step::instruction);
-        window[0] = timing.workgroups == 1 ? timing.cycles - timing.loop->cycles_after : last->issued + 1;
-    }
-    for (emulator::modelled_step const& step : timing.timeline.at(asked.wave)) {
-        if (step.issued >= window[0] && step.issued < window[1]) {
-            emulator::modelled_instruction const& code = timing.instructions[step.instruction];
-            fmt::print("{:7} {:18} {}{}\n", step.issued - window[0],
-                       step.stalled == 0 ? "" : fmt::format("+{} {}", step.stalled, name_of(step.cause)), code.text,
-                       code.lds.conflict_cycles == 0 ? "" : fmt::format("  ; conflicts +{}", code.lds.conflict_cycles));
-        }
-    }
-}
 
 void print(std::string_view title, emulator::modelled_timing const& timing, settings const& asked) {
     fmt::print("{}, size {}\n{}\n", title, asked.size, to_string(timing));
-    if (!asked.timeline.empty()) {
-        print_timeline(timing, asked);
-    }
+    print_timeline(timing, asked.timeline);
 }
 
 km::element_type type_named(std::string const& name) {
@@ -176,9 +149,7 @@ int main(int count, char** arguments) try {
     app.add_option("--size", asked.size, "m, n and k, or the tokens of attention")
         ->check(CLI::Range(256, 32768))
         ->capture_default_str();
-    app.add_option("--timeline", asked.timeline, "List a wave's instructions in, before or after the loop")
-        ->check(CLI::IsMember({"loop", "before", "after"}));
-    app.add_option("--wave", asked.wave, "Whose timeline");
+    asked.timeline.add_flags(app);
     app.require_option(1, 0);
     CLI11_PARSE(app, count, arguments);
     if (!asked.aiter.empty()) {

@@ -10,15 +10,15 @@ import random
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import model_shapes
 import torch
+from contest import Contest, print_heading, print_row
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
-from versus_vendors import cold_milliseconds, plot
+from versus_vendors import plot
 
 WINDOW = 1024
 SOFT_CAP = 50
@@ -78,46 +78,18 @@ def operands(shape: Shape) -> list[torch.Tensor]:
     return [torch.randn(shape.batch, *size, shape.depth, device="cuda", dtype=torch.bfloat16) for size in sizes]
 
 
-class Contest:
-    def __init__(self, ours: "subprocess.Popen[str]") -> None:
-        self.ours = ours
-        self.filler = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
-
-    def time_ours(self, line: str) -> float:
-        assert self.ours.stdin is not None
-        assert self.ours.stdout is not None
-        print(line, file=self.ours.stdin, flush=True)
-        return float(self.ours.stdout.readline())
-
-    def milliseconds(self, lines: list[str], peer: Callable[[], object]) -> list[float]:
-        """Ours for each line, and then the peer's."""
-        rounds = [[*map(self.time_ours, lines), cold_milliseconds(peer, self.filler)] for _ in range(3)]
-        return [statistics.median(times) for times in zip(*rounds, strict=True)]
-
-    def against_cudnn(self, shape: Shape, extras: list[str]) -> list[float]:
-        attend = torch.nn.functional.scaled_dot_product_attention
-        peer = functools.partial(attend, *operands(shape), is_causal=shape.causal, enable_gqa=True)
-        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-            return self.milliseconds([shape.line() + extra for extra in extras], peer)
-
-
-def print_row(*cells: object) -> None:
-    print(
-        "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
-    )
-
-
-def print_heading(*names: str) -> None:
-    print()
-    print_row(*names)
-    print_row(*["---"] * len(names))
+def against_cudnn(contest: Contest, shape: Shape, extras: list[str]) -> list[float]:
+    attend = torch.nn.functional.scaled_dot_product_attention
+    peer = functools.partial(attend, *operands(shape), is_causal=shape.causal, enable_gqa=True)
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        return contest.milliseconds([shape.line() + extra for extra in extras], peer)
 
 
 def prefill(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
     print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", "cuDNN", "Ratio")
     ratios = []
     for shape in shapes:
-        ours, theirs = contest.against_cudnn(shape, [""])
+        ours, theirs = against_cudnn(contest, shape, [""])
         work = (2 if shape.causal else 4) * shape.batch * shape.heads * shape.queries * shape.keys * shape.depth / 1e9
         ratios.append(theirs / ours)
         print_row(shape.label(), round(work / ours), round(work / theirs), ratios[-1])
@@ -129,7 +101,7 @@ def decoding(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
     print_heading("Decoding", "cuDNN, µs", "Ratio", "From pages of 16")
     ratios = []
     for shape in shapes:
-        whole, paged, theirs = contest.against_cudnn(shape, ["", " --page 16"])
+        whole, paged, theirs = against_cudnn(contest, shape, ["", " --page 16"])
         ratios.append((theirs / whole, theirs / paged))
         print_row(shape.label(), f"{1000 * theirs:.1f}", *ratios[-1])
     print_row("Geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)))

@@ -29,7 +29,7 @@ def against_cublas(programs: Path, shapes: list[str], kind: str, transposes: str
     return ratios, speeds
 
 
-def cold_milliseconds(launch: Callable[[], object], filler: torch.Tensor) -> float:
+def cold_milliseconds(launch: Callable[[], object], filler: torch.Tensor, fills: int = 1) -> float:
     """As cold_bench.hpp measures."""
     launch()
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(10)]
@@ -37,7 +37,8 @@ def cold_milliseconds(launch: Callable[[], object], filler: torch.Tensor) -> flo
     for _ in range(20):
         filler.zero_()
     for start, end in events:
-        filler.zero_()
+        for _ in range(fills):
+            filler.zero_()
         start.record()
         launch()
         end.record()

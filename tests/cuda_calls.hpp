@@ -27,6 +27,26 @@ inline std::optional<device> first_cuda_device() {
     return std::nullopt;
 }
 
+/// In the primary context of the first GPU, which is current meanwhile.
+struct cuda_stream {
+    cuda_stream() {
+        void* context = nullptr;
+        call_driver("cuDevicePrimaryCtxRetain", &context, 0);
+        call_driver("cuCtxPushCurrent_v2", context);
+        call_driver("cuStreamCreate", &handle, 0U);
+    }
+    cuda_stream(cuda_stream const&) = delete;
+    cuda_stream& operator=(cuda_stream const&) = delete;
+    ~cuda_stream() {
+        void* context = nullptr;
+        call_driver("cuStreamDestroy_v2", handle);
+        call_driver("cuCtxPopCurrent_v2", &context);
+        call_driver("cuDevicePrimaryCtxRelease_v2", 0);
+    }
+
+    CUstream_st* handle = nullptr;
+};
+
 /// Only the instance is kept, as PyTorch does.
 class graph_instance {
 public:

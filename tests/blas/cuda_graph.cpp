@@ -17,16 +17,12 @@ TEST_CASE("calls can be captured in a CUDA graph") {
     std::array data{km::client::trial(problem, {.seed = 1}), km::client::trial(problem, {.seed = 2})};
     std::array const operands{data[0].upload(*device), data[1].upload(*device)};
     km::schedule const split = km::schedule{}.split(4);
-
-    void* context = nullptr;
-    CUstream_st* stream = nullptr;
+    km::test::cuda_stream const held;
+    CUstream_st* const stream = held.handle;
     void* graph = nullptr;
     void* instance = nullptr;
     // In this mode, a call that allocates or waits spoils the capture.
     int const global_mode = 0;
-    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
-    call_driver("cuCtxPushCurrent_v2", context);
-    call_driver("cuStreamCreate", &stream, 0U);
     // The first call has neither its code nor a workspace yet.
     call_driver("cuStreamBeginCapture_v2", stream, global_mode);
     for (km::gemm_operands const& next : operands) {
@@ -45,9 +41,6 @@ TEST_CASE("calls can be captured in a CUDA graph") {
     }
     call_driver("cuGraphExecDestroy", instance);
     call_driver("cuGraphDestroy", graph);
-    call_driver("cuStreamDestroy_v2", stream);
-    call_driver("cuCtxPopCurrent_v2", &context);
-    call_driver("cuDevicePrimaryCtxRelease_v2", 0);
 }
 
 TEST_CASE("Stream-K launches on two streams at once share nothing") {

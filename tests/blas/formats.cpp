@@ -46,6 +46,12 @@ km::gemm_problem mxfp4(std::int64_t m, std::int64_t n, std::int64_t k, scale_mod
         .m = m, .n = n, .k = k, .transpose_a = true, .a_type = e2m1, .d_type = f32, .scale_a = mode, .scale_b = mode};
 }
 
+km::gemm_problem blockwise(std::int64_t m, std::int64_t n, std::int64_t k, scale_mode of_a = scale_mode::block_128x128,
+                           scale_mode of_b = scale_mode::block_128) {
+    return {
+        .m = m, .n = n, .k = k, .transpose_a = true, .a_type = e4m3, .d_type = f32, .scale_a = of_a, .scale_b = of_b};
+}
+
 void check_random(km::device const& device, km::gemm_problem const& problem,
                   km::client::trial_settings const& settings = {}) {
     trial data(problem, settings);
@@ -169,6 +175,59 @@ TEST_CASE("block scales: batches, mixed types, one side alone, swizzled, and blo
     }
 }
 
+TEST_CASE("blocks of 128 with scales of f32: e4m3 of ragged sizes on every target") {
+    for (km::device const& device : km::test::every_device()) {
+        check_random(device, blockwise(150, 37, 300));
+    }
+}
+
+TEST_CASE("blocks of 128: transposes, batches, one side alone, a split, and inputs that are not read") {
+    using enum scale_mode;
+    std::vector<std::pair<km::gemm_problem, char const*>> cases;
+    auto const add = [&](km::gemm_problem const& problem, char const* schedule = "") -> km::gemm_problem& {
+        return cases.emplace_back(problem, schedule).first;
+    };
+    for (km::gemm_problem const& problem : km::test::transposes_of(blockwise(21, 133, 141, block_128, block_128x128))) {
+        add(problem).batch = 2;
+    }
+    add(blockwise(131, 130, 144, block_128x128, block_128x128));
+    km::gemm_problem& repeated = add(blockwise(19, 22, 272, block_128, block_128));
+    repeated.batch = 3;
+    repeated.stride_a = 0;
+    add(blockwise(140, 9, 200, block_128x128, none)).b_type = bf16;
+    km::gemm_problem& only_b = add(blockwise(20, 35, 200, none, block_128));
+    only_b.a_type = f16;
+    only_b.b_type = e4m3;
+    add(blockwise(20, 35, 200, block_128, vector)).b_type = e5m2;
+    add(blockwise(40, 24, 720), "split=3");
+    add(blockwise(140, 24, 272)).alpha = 0;
+    add(blockwise(140, 24, 0));
+
+    // Each case takes one device in turn, except in a long run.
+    std::vector<km::device> const all = devices();
+    for (std::size_t at = 0; at < cases.size(); ++at) {
+        for (std::size_t turn = 0; turn < all.size(); ++turn) {
+            if (km::test::is_long_run() || turn == at % all.size()) {
+                trial data(cases[at].first);
+                check_on(all[turn], data, cases[at].second);
+            }
+        }
+    }
+}
+
+TEST_CASE("the scales of blocks of 128 lie as the manual says") {
+    for (km::device const& device : devices()) {
+        auto const ones = device.upload(std::vector(std::size_t{129} * 256, std::byte{0x38}));
+        auto const of_a = device.upload(std::vector{1.0F, 2.0F, 3.0F, 4.0F});
+        auto const of_b = device.upload(std::vector{1.0F, 10.0F, 100.0F, 1000.0F});
+        auto d = device.allocate<float>(258);
+        km::gemm(device, blockwise(129, 2, 256), {.a = ones, .b = ones, .d = d, .scale_a = of_a, .scale_b = of_b});
+        std::vector<float> const found = device.download(d);
+        CHECK(std::vector{found[127], found[128], found[129], found[257]} ==
+              std::vector<float>{128 * 201, 128 * 403, 128 * 2010, 128 * 4030});
+    }
+}
+
 TEST_CASE("K tails of block-scaled data") {
     for (km::device const& device : block_scaling_devices()) {
         check_random(device, mxfp4(64, 48, 1664));
@@ -270,5 +329,6 @@ TEST_CASE("types and scales that do not go together are refused") {
         km::gemm_problem const swizzled = mxfp4(4, 4, 32, scale_mode::block_32_swizzled);
         refused("scale_a holds f32, but with these inputs it must hold e8m0", swizzled, {.scale_a = floats});
         refused("scale_a spans 256 elements", swizzled, {.scale_a = raw});
+        refused("scale_a spans 4 elements", blockwise(4, 4, 8, scale_mode::block_128), {.scale_a = floats});
     }
 }

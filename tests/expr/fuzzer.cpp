@@ -142,7 +142,11 @@ private:
 TEST_CASE("5,000 random typed trees match plain C++") {
     std::vector<device> const devices = test::every_device();
     coverage seen;
-    for (std::uint64_t seed = 0; seen.trees < (test::is_long_run() ? 50'000 : 5000); ++seed) {
+    auto const wants_more = [&] {
+        bool const lacks_some = seen.conversions.size() < test::all_conversions().size();
+        return seen.trees < (test::is_long_run() ? 50'000 : lacks_some ? 10'000 : 5000);
+    };
+    for (std::uint64_t seed = 0; wants_more(); ++seed) {
         CAPTURE(seed);
         forest const drawn(seed, seen);
         if (!devices.empty()) {

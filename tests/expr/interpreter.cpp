@@ -8,7 +8,7 @@ namespace {
 using namespace detail;
 
 bool is_legal_conversion(element_type from, element_type to) {
-    if (bits_of(from) == 16 || bits_of(to) == 16) {
+    if ((is_float(from) && bits_of(from) == 16) || (is_float(to) && bits_of(to) == 16)) {
         return from == element_type::f32 || to == element_type::f32;
     }
     if (is_float(from) == is_float(to)) {
@@ -96,7 +96,7 @@ std::string illegal_part(expr_pool const& pool, expr root) {
     for (expr const next : work_in_kernel(pool, root)) {
         expr_node const node = pool[next];
         if (node.is<ex::passed>()
-                ? bits_of(node.type) == 8
+                ? bits_of(node.type) < 32 && is_integer(node.type)
                 : !node.operands.empty() && !is_legal_operation(node, pool.type_of(node.operands[0]))) {
             return fmt::format("{} to {}: {}", name_of(pool.type_of(node.operands[0])), name_of(node.type),
                                pool.text_of(next, 1));

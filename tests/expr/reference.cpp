@@ -119,6 +119,12 @@ number approximated(function which, number a, number b) {
     case function::tanh: return std::tanh(a);
     case function::sigmoid: return logistic(a);
     case function::silu: return a * logistic(a);
+    case function::sin: return std::sin(a);
+    case function::cos: return std::cos(a);
+    case function::erf: return std::erf(a);
+    // glibc's powl gives infinity for an infinite base and an exponent of -2^63.
+    case function::pow:
+        return std::isinf(a) ? std::pow(static_cast<double>(a), static_cast<double>(b)) : std::pow(a, b);
     default: return a / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<number>) * (a + 0.044715L * a * a * a)));
     }
 }
@@ -145,6 +151,34 @@ number bound_in_f64(function which, number r) {
     case function::gelu: return 0x1p-50L * std::max(1.0L, r);
     default: return 0x1p-51L * r + 0x1p-1074L;
     }
+}
+
+/// Of the functions whose bounds have one form for both types; else nothing.
+std::optional<number> shared_bound(function which, bool is_double, number a, number b, number r) {
+    number const unit = is_double ? 0x1p-50L : 0x1p-21L;
+    number const least = is_double ? 0x1p-1074L : 0x1p-126L;
+    switch (which) {
+    case function::sin:
+    case function::cos: return unit + a * (is_double ? 0x1p-102L : 0x1p-46L);
+    case function::erf: return (is_double ? 0x1p-47L : 0x1p-20L) * r + least;
+    case function::pow:
+        return a == 0 || a == 1 || b == 0 || std::isinf(a + b)
+                   ? 0
+                   : std::expm1((4 + b + b * std::abs(std::log2(a))) * unit) * r + least;
+    default: return std::nullopt;
+    }
+}
+
+/// The place of a value among those of its type, but for a constant.
+number order_of(element_type type, number value) {
+    if (!is_float(type)) {
+        return value -
+               static_cast<number>(is_signed(type) ? lowest_of(bits_of(type) == 64 ? type : element_type::i32) : 0);
+    }
+    element_type const wide = type == element_type::f64 ? type : element_type::f32;
+    number const half = std::ldexp(1.0L, bits_of(wide) - 1);
+    auto const size = static_cast<number>(bits_of_number(wide, std::abs(value)));
+    return std::isnan(value) ? 2 * half - 1 : std::signbit(value) ? half - 1 - size : half + size;
 }
 
 allowed exactly(number value) { return {value, value}; }
@@ -180,9 +214,9 @@ bool allowed::has(number found) const {
 
 bool is_approximate(function which, element_type shared) {
     using enum function;
-    return is_float(shared) &&
-           std::ranges::count(std::array{divide, reciprocal, sqrt, rsqrt, exp2, exp, log2, tanh, sigmoid, silu, gelu},
-                              which) != 0;
+    return is_float(shared) && std::ranges::count(std::array{divide, reciprocal, sqrt, rsqrt, exp2, exp, log2, tanh,
+                                                             sigmoid, silu, gelu, sin, cos, erf, pow},
+                                                  which) != 0;
 }
 
 allowed apply_plainly(function which, element_type shared, number a, number b, number c) {
@@ -193,6 +227,7 @@ allowed apply_plainly(function which, element_type shared, number a, number b, n
     case function::greater_equal: return exactly(a >= b ? 1 : 0);
     case function::equal: return exactly(a == b ? 1 : 0);
     case function::not_equal: return exactly(a != b ? 1 : 0);
+    case function::order_key: return exactly(order_of(shared, a));
     case function::select: return exactly(a != 0 ? b : c);
     case function::scaled: return apply_plainly(function::multiply, element_type::f32, a, b, c);
     case function::random_uniform:
@@ -209,9 +244,14 @@ allowed apply_plainly(function which, element_type shared, number a, number b, n
         return exactly(is_double ? on_reals<double>(which, a, b, c) : rounded(shared, on_reals<float>(which, a, b, c)));
     }
     number const exact = approximated(which, a, b);
-    number const bound = !std::isfinite(exact) ? 0
-                         : is_double           ? bound_in_f64(which, std::abs(exact))
-                                               : bound_in_f32(which, std::abs(a), std::abs(exact));
+    number const bound = !std::isfinite(exact)
+                             ? 0
+                             : shared_bound(which, is_double, std::abs(a), std::abs(b), std::abs(exact))
+                                   .value_or(is_double ? bound_in_f64(which, std::abs(exact))
+                                                       : bound_in_f32(which, std::abs(a), std::abs(exact)));
+    if (!std::isfinite(bound)) {
+        return {-endless, endless, false};
+    }
     // The ends of the range are rounded inwards, unless the result is rounded to 16 bits or overflows.
     auto const end = [&](number limit, number inwards) {
         number const nearest = rounded(shared, limit);

@@ -18,8 +18,9 @@ using number = long double;
 static_assert(std::numeric_limits<number>::digits >= 64);
 
 inline constexpr element_type all_types[]{
-    element_type::f16, element_type::bf16, element_type::f32, element_type::f64, element_type::i8,     element_type::u8,
-    element_type::i32, element_type::u32,  element_type::i64, element_type::u64, element_type::boolean};
+    element_type::f16,     element_type::bf16, element_type::f32, element_type::f64, element_type::i8,
+    element_type::u8,      element_type::i32,  element_type::u32, element_type::i64, element_type::u64,
+    element_type::boolean, element_type::i16,  element_type::u16};
 
 number number_of(element_type type, u64 bits);
 /// Of a value that the type holds.

@@ -86,6 +86,15 @@ private:
         return pool.operation(kind, type, {draw(drawn.from, depth - 1)});
     }
 
+    /// An f32 that goes to the code of a small float, and back.
+    expr draw_recoded(int depth) {
+        using enum element_type;
+        expr const type =
+            pool.constant(u32, static_cast<std::uint64_t>(test::pick(std::array{e4m3, e5m2, e4m3fnuz, e2m1}, random_)));
+        return pool.operation(ex::from_code{}, f32,
+                              {pool.operation(ex::to_code{}, u8, {draw(f32, depth - 1), type}), type});
+    }
+
     expr draw_comparison(int depth) {
         value_type const type = test::pick(test::all_types, random_);
         expr_kind const kind = type == value_type::boolean || one_in(3) ? any_of({ex::equal{}, ex::not_equal{}})
@@ -137,7 +146,7 @@ private:
         }
         switch (random_() % 12) {
         case 0:
-        case 1: return draw_conversion(type, depth);
+        case 1: return type == value_type::f32 && one_in(4) ? draw_recoded(depth) : draw_conversion(type, depth);
         case 2: return pool.operation(ex::select{}, type, {draw(value_type::boolean, 1), draw(type, 1), draw(type, 0)});
         case 3:
             return one_in(4) ? pool.operation(ex::from_lane{}, type, {draw(type, 1), pool.constant(value_type::u32, 1)})

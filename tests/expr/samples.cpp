@@ -89,8 +89,9 @@ std::vector<typed_conversion> const& all_conversions() {
         for (element_type const from : all_types) {
             for (element_type const to : all_types) {
                 found.insert(found.end(), {{conversion::plain, from, to}, {conversion::saturating, from, to}});
-                bool const is_half_and_word = (from == element_type::u32 && bits_of(to) == 16) ||
-                                              (to == element_type::u32 && bits_of(from) == 16);
+                bool const is_half_and_word =
+                    (from == element_type::u32 && bits_of(to) == 16 && detail::is_float(to)) ||
+                    (to == element_type::u32 && bits_of(from) == 16 && detail::is_float(from));
                 if (from != element_type::boolean && to != element_type::boolean &&
                     (bits_of(from) == bits_of(to) || is_half_and_word)) {
                     found.push_back({conversion::bits, from, to});

@@ -32,6 +32,11 @@ dynamic::value spelled(function which, dynamic::value const& a, dynamic::value c
     case function::tanh: return kernelmill::tanh(a);
     case function::sigmoid: return kernelmill::sigmoid(a);
     case function::silu: return kernelmill::silu(a);
+    case function::sin: return kernelmill::sin(a);
+    case function::cos: return kernelmill::cos(a);
+    case function::erf: return kernelmill::erf(a);
+    case function::pow: return kernelmill::pow(a, b);
+    case function::order_key: return kernelmill::order_key(a);
     case function::round: return kernelmill::round(a);
     case function::modulo: return a % b;
     case function::multiply_high: return kernelmill::multiply_high(a, b);
@@ -74,6 +79,8 @@ auto with_typed_number(element_type type, u64 bits, Use use) {
     case element_type::f64: return use(std::bit_cast<f64>(bits));
     case element_type::i8: return use(static_cast<i8>(bits));
     case element_type::u8: return use(static_cast<u8>(bits));
+    case element_type::i16: return use(static_cast<i16>(bits));
+    case element_type::u16: return use(static_cast<u16>(bits));
     case element_type::i32: return use(static_cast<i32>(bits));
     case element_type::u32: return use(static_cast<u32>(bits));
     case element_type::i64: return use(static_cast<i64>(bits));

@@ -1,11 +1,9 @@
 #include "coded_trial.hpp"
 
+#include "ptxas.hpp"
+
 #include <kernelmill/generate/generate.hpp>
 #include <kernelmill/runtime/compile.hpp>
-
-#ifdef KERNELMILL_HAS_LLVM
-#include "amdgpu/tools.hpp"
-#endif
 
 #include <algorithm>
 #include <cmath>
@@ -19,23 +17,10 @@ bool are_alike(element_type type, u64 one, u64 other) {
            (detail::is_float(type) && std::isnan(detail::decode(type, one)) && std::isnan(detail::decode(type, other)));
 }
 
-void check_ptx([[maybe_unused]] dynamic const& kernel, [[maybe_unused]] schedule const& wanted) {
-#ifdef KERNELMILL_HAS_LLVM
-    workbench const bench;
-    std::string const ptxas = R"(PATH="$CUDA_PATH/bin:$PATH:/usr/local/cuda/bin" ptxas)";
-    static bool const is_there = [&] {
-        bool const found = bench.run(ptxas + " --version").succeeded;
-        if (!found) {
-            skip("ptxas was not found");
-        }
-        return found;
-    }();
-    for (program const& step : is_there ? generate(kernel, target::sm_90, wanted).steps() : std::vector<program>{}) {
-        bench.write("kernel.ptx", std::string(step.text()));
-        tool_result const verdict = bench.run(ptxas + " -arch=sm_90a -O1 --warning-as-error kernel.ptx");
-        CHECK_MESSAGE(verdict.succeeded, verdict.output);
+void check_ptx(dynamic const& kernel, schedule const& wanted) {
+    for (program const& step : generate(kernel, target::sm_90, wanted).steps()) {
+        test::check_ptx(step.text(), "-O1");
     }
-#endif
 }
 
 } // namespace

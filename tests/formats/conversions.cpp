@@ -117,6 +117,19 @@ TEST_CASE_FIXTURE(row_trial, "the two families of 8-bit floats read the same byt
     check();
 }
 
+TEST_CASE_FIXTURE(row_trial, "integers of 4 bits have their values, and wrap or clamp as wider ones do") {
+    codes const nibbles{0, 7, 8, 15};
+    expect(km::cast(f16, column(i4, nibbles)), encoded(f16, {0, 7, -8, -1}));
+    expect(km::cast(bf16, column(u4, nibbles)), encoded(bf16, {0, 7, 8, 15}));
+    expect(km::cast(i16, column(i4, nibbles)), {0, 7, 0xfff8, 0xffff});
+    km::dynamic::value const whole = column(i32, encoded(i32, {-9, -1, 9, 17}));
+    expect(km::cast(i4, whole), {7, 15, 9, 1});
+    expect(km::saturating_cast(i4, whole), {8, 15, 7, 7});
+    expect(km::saturating_cast(u4, whole), {0, 0, 9, 15});
+    expect(km::cast(i4, column(f32, encoded(f32, {-2.9, 100, -100, NAN}))), {14, 7, 8, 0});
+    check();
+}
+
 TEST_CASE("every code of a small float converts to every type") {
     for (element_type const from : small_types()) {
         CAPTURE(name_of(from));

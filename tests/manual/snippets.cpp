@@ -152,6 +152,50 @@ TEST_CASE_FIXTURE(operands, "attention") {
     CHECK(holds(out, 3));
 }
 
+TEST_CASE_FIXTURE(operands, "weights") {
+    // Each block has the scale 2, in f16, and 32 codes of 3.
+    std::vector stored(std::size_t{64} * 3 * 34, std::byte{3});
+    for (std::size_t at = 0; at < stored.size(); at += 34) {
+        stored[at] = std::byte{0};
+        stored[at + 1] = std::byte{0x40};
+    }
+    auto Y = filled<float>(20 * 64, -1);
+#include <weights-1.inc>
+    CHECK(holds(Y, 96 * 3));
+}
+
+TEST_CASE_FIXTURE(operands, "experts") {
+    auto const W = filled<km::bf16>(3 * cols * depth, 2);
+    auto Y = filled<float>(rows * cols, -1);
+#include <experts-1.inc>
+    CHECK(holds(Y, 48));
+    auto const logits = filled<float>(rows * 3, 1);
+    Y = filled<float>(rows * depth, -1);
+#include <experts-2.inc>
+    CHECK(holds(Y, 48 * 48 * 2 * cols));
+}
+
+TEST_CASE_FIXTURE(operands, "sampling") {
+    std::vector<float> scores(4000);
+    scores[5] = scores[1005] = scores[2005] = scores[3005] = 20;
+    auto const logits = device.upload(scores);
+    auto tokens = device.upload(std::vector<std::int32_t>(4, -1));
+#include <sampling-1.inc>
+    CHECK(holds(tokens, 5));
+}
+
+TEST_CASE_FIXTURE(operands, "scans") {
+    constexpr auto a = km::tensor<"a", km::f32>(m, n);
+    constexpr auto b = km::tensor<"b", km::f32>(m, n);
+    constexpr auto h = km::tensor<"h", km::f32>(m, n);
+#include <tiles-5.inc>
+    auto const A = device.upload(std::vector{9.0F, 2.0F, 3.0F, 0.5F});
+    auto const B = filled<float>(4, 1);
+    auto H = filled<float>(4, -1);
+    km::compile(recurrence, device)(a = km::view(A, {1, 4}), b = km::view(B, {1, 4}), h = km::view(H, {1, 4}));
+    CHECK(device.download(H) == std::vector<float>{10, 6, 3, 1});
+}
+
 TEST_CASE_FIXTURE(operands, "tuning") {
     std::filesystem::remove_all("kernel-cache");
     std::filesystem::remove("kernelmill-tuning.txt");

@@ -107,7 +107,7 @@ TEST_CASE("a type, block size or path that a target lacks is refused, with what 
     CHECK_REFUSED(km::generate(product_of(e5m2), gfx90a), "gfx90a cannot multiply e5m2 by e5m2; it has f16");
     CHECK_REFUSED(km::generate(product_of(e2m1), gfx1201), "gfx1201 cannot multiply e2m1 by e2m1; it has f16");
     CHECK_REFUSED(km::generate(product_of(e2m1, {16, 16}), gfx950), "e2m1 by e2m1 with scales in blocks of 16; it has");
-    CHECK_REFUSED(km::generate(product_of(e2m1, {64, 0}), gfx1250), "; in blocks of 16: e4m3");
+
     CHECK_REFUSED(km::generate(product_of(e4m3, {32, 32}), sm_90), "sm_90 cannot multiply e4m3 by e4m3 with scales");
     CHECK_REFUSED(km::generate(product_of(f16), gfx950, asking({.operands = km::data_path::mover})),
                   "gfx950 lacks the path \"mover\"; it has registers, direct");
@@ -117,10 +117,7 @@ TEST_CASE("a type, block size or path that a target lacks is refused, with what 
                   "gfx1250 lacks the path \"exchange\"; it has lds, direct");
 }
 
-TEST_CASE("scales that no matrix instruction takes are refused") {
+TEST_CASE("a scale for each place along the sum is refused") {
     using enum element_type;
     CHECK_REFUSED(product_of(e4m3, {1, 0}), "tensor \"a_scales\" is a scale that varies along \"k\", which is summed");
-    CHECK_REFUSED(product_of(e4m3, {0, 32}, f32), "such scales are one tensor of e8m0");
-    CHECK_REFUSED(product_of(e4m3, {32, 16}), "has blocks of 32, but tensor \"b_scales\" has blocks of 16");
-    CHECK_REFUSED(product_of(f16, {32, 32}), "km::contract with block scales");
 }

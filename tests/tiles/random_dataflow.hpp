@@ -322,6 +322,44 @@ private:
         return {chosen, [=](point const& at) { return (tested.host(at) > 0 ? then : otherwise).host(at); }};
     }
 
+    /// A scan, a reduction by a rule, a sort or an argmax along a dimension that is whole, if there is one.
+    operand collective(operand const& given) {
+        auto const found =
+            std::ranges::find(outer_, walk::whole, [&](int number) { return dimensions_.at(number).how; });
+        if (found == outer_.end() || contracts_) {
+            return given;
+        }
+        int const number = *found, kind = pick(4);
+        text += fmt::format("collective {} along d{} ", kind, number);
+        dynamic::value const cell = new_cell(outer_, false);
+        kernel_.assign(cell, given.device);
+        auto const rule = [&] { kernel_.assign(cell, earlier(cell) + cell); };
+        if (kind == 0) {
+            kernel_.scan(dim(number), rule);
+        } else if (kind == 1) {
+            kernel_.reduce(dim(number), rule);
+        } else if (kind == 2) {
+            kernel_.sort(dim(number), cell, {});
+        } else {
+            kernel_.assign(cell, cast(element_type::i32, argmax(cell, dim(number))));
+        }
+        return {cell, [=, extent = dimensions_.at(number).extent](point at) {
+                    int const own = at.at(number);
+                    std::vector<i32> row;
+                    for (at.at(number) = 0; at.at(number) < extent; ++at.at(number)) {
+                        row.push_back(given.host(at));
+                    }
+                    if (kind == 2) {
+                        std::ranges::sort(row);
+                        return row.at(own);
+                    }
+                    return static_cast<i32>(kind == 3 ? std::ranges::max_element(row) - row.begin()
+                                                      : std::accumulate(row.begin(),
+                                                                        row.begin() + (kind == 0 ? own + 1 : extent),
+                                                                        std::int64_t{0}));
+                }};
+    }
+
     operand value(int levels) {
         int const kind = levels > 0 ? pick(9) : pick(3);
         if (kind < 3) {
@@ -392,7 +430,7 @@ private:
         host_tensor const& output = tensors_.front();
         int const block = output.blocks[std::ranges::find(output.along, special) - output.along.begin()];
         operand const base = input(outer_);
-        operand stored = mixed(base, value(2));
+        operand stored = mixed(collective(base), value(2));
         stored = contracts_ ? mixed(stored, contraction()) : stored;
         stored = pick(3) == 0 ? mixed(stored, flaw(before, base, kind > 1)) : stored;
         auto const [extent, how, fixed] = dimensions_.at(special);
@@ -411,12 +449,20 @@ private:
             std::vector<i32>& order = tensors_.back().numbers;
             std::iota(order.begin(), order.end(), -1);
             std::ranges::shuffle(order, random_);
-            kernel_.scatter(before.device, stored.device, {dim(special) = places.device});
+            bool const adds = pick(2) == 0;
+            if (adds) {
+                text += "adding ";
+                std::ranges::for_each(order, [](i32& place) { place = (place + 3) / 3 - 1; });
+                kernel_.scatter_add(before.device, stored.device, {dim(special) = places.device});
+            } else {
+                kernel_.scatter(before.device, stored.device, {dim(special) = places.device});
+            }
             store_ = [=, &output](point const& at, std::vector<i32>& result) {
                 point moved = at;
                 moved.at(special) = places.host(at);
                 if (moved.at(special) >= 0) {
-                    result[output.offset(moved)] = stored.host(at);
+                    i32& element = result[output.offset(moved)];
+                    element = static_cast<i32>((adds ? std::int64_t{element} : 0) + stored.host(at));
                 }
             };
             return;

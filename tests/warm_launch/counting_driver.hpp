@@ -20,6 +20,8 @@ public:
     std::string version = "first";
     detail::stream_identity every_stream;
     std::vector<std::shared_ptr<void>> given_to_graphs;
+    /// If it is set, it sees the text of each kernel that is loaded.
+    std::function<void(std::string const&)> inspect;
 
     std::string assembler() const override { return version; }
     std::string image_of(std::string const& text) const override {
@@ -48,7 +50,10 @@ private:
         std::atomic<int>& starts;
     };
 
-    std::unique_ptr<detail::loaded_kernel> build(detail::kernel_source const& /*source*/) override {
+    std::unique_ptr<detail::loaded_kernel> build(detail::kernel_source const& source) override {
+        if (inspect) {
+            inspect(source.text);
+        }
         ++loads;
         return std::make_unique<counted_kernel>(launches);
     }

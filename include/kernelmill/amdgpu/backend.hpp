@@ -28,6 +28,7 @@ public:
 
     KERNELMILL_INLINE void start_operation(std::string_view name) override;
     KERNELMILL_INLINE value compute(expr_node const& node, std::span<value const> operands, int depth) override;
+    KERNELMILL_INLINE value compute_pair(expr_kind kind, value_type type, std::span<value const> words) override;
     KERNELMILL_INLINE value load_argument(int index, int offset, value_type type, int depth) override;
     KERNELMILL_INLINE value allocate(value_type type, int bytes, register_use purpose) override;
     KERNELMILL_INLINE value allocate_uniform(value_type type) override;
@@ -40,6 +41,7 @@ public:
     KERNELMILL_INLINE void advance_window(value window, value bytes) override;
     KERNELMILL_INLINE void load(value to, memory_access const& from) override;
     KERNELMILL_INLINE void store(value from, memory_access const& to) override;
+    KERNELMILL_INLINE void update_atomically(update how, value with, memory_access const& to) override;
     KERNELMILL_INLINE value load_uniform(value_type type, int bytes, memory_access const& from) override;
     KERNELMILL_INLINE void store_uniform(value from, memory_access const& to) override;
     KERNELMILL_INLINE value add_to_counter(value address, value added, bool synchronizes) override;

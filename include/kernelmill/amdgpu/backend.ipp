@@ -54,6 +54,18 @@ KERNELMILL_INLINE value backend::compute(expr_node const& node, std::span<value 
         bytes_of(node.type));
 }
 
+KERNELMILL_INLINE value backend::compute_pair(expr_kind kind, value_type type, std::span<value const> words) {
+    builder& out = innermost();
+    std::array<operand, 3> sources{};
+    // An inline constant would stand for one half.
+    ranges::transform(words, sources.begin(), [&](value word) { return out.in_vector(element_of(word).low); });
+    opcode const& row = kind.is<ex::add>()        ? op::v_pk_add_f16
+                        : kind.is<ex::subtract>() ? op::v_pk_sub_f16
+                        : kind.is<ex::multiply>() ? op::v_pk_mul_f16
+                                                  : op::v_pk_fma_f16;
+    return hold({type, out.vector_into(out.fresh(storage::vector), row, sources)}, 4);
+}
+
 KERNELMILL_INLINE value backend::load_argument(int /*index*/, int offset, value_type type, int depth) {
     operand const words = arguments_.load(flow_.at_depth(depth), inputs_.arguments, offset, (bytes_of(type) + 3) / 4);
     if (type != value_type::boolean) {
@@ -135,6 +147,10 @@ KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
 
 KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
     emit_store(innermost(), registers_of(from), place(to, from, options_.stores));
+}
+
+KERNELMILL_INLINE void backend::update_atomically(update how, value with, memory_access const& to) {
+    emit_atomic(innermost(), how, with.type, registers_of(with), place(to, with, cache_policy::usual));
 }
 
 KERNELMILL_INLINE value backend::load_uniform(value_type type, int bytes, memory_access const& from) {

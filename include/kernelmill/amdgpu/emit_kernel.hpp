@@ -19,7 +19,9 @@ struct own_operations {
 
     void operator()(detail::op::multiply_fragments const& product) const {
         matrix_instruction const& unit = instruction_of(out.data, product);
-        emit_matrix_multiply(target, unit, product.types, fragment_products(out, product, unit));
+        product.types.promoted != 0
+            ? emit_promoted_multiply(out, target, product)
+            : emit_matrix_multiply(target, unit, product.types, fragment_products(out, product, unit));
     }
     void operator()(detail::op::direct_copy const& copy) const { emit_direct_copy(out, target, copy); }
     void operator()(detail::op::tensor_copy const& copy) const { emit_tensor_copy(out, target, copy); }

@@ -12,7 +12,7 @@ KERNELMILL_INLINE void remove_dead_values(kernel_graph& data) {
     side_table<op_id, bool> dead;
     op_list const all = data.flatten(data.bodies[data.root]);
     for (auto which = all.rbegin(); which != all.rend(); ++which) {
-        if (!is_among(kind_set<op::load, op::assign, op::reduce_tile>{}, data.operations[*which])) {
+        if (!is_among(kind_set<op::load, op::assign, op::reduce_tile, op::partner>{}, data.operations[*which])) {
             continue;
         }
         if (lean_vector<trace_event> const events = trace.events_by(*which); readers[events.back().of] == 0) {

@@ -152,7 +152,13 @@ KERNELMILL_INLINE scale_mode gemm_call::add_scales(std::string_view name, scale_
     if (k != 0) {
         check_operand(name, scales, place);
     }
-    if (int const block = scale_block(mode); block != 0) {
+    if (has_f32_blocks(mode)) {
+        // `k` is 0 where the inputs are not read, whatever the problem's is.
+        std::int64_t const blocks = ceil_divide(k, scale_block(mode));
+        axis_numbers const extents = mode == scale_mode::block_128 ? axis_numbers{scales.batch, blocks, lines}
+                                                                   : axis_numbers{scales.batch, scales.columns, blocks};
+        arguments_.push_back({name, view(scales.type, place.first, extents, {scales.stride, scales.leading, 1})});
+    } else if (int const block = scale_block(mode); block != 0) {
         view const seen(scales.type, place.first, {scales.batch, lines, ceil_divide(k, block)},
                         {scales.stride, scales.leading, 1});
         arguments_.push_back({name, mode == scale_mode::block_32_swizzled ? seen.swizzled() : seen});

@@ -22,9 +22,13 @@ struct matrix_layout {
     std::int64_t span() const { return empty() ? 0 : offset(rows, columns - 1, batch - 1); }
 };
 
+constexpr bool has_f32_blocks(scale_mode mode) {
+    return mode == scale_mode::block_128 || mode == scale_mode::block_128x128;
+}
 /// How many elements along k share a scale; 0 for a mode that has no blocks.
 constexpr int scale_block(scale_mode mode) {
-    return mode == scale_mode::block_16                                            ? 16
+    return has_f32_blocks(mode)                                                    ? 128
+           : mode == scale_mode::block_16                                          ? 16
            : mode == scale_mode::block_32 || mode == scale_mode::block_32_swizzled ? 32
                                                                                    : 0;
 }
@@ -49,7 +53,8 @@ struct gemm_layout {
     matrix_layout bias;
     matrix_layout bias_gradient;
     matrix_layout alpha_vector;
-    /// Empty for no scale. Block scales have a column for each line; swizzled ones count their padding.
+    /// Empty for no scale. Those of e8m0 have a column for each line; swizzled ones count their padding. `block_128`
+    /// has a column for each block along k, and `block_128x128` one for each block of lines.
     matrix_layout scale_a;
     matrix_layout scale_b;
     /// Of `scale_c`, `scale_d` or `amax_d`.

@@ -153,11 +153,17 @@ inline matrix_layout lay_out_scales(char name, scale_mode mode, matrix_layout co
         fail("{0}_type is {1}, but only floats of 8 bits or fewer have block scales; change scale_{0}", name,
              name_of(scaled.type));
     }
+    std::optional<std::int64_t> const stride = scaled.stride == 0 ? std::optional<std::int64_t>{0} : std::nullopt;
+    if (has_f32_blocks(mode)) {
+        auto const [rows, columns] = mode == scale_mode::block_128
+                                         ? std::pair{lines, ceil_divide(k, 128)}
+                                         : std::pair{ceil_divide(k, 128), ceil_divide(lines, 128)};
+        return lay_out(name, element_type::f32, rows, columns, scaled.batch, {}, stride);
+    }
     bool const swizzled = mode == scale_mode::block_32_swizzled;
     std::int64_t const blocks = round_up(ceil_divide(k, scale_block(mode)), swizzled ? scale_panel_blocks : 1);
     std::int64_t const columns = round_up(lines, swizzled ? scale_panel_rows : 1);
-    return lay_out(name, element_type::e8m0, blocks, columns, scaled.batch, {},
-                   scaled.stride == 0 ? std::optional<std::int64_t>{0} : std::nullopt);
+    return lay_out(name, element_type::e8m0, blocks, columns, scaled.batch, {}, stride);
 }
 
 KERNELMILL_INLINE gemm_layout layout_of(gemm_problem const& problem, gemm_operands const& operands) {

@@ -26,6 +26,11 @@ enum class scale_mode : std::uint8_t {
     block_16,
     /// As `block_32`, with each matrix's scales in the order that `swizzle_scales` makes.
     block_32_swizzled,
+    /// One f32 for each 128 along k. Those of all the lines follow each other, then the blocks, then the matrices.
+    block_128,
+    /// One f32 for each 128 lines and 128 along k. The blocks along k follow each other, then those of the lines, then
+    /// the matrices.
+    block_128x128,
 };
 
 /// Matrices are column-major. op(A) is m x k, op(B) is k x n, C and D are m x n, and the bias has m elements.

@@ -1,6 +1,7 @@
 // A checked kernel definition as plain data: what the builder produces and the generator takes.
 #pragma once
 
+#include <kernelmill/define/statement_kind.hpp>
 #include <kernelmill/define/terms.hpp>
 #include <kernelmill/support/lean_vector.hpp>
 
@@ -20,6 +21,8 @@ struct tensor_declaration {
     bounded_vector<int, most_axes> blocks;
     /// Those along which some gather or scatter picks its places.
     dimension_set indexed = 0;
+    /// Those of them along which the places differ within a tile.
+    dimension_set spread = 0;
 
     /// In the workspace, an element narrower than a byte has a byte to itself.
     bool unpacked = false;
@@ -62,6 +65,8 @@ struct store_declaration {
     bounded_vector<int, most_axes> spanned;
     /// Of a scatter. An element whose place is out of range is dropped.
     indexed_axes axes;
+    /// Nothing else accesses a tensor that is updated.
+    update how = update::replace;
 
     bool operator==(store_declaration const&) const = default;
 };

@@ -5,6 +5,7 @@
 #include <kernelmill/support/config.hpp>
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
+#include <kernelmill/define/building/contractions.ipp>
 #include <kernelmill/define/building/dynamic.ipp>
 #include <kernelmill/define/building/statement_builder.ipp>
 #include <kernelmill/define/building/value_builder.ipp>

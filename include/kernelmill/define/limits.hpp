@@ -26,7 +26,10 @@ inline constexpr int most_tile = 1 << 16;
 inline constexpr int most_padding = 1024;
 inline constexpr int longest_block = 256;
 
-constexpr bool is_block_size(std::int64_t size) {
+/// A tensor's blocks have any size up to this. Those that are reduced have a power of two up to `longest_block`.
+inline constexpr int longest_tensor_block = 1 << 24;
+constexpr bool is_block_size(std::int64_t size) { return size >= 2 && size <= longest_tensor_block; }
+constexpr bool is_reducible_block(std::int64_t size) {
     return size >= 2 && size <= longest_block && (size & (size - 1)) == 0;
 }
 inline constexpr std::int64_t most_extent = (std::int64_t{1} << 31U) - 1;

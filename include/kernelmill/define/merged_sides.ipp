@@ -13,8 +13,8 @@ inline std::string_view obstacle_to_merging(definition const& source, merged_sid
     dimension_set const both = only(side.rows) | only(side.further);
     bool is_plain = (program.outline.divergent & both) == 0;
     for_each_statement(program.body, [&](statement const& next) {
-        is_plain =
-            is_plain && (next.what != statement_kind::check || (source.terms[next.value].dimensions & both) == 0);
+        is_plain = is_plain && next.along != side.rows && next.along != side.further &&
+                   (next.what != statement_kind::check || (source.terms[next.value].dimensions & both) == 0);
     });
     for (term_node const& node : source.terms) {
         auto const* blocks = held_if<term::block_reduction>(node.kind);
@@ -66,7 +66,7 @@ public:
             for (int& axis : tensor.dimensions) {
                 axis = in_memory(axis);
             }
-            tensor.indexed = 0;
+            tensor.indexed = tensor.spread = 0;
         }
         for (term_id const which : source_.terms.ids()) {
             terms_[which.index] = merged(source_.terms[which]);
@@ -164,6 +164,7 @@ private:
         }
         for (indexed_axis const axis : picked.axes) {
             made_.tensors[picked.tensor].indexed |= only(axis.dimension);
+            made_.tensors[picked.tensor].spread |= only(axis.dimension);
         }
         return picked;
     }

@@ -33,11 +33,13 @@ struct operand_outline {
 
     // The rest bears only on speed, and a kernel's type leaves it out.
 
-    /// If it is just a tensor: which, and its innermost dimension.
+    /// If it is just a tensor, or is unpacked from one: which, and its innermost dimension.
     int tensor = -1;
     int inner = -1;
     /// It is computed, or is not aligned in this call, so work-items move it.
     bool handled = false;
+    /// It is computed from a tensor with elements of so many bits, and can be `unpacked_in_registers`; else 0.
+    int narrow_bits = 0;
 };
 
 struct product_outline {
@@ -46,6 +48,7 @@ struct product_outline {
     int right = 0;
     /// Of its scales; 0 without any.
     int block = 0;
+    int promoted = 0;
 };
 
 using reduced_blocks = std::array<int, most_dimensions>;
@@ -84,7 +87,7 @@ struct kernel_outline {
     bool unaligned = false;
 
     constexpr product_types types_of(product_outline product) const {
-        return {operands[product.left].type, operands[product.right].type, product.block};
+        return {operands[product.left].type, operands[product.right].type, product.block, product.promoted};
     }
 };
 
@@ -92,7 +95,7 @@ struct kernel_outline {
 KERNELMILL_INLINE bool reduces_rows(definition const& source, term::reduction const& folded);
 
 inline product_types types_of(definition const& source, term::contraction const& sum) {
-    return {source.terms[sum.left].type, source.terms[sum.right].type, sum.block};
+    return {source.terms[sum.left].type, source.terms[sum.right].type, sum.block, sum.promoted};
 }
 
 /// `operands` holds the term and the contracted dimension of each of the outline's.

@@ -19,15 +19,16 @@ KERNELMILL_INLINE void add_product(kernel_outline& outline, lean_vector<std::pai
         auto const place = ranges::find(operands, std::pair{input, sum.dimension}) - operands.begin();
         if (place == std::ssize(operands)) {
             operands.emplace_back(input, sum.dimension);
-            auto const* tensor = held_if<term::tensor>(source.terms[input].kind);
-            outline.operands.push_back({source.terms[input].type, source.terms[input].dimensions, sum.dimension,
-                                        tensor != nullptr ? tensor->index : -1,
-                                        tensor != nullptr ? source.tensors[tensor->index].dimensions.back() : -1,
-                                        tensor == nullptr});
+            auto const* whole = held_if<term::tensor>(source.terms[input].kind);
+            int const narrow = narrow_source(source, input, sum.dimension);
+            int const tensor = whole != nullptr ? whole->index : narrow;
+            outline.operands.push_back({source.terms[input].type, source.terms[input].dimensions, sum.dimension, tensor,
+                                        tensor >= 0 ? source.tensors[tensor].dimensions.back() : -1, tensor < 0,
+                                        narrow >= 0 ? source.tensors[narrow].bits() : 0});
         }
         return static_cast<int>(place);
     };
-    outline.products.push_back({operand(sum.left), operand(sum.right), sum.block});
+    outline.products.push_back({operand(sum.left), operand(sum.right), sum.block, sum.promoted});
 }
 
 KERNELMILL_INLINE reduced_blocks blocks_reduced_by(definition const& source, lean_vector<term_id> const& terms) {
@@ -88,7 +89,10 @@ KERNELMILL_INLINE kernel_outline outline_of(definition const& source) {
     for (tensor_declaration const& tensor : source.tensors) {
         for (int const number : tensor.dimensions) {
             int const unit = number == tensor.dimensions.back() && !tensor.unpacked ? packing_unit(tensor.type) : 1;
-            outline.periods.at(number) = std::max(outline.periods.at(number), tensor.block_along(number) * unit);
+            // Tiles may straddle blocks of any other size.
+            int const block = tensor.block_along(number);
+            outline.periods.at(number) =
+                std::max(outline.periods.at(number), (block == 1 || is_reducible_block(block) ? block : 2) * unit);
         }
     }
 

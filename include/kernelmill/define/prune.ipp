@@ -32,7 +32,7 @@ public:
         keep_used(source_.scalars, scalars_, kept_.scalars);
         for (tensor_declaration& tensor : kept_.tensors) {
             renumber(tensor.dimensions);
-            tensor.indexed = 0;
+            tensor.indexed = tensor.spread = 0;
         }
         for (term_id const term : live) {
             terms_[term.index] = kept_.terms.add(renumbered(source_.terms[term]));
@@ -116,6 +116,7 @@ private:
             renumber_dimension(axis.dimension);
             if (tensor >= 0) {
                 kept_.tensors[tensor].indexed |= only(axis.dimension);
+                kept_.tensors[tensor].spread |= kept_.terms[axis.place].dimensions != 0 ? only(axis.dimension) : 0;
             }
         }
     }
@@ -170,6 +171,7 @@ private:
             renumber(next.value);
             renumber(next.end);
             renumber_dimension(next.dimension);
+            renumber_dimension(next.along);
         });
         program.outline = outline_program(kept_, program);
         kept_.program = std::make_shared<tile_program const>(std::move(program));

@@ -27,6 +27,10 @@ enum class statement_kind : std::uint8_t {
     chosen_tile,
     scope,
     block,
+    /// These three work across the places of a tile.
+    scan,
+    reduce,
+    sort,
     check,
     barrier,
     wait_all,
@@ -35,6 +39,13 @@ enum class statement_kind : std::uint8_t {
     extent,
     grid,
 };
+
+constexpr bool is_collective(statement_kind what) {
+    return what >= statement_kind::scan && what <= statement_kind::sort;
+}
+
+/// How a store meets what the tensor holds. All but the first are atomic.
+enum class update : std::uint8_t { replace, add, min, max };
 
 } // namespace detail
 

@@ -33,6 +33,11 @@ KERNELMILL_INLINE int cell_of(term_node const& node);
 /// That of a contraction or a reduction; else none.
 KERNELMILL_INLINE dimension_set reduced_dimensions(term_node const& node);
 
+constexpr bool can_be_unpacked(int bits) { return bits == 4 || bits == 8; }
+/// If a 16-bit operand is computed from a tensor that `can_be_unpacked`, whose rows go along the sum, and otherwise
+/// only from tensors and scalars: the first such. Else -1.
+KERNELMILL_INLINE int narrow_source(definition const& source, term_id operand, int summed);
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

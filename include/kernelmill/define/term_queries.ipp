@@ -1,4 +1,5 @@
 #include <kernelmill/define/term_queries.hpp>
+#include <kernelmill/expr/kinds.hpp>
 
 #include <algorithm>
 
@@ -77,6 +78,26 @@ KERNELMILL_INLINE dimension_set reduced_dimensions(term_node const& node) {
     auto const* sum = held_if<term::contraction>(node.kind);
     auto const* folded = held_if<term::reduction>(node.kind);
     return sum != nullptr ? only(sum->dimension) : folded != nullptr ? only(folded->dimension) : 0;
+}
+
+KERNELMILL_INLINE int narrow_source(definition const& source, term_id operand, int summed) {
+    int found = -1;
+    for (term_id const which : terms_under(source, {operand})) {
+        term_node const& node = source.terms[which];
+        if ((node.dimensions & only(summed)) == 0) {
+            continue;
+        }
+        if (accessed_variable(node) >= 0 || reduced_dimensions(node) != 0 || holds<term::block_reduction>(node.kind)) {
+            return -1;
+        }
+        int const index = accessed_tensor(node);
+        if (found < 0 && index >= 0 && node.dimensions == source.terms[operand].dimensions) {
+            tensor_declaration const& tensor = source.tensors[index];
+            found = can_be_unpacked(tensor.bits()) && !tensor.has_blocks() && tensor.dimensions.back() == summed ? index
+                                                                                                                 : -1;
+        }
+    }
+    return is_narrow_float(source.terms[operand].type) ? found : -1;
 }
 
 } // namespace kernelmill::detail

@@ -74,10 +74,13 @@ struct contraction {
     term_id left;
     term_id right;
     int dimension = 0;
-    /// Each is none, or a tensor of e8m0 with a scale for each `block` places along the dimension.
+    /// Each is none; or a tensor of e8m0 with a scale for each `block` places along the dimension; or an f32 that is
+    /// the
+    /// same for `promoted` places.
     term_id left_scales;
     term_id right_scales;
     int block = 0;
+    int promoted = 0;
 
     bool operator==(contraction const&) const = default;
 };

@@ -40,6 +40,10 @@ struct statement {
     lean_vector<statement> body;
     /// Of a loop over tiles, the rule that joins its parts.
     lean_vector<statement> otherwise;
+    /// Of a collective, the dimension that it works along. Its body starts by assigning each of its variables to
+    /// itself, and then has its rule, if it takes one. A sort with a negative step goes down.
+    int along = -1;
+    update how = update::replace;
 
     bool has_rule() const { return what == statement_kind::tile_loop && !otherwise.empty(); }
     bool operator==(statement const&) const = default;
@@ -54,6 +58,8 @@ struct tile_product {
     int inner = 0;
     int summed = 0;
     dimension_set others = 0;
+    /// The own dimensions of operands that have a `narrow_source`.
+    dimension_set narrow = 0;
 
     bool operator==(tile_product const&) const = default;
 };
@@ -166,6 +172,8 @@ inline bool is_divergent(definition const& source, statement const& made) {
 /// What a statement itself reads, each after its operands; not what its bodies do.
 KERNELMILL_INLINE lean_vector<term_id> terms_read_by(definition const& source, statement const& reader);
 
+/// Those that a rule reads by `km::earlier`.
+KERNELMILL_INLINE lean_vector<int> earlier_variables(definition const& source, lean_vector<statement> const& rule);
 /// The dimensions along which a tensor, a variable or a gather of one is accessed at the current tile's own places.
 KERNELMILL_INLINE dimension_set direct_dimensions(definition const& source, term_id access);
 

@@ -17,6 +17,19 @@ KERNELMILL_INLINE lean_vector<term_id> terms_read_by(definition const& source, s
     return terms_under(source, roots);
 }
 
+KERNELMILL_INLINE lean_vector<int> earlier_variables(definition const& source, lean_vector<statement> const& rule) {
+    lean_vector<term_id> roots(rule.size());
+    ranges::transform(rule, roots.begin(), &statement::value);
+    lean_vector<int> found;
+    for (term_id const which : terms_under(source, roots)) {
+        if (int const index = accessed_variable(source.terms[which]);
+            index >= 0 && source.program->variables[index].earlier_of >= 0) {
+            found.push_back(index);
+        }
+    }
+    return found;
+}
+
 KERNELMILL_INLINE dimension_set direct_dimensions(definition const& source, term_id access) {
     auto const* picked = held_if<term::gather>(source.terms[access].kind);
     if (picked == nullptr) {
@@ -154,6 +167,10 @@ private:
             std::swap(product.outer, product.inner);
         }
         product.others = (left | right) & ~both & ~only(sum.dimension);
+        for (term_id const operand : {sum.left, sum.right}) {
+            product.narrow |=
+                narrow_source(source_, operand, sum.dimension) >= 0 ? source_.terms[operand].dimensions & both : 0;
+        }
         found_.products.push_back(product);
     }
 

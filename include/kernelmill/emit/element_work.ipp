@@ -9,20 +9,27 @@ namespace kernelmill::detail {
 
 KERNELMILL_INLINE value emitter::compute_element(op_id assignment, int index) {
     op::assign const step = *data.get_if<op::assign>(assignment);
-    lean_vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
-    lean_vector<value> elements(inputs.size());
-    ranges::transform(inputs, elements.begin(),
-                      [&](coordinate_id input) { return element_at(input, step.tile, index); });
-    machine_.start_operation(op::assign::name);
-    for (std::size_t at = 0; at < elements.size(); ++at) {
-        expressions.bind_element(inputs[at], elements[at]);
+    if (value const half = paired_element(step, index)) {
+        return half;
     }
+    lean_vector<coordinate_id> const& inputs = state_of(step.tile).inputs;
+    lean_vector<value> const elements = elements_at(inputs, step.tile, index);
+    expr const wanted = step.plan ? data.plans[step.plan].pieces[index].value : step.value;
+    for (known_result const& known : state_of(step.tile).results) {
+        if (known.of == wanted && known.inputs == elements) {
+            return known.result;
+        }
+    }
+    bind_elements(inputs, elements);
     // Each place has its own index and mask. Beside accumulators there is no room to keep those for later assignments.
-    if (!data.rings.empty() && step.plan && step.masked != 0 &&
-        data.plans[step.plan].pieces[index].value != step.value) {
+    if (!data.rings.empty() && step.masked != 0 && wanted != step.value) {
         expressions.next_access();
     }
-    return expressions.compute(step.plan ? data.plans[step.plan].pieces[index].value : step.value);
+    value const result = expressions.compute(wanted);
+    if (step.repeats) {
+        state_of(step.tile).results.push_back({wanted, elements, result});
+    }
+    return result;
 }
 
 /// Produces the value at `index`, and the one that comes from the same two of the source.
@@ -105,6 +112,23 @@ KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
     return result;
 }
 
+KERNELMILL_INLINE value emitter::partner_element(op::partner const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    if (step.lane_bit == 0) {
+        return element_of(step.source, index_at(digits, [&](int axis) {
+                              return position_along(digits, axis, index) ^ (axis == step.dimension ? step.distance : 0);
+                          }));
+    }
+    value const own = element_of(step.source, index);
+    for (int earlier = 0; earlier < index; ++earlier) {
+        if (element_of(step.source, earlier) == own) {
+            return element_of(step.tile, earlier);
+        }
+    }
+    expressions.bind_element(step.source, own);
+    return expressions.compute(data.value_of(step.source).apply(ex::from_lane{}, data.number(step.lane_bit)));
+}
+
 /// Its elements are packed as the matrix instruction takes them.
 KERNELMILL_INLINE void emitter::assign_operand(op_id assignment) {
     coordinate_id const tile = data.get_if<op::assign>(assignment)->tile;
@@ -145,11 +169,12 @@ KERNELMILL_INLINE void emitter::assign_whole(op_id assignment) {
             return !state_of(input).immutable && element_at(input, tile, index).holder == computed.holder;
         });
     };
-    bool const needs_no_home = shape.assigned_once && !is_uniform && choices.empty();
+    bool const needs_no_home = shape.assigned_once && !is_uniform && (step.repeats ? !is_divergent() : choices.empty());
     state_of(tile).immutable = needs_no_home;
     for (int const index : chosen_values(tile)) {
         value const computed = compute_element(assignment, index);
-        if (needs_no_home && !is_borrowed(computed, index)) {
+
+        if (needs_no_home && (step.repeats || !is_borrowed(computed, index))) {
             state_of(tile).elements[index] = computed;
             continue;
         }

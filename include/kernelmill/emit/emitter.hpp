@@ -3,6 +3,7 @@
 
 #include <kernelmill/emit/expression_walker.hpp>
 #include <kernelmill/graph/moves.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <functional>
 
@@ -19,6 +20,11 @@ public:
 
     /// Under divergent lanes: each condition around, with the one of its values that the body is being emitted for.
     lean_vector<std::pair<coordinate_id, int>> choices;
+    /// Whether a condition around this place chooses for each element.
+    bool is_divergent() const {
+        return ranges::any_of(choices,
+                              [&](auto const& choice) { return data.at<coord::tile>(choice.first).dimensions != 0; });
+    }
 
     /// The back end's, if its graphs have stores that go through a ring. It asks for the tile's values as it needs
     /// them.
@@ -57,6 +63,13 @@ public:
     KERNELMILL_INLINE kernel_frame frame() const;
 
 private:
+    friend class pair_emitter;
+
+    struct known_result {
+        expr of;
+        lean_vector<value> inputs;
+        value result;
+    };
     struct tile_state {
         lean_vector<value> elements;
         /// For each element, the length of the group of registers that starts with it, if one does.
@@ -65,6 +78,11 @@ private:
         op_id producer;
         /// While it is assigned: the tiles that the assignment reads.
         lean_vector<coordinate_id> inputs;
+        /// Likewise: its results so far if it `repeats`; its latest pair, by the first value; and the words that hold
+        /// an input twice.
+        lean_vector<known_result> results;
+        std::pair<int, value> latest_pair{-1, {}};
+        lean_vector<std::pair<value, value>> doubled;
         /// Its elements are not in per-lane registers.
         bool uniform = false;
         /// Its elements are results of the machine, which are never written again.
@@ -86,6 +104,14 @@ private:
     KERNELMILL_INLINE value allocate_group(coordinate_id tile, piece const& part, value given = {});
     KERNELMILL_INLINE bool is_chosen(coordinate_id tile, int index) const;
     KERNELMILL_INLINE value element_at(coordinate_id input, coordinate_id tile, int index);
+    KERNELMILL_INLINE int matching_index(coordinate_id input, coordinate_id tile, int index) const;
+    KERNELMILL_INLINE lean_vector<value> elements_at(lean_vector<coordinate_id> const& inputs, coordinate_id tile,
+                                                     int index);
+    KERNELMILL_INLINE void bind_elements(lean_vector<coordinate_id> const& inputs, lean_vector<value> const& elements);
+    /// The u32 that holds just the 4-bit codes of `input` for a value of `tile` and the next, if they share a byte.
+    KERNELMILL_INLINE value byte_of_codes(coordinate_id input, coordinate_id tile, int index);
+    /// None unless it is computed together with its neighbour.
+    KERNELMILL_INLINE value paired_element(op::assign const& step, int index);
     KERNELMILL_INLINE void load_piece(move_view const& move, piece const& part);
     KERNELMILL_INLINE void load_run(move_view const& move, piece const& part, memory_access const& access);
     KERNELMILL_INLINE value load_code(piece const& part, memory_access access, int bits);
@@ -94,6 +120,7 @@ private:
     KERNELMILL_INLINE value compute_element(op_id assignment, int index);
     KERNELMILL_INLINE void exchange_pair(op::exchange const& step, int index);
     KERNELMILL_INLINE value fold_element(op::fold const& step, int index);
+    KERNELMILL_INLINE value partner_element(op::partner const& step, int index);
     KERNELMILL_INLINE void produce(op_id producer, coordinate_id tile, int index);
     KERNELMILL_INLINE void assign_whole(op_id assignment);
     KERNELMILL_INLINE void assign_operand(op_id assignment);
@@ -113,5 +140,6 @@ private:
 #ifdef KERNELMILL_WITH_DEFINITIONS
 #include <kernelmill/emit/element_work.ipp>
 #include <kernelmill/emit/emitter.ipp>
+#include <kernelmill/emit/pairs.ipp>
 #include <kernelmill/emit/tile_moves.ipp>
 #endif

@@ -87,6 +87,8 @@ KERNELMILL_INLINE void emitter::produce(op_id producer, coordinate_id tile, int 
         exchange_pair(*exchange, index);
     } else if (auto const* fold = data.get_if<op::fold>(producer)) {
         state_of(tile).elements[index] = fold_element(*fold, index);
+    } else if (auto const* meeting = data.get_if<op::partner>(producer)) {
+        state_of(tile).elements[index] = partner_element(*meeting, index);
     } else if (auto const* relayout = data.get_if<op::relayout>(producer)) {
         relay_slice(*relayout, index);
     } else {
@@ -116,11 +118,30 @@ KERNELMILL_INLINE void emitter::set_element(coordinate_id tile, int index, value
     }
 }
 
-/// The element of `input` that goes with a value of `tile`.
-KERNELMILL_INLINE value emitter::element_at(coordinate_id input, coordinate_id tile, int index) {
+/// The value of `input` that goes with one of `tile`.
+KERNELMILL_INLINE int emitter::matching_index(coordinate_id input, coordinate_id tile, int index) const {
     layout_digits const& digits = data.at<coord::tile>(tile).layout.values;
-    return element_of(input, index_at(data.at<coord::tile>(input).layout.values,
-                                      [&](int axis) { return position_along(digits, axis, index); }));
+    return index_at(data.at<coord::tile>(input).layout.values,
+                    [&](int axis) { return position_along(digits, axis, index); });
+}
+
+KERNELMILL_INLINE value emitter::element_at(coordinate_id input, coordinate_id tile, int index) {
+    return element_of(input, matching_index(input, tile, index));
+}
+
+KERNELMILL_INLINE lean_vector<value> emitter::elements_at(lean_vector<coordinate_id> const& inputs, coordinate_id tile,
+                                                          int index) {
+    lean_vector<value> elements(inputs.size());
+    ranges::transform(inputs, elements.begin(), [&](coordinate_id input) { return element_at(input, tile, index); });
+    return elements;
+}
+
+KERNELMILL_INLINE void emitter::bind_elements(lean_vector<coordinate_id> const& inputs,
+                                              lean_vector<value> const& elements) {
+    machine_.start_operation(op::assign::name);
+    for (std::size_t at = 0; at < elements.size(); ++at) {
+        expressions.bind_element(inputs[at], elements[at]);
+    }
 }
 
 KERNELMILL_INLINE void emitter::bind_single_elements(expr root) {
@@ -177,7 +198,11 @@ KERNELMILL_INLINE void emitter::emit_together(op_list const& steps) {
             visit_kinds<coordinate_id>(op::element_wise{}, held, [](auto const& step) { return step.tile; });
         auto const* assignment = data.get_if<op::assign>(which);
         if (assignment != nullptr) {
-            state_of(tile).inputs = data.tiles_in(assignment->value);
+            tile_state& state = state_of(tile);
+            state.inputs = data.tiles_in(assignment->value);
+            state.results.clear();
+            state.latest_pair.first = -1;
+            state.doubled.clear();
         }
         if (is_among(kind_set<op::store, op::lds_store>{}, held)) {
             stores.push_back(which);

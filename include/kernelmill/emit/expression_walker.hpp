@@ -11,7 +11,7 @@ namespace kernelmill::detail {
 class expression_walker {
 public:
     expression_walker(kernel_graph& data, machine& target, argument_list& arguments)
-        : data_(data), machine_(target), arguments_(arguments), legal_(data.pool) {}
+        : data_(data), machine_(target), arguments_(arguments), legal_(data.pool, data.gpu->conversions) {}
 
     /// With `hoist`, each part is computed outside the loops that do not change it.
     KERNELMILL_INLINE value compute(expr root, bool hoist = false);

@@ -24,6 +24,9 @@ KERNELMILL_INLINE lean_vector<fragment_product> fragment_products(emitter& out, 
                                         unit.operand_values());
             };
             auto const scales = [&](coordinate_id tile, lean_vector<value>& known) {
+                if (product.types.promoted != 0) {
+                    return value{};
+                }
                 if (!tile || unit.family == matrix_family::mfma) {
                     return tile ? out.element_of(tile, start_in(tile, product.first)) : value{};
                 }

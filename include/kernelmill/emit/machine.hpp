@@ -2,8 +2,10 @@
 // multiplies, are left out: a back end's visitor handles those, so that other kernels do not link their code.
 #pragma once
 
+#include <kernelmill/define/statement_kind.hpp>
 #include <kernelmill/emit/kernel_frame.hpp>
 #include <kernelmill/expr/kinds.hpp>
+#include <kernelmill/expr/pool.hpp>
 #include <kernelmill/graph/kinds/staging.hpp>
 #include <kernelmill/support/lean_vector.hpp>
 
@@ -90,6 +92,9 @@ public:
     /// `node` has one of `ex::machine_kinds`. Operands are any mix of constant, uniform and per-lane. The result is
     /// never written again. An operand of a float operation may be part of an accumulator.
     virtual value compute(expr_node const& node, std::span<value const> operands, int depth) = 0;
+    /// An `add`, `subtract`, `multiply` or `multiply_add` of words that each hold two of the target's `paired_floats`.
+    /// It rounds once.
+    virtual value compute_pair(expr_kind kind, value_type type, std::span<value const> words) = 0;
     /// Loads a kernel argument, which is uniform. A narrow one lies at the start of four bytes; a boolean is 0 or 1.
     virtual value load_argument(int index, int offset, value_type type, int depth) = 0;
 
@@ -118,6 +123,9 @@ public:
     virtual void load(value to, memory_access const& from) = 0;
     /// `from` comes from `gather` or is part of a group from `allocate`, aligned to its size.
     virtual void store(value from, memory_access const& to) = 0;
+    /// Atomically, for the whole device, and with no order: one integer of 32 or 64 bits, or an f32 that is added. The
+    /// window is not near.
+    virtual void update_atomically(update how, value with, memory_access const& to) = 0;
     /// 4, 8 or 16 bytes of a read-only tensor, with a uniform offset and guard. Its parts are elements.
     virtual value load_uniform(value_type type, int bytes, memory_access const& from) = 0;
     /// One uniform element of 4 or 8 bytes, with a uniform offset and guard.

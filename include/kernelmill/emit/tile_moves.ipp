@@ -130,6 +130,10 @@ KERNELMILL_INLINE value emitter::load_code(piece const& part, memory_access acce
 /// No instruction stores the three bytes that four codes of 6 bits take.
 KERNELMILL_INLINE void emitter::store_piece(value gathered, move_view const& move, piece const& part) {
     memory_access access = access_for(move, part);
+    if (move.how != update::replace) {
+        machine_.update_atomically(move.how, gathered, access);
+        return;
+    }
     if (data.plans[move.plan].uniform) {
         machine_.store_uniform(gathered, access);
         return;

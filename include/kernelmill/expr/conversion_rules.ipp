@@ -2,6 +2,7 @@
 // odd, which leaves the second as it would have been: Boldo and Melquiond, "When double rounding is odd" (2005).
 #include <kernelmill/expr/formula.hpp>
 #include <kernelmill/expr/legalize.hpp>
+#include <kernelmill/expr/small_floats.hpp>
 
 namespace kernelmill::detail {
 namespace rules {
@@ -17,9 +18,25 @@ inline expr from_boolean(rule_site const& at) {
     return at.operand_type() == value_type::boolean ? select(converted(at), zero.like(1), zero) : expr{};
 }
 
+/// A byte, and what a code stands for, need no rounding.
+inline expr exact_bfloat(rule_site const& at) {
+    bool const is_exact = at.pool[at.left()].is<ex::from_code>() || bits_of(at.operand_type()) == 8;
+    return at.type == value_type::bf16 && is_exact
+               ? (converted(at).as(value_type::f32).bits_as(value_type::u32) >> 16).bits_as(at.type)
+               : expr{};
+}
+
+inline expr code_by_arithmetic(rule_site const& at) {
+    auto const type = static_cast<element_type>(at.known_right().value_or(0));
+    if (((at.is<ex::from_code>() ? at.native.decoded : at.native.encoded) & just(type)) != 0) {
+        return {};
+    }
+    return at.is<ex::from_code>() ? value_of_code(converted(at), type) : code_of_value(converted(at), type, true);
+}
+
 inline expr widen_first(rule_site const& at) {
     value_type const from = at.operand_type();
-    bool const applies = is_narrow_float(from) ? at.type != value_type::f32 : bits_of(from) == 8 && is_float(at.type);
+    bool const applies = is_narrow_float(from) ? at.type != value_type::f32 : bits_of(from) < 32 && is_float(at.type);
     return applies ? converted(at).as(widened(from)).as(at.type) : expr{};
 }
 
@@ -61,8 +78,8 @@ inline expr double_to_narrow_float(rule_site const& at) {
     return select(back == x, bits, towards_zero | 1).bits_as(value_type::f32).as(at.type);
 }
 
-inline expr float_to_byte(rule_site const& at) {
-    if (!is_float(at.operand_type()) || !is_integer(at.type) || bits_of(at.type) != 8) {
+inline expr float_to_narrow_integer(rule_site const& at) {
+    if (!is_float(at.operand_type()) || !is_integer(at.type) || bits_of(at.type) >= 32) {
         return {};
     }
     formula const word = converted(at).as(widened(at.type));
@@ -83,10 +100,13 @@ inline expr float_to_long_integer(rule_site const& at) {
     return concatenate_words(high.as(value_type::f64).multiply_add(-0x1p32, x).as(value_type::u32), high);
 }
 
-inline expr bits_between_narrow_floats(rule_site const& at) {
-    return is_narrow_float(at.type) && is_narrow_float(at.operand_type())
-               ? converted(at).bits_as(value_type::u32).bits_as(at.type)
-               : expr{};
+inline expr bits_through_word(rule_site const& at) {
+    if (bits_of(at.type) != 16 || bits_of(at.operand_type()) != 16) {
+        return {};
+    }
+    formula const word =
+        is_float(at.operand_type()) ? converted(at).bits_as(value_type::u32) : converted(at).as(value_type::u32);
+    return is_float(at.type) ? word.bits_as(at.type) : word.as(at.type);
 }
 
 } // namespace rules
@@ -96,13 +116,15 @@ KERNELMILL_INLINE rule_list conversion_rules() {
     static constexpr rewrite_rule all[]{
         {"to boolean", convert, rules::to_boolean},
         {"from boolean", convert, rules::from_boolean},
+        {"exact bfloat", convert, rules::exact_bfloat},
         {"widen first", convert, rules::widen_first},
         {"word to narrow float", convert, rules::word_to_narrow_float},
         {"long integer to float", convert, rules::long_integer_to_float},
         {"double to narrow float", convert, rules::double_to_narrow_float},
-        {"float to byte", convert, rules::float_to_byte},
+        {"float to narrow integer", convert, rules::float_to_narrow_integer},
         {"float to long integer", convert, rules::float_to_long_integer},
-        {"bits between narrow floats", any_kind_of<ex::reinterpret>, rules::bits_between_narrow_floats},
+        {"bits through word", any_kind_of<ex::reinterpret>, rules::bits_through_word},
+        {"code by arithmetic", any_kind_of<ex::from_code, ex::to_code>, rules::code_by_arithmetic},
     };
     return all;
 }

@@ -124,6 +124,12 @@ KERNELMILL_INLINE std::uint64_t evaluate(expr_node const& node, value_type opera
         expr_node const pair{.kind = ex::maximum{}, .type = type};
         return evaluate(pair, type, {evaluate(pair, type, operands), c});
     }
+    if (node.is<ex::from_code>()) {
+        return encode(node.type, as_real(static_cast<element_type>(b), a));
+    }
+    if (node.is<ex::to_code>()) {
+        return format_of(static_cast<element_type>(b)).encode(as_real(type, a), true, is_nearer_above);
+    }
     if (node.is<ex::convert>()) {
         return converted_bits(type, a, node.type);
     }

@@ -23,14 +23,15 @@ concept one_of_functions = ((Applied::which == Listed) || ...);
 /// The kinds of expression that only costly functions expand to. Each overload gives those of some functions.
 struct special_kinds_of {
     kind_set<ex::exp2, ex::round> operator()(one_of_functions<function::exp, function::exp2> auto) const;
-    kind_set<ex::exp2, ex::round, ex::reciprocal>
-    operator()(one_of_functions<function::tanh, function::sigmoid, function::silu, function::gelu> auto) const;
+    kind_set<ex::exp2, ex::round, ex::reciprocal> operator()(
+        one_of_functions<function::tanh, function::sigmoid, function::silu, function::gelu, function::erf> auto) const;
     kind_set<ex::log2, ex::reciprocal> operator()(applies<function::log2>) const;
     kind_set<ex::square_root, ex::reciprocal_root>
     operator()(one_of_functions<function::sqrt, function::rsqrt> auto) const;
     kind_set<ex::reciprocal>
     operator()(one_of_functions<function::divide, function::modulo, function::reciprocal> auto) const;
-    kind_set<ex::round> operator()(applies<function::round>) const;
+    kind_set<ex::round> operator()(one_of_functions<function::round, function::sin, function::cos> auto) const;
+    kind_set<ex::exp2, ex::log2, ex::round, ex::reciprocal> operator()(applies<function::pow>) const;
     kind_set<ex::random_step> operator()(applies<function::random_step>) const;
     kind_set<> operator()(one_of_functions<function::random_bits, function::random_uniform> auto) const;
 
@@ -56,6 +57,10 @@ extern template formula expand_function<>(function, lean_vector<formula> const&,
 
 /// The operand has the `code_type` of `from`, and the result that of `wanted`.
 KERNELMILL_INLINE formula expand_conversion(conversion how, formula operand, element_type from, element_type wanted);
+
+/// An unsigned integer of at least 32 bits that orders as the number does, with -0 below 0 and every NaN on top.
+KERNELMILL_INLINE formula order_key_of(formula number);
+KERNELMILL_INLINE formula number_of_key(formula key, value_type type);
 
 } // namespace kernelmill::detail
 

@@ -42,6 +42,25 @@ inline formula philox(formula seed, formula a, formula b) {
     return state[0];
 }
 
+KERNELMILL_INLINE formula order_key_of(formula number) {
+    formula const x = bits_of(number.type()) < 32 ? number.as(widened(number.type())) : number;
+    formula const bits = x.bits_as(without_sign(x.type()));
+    std::uint64_t const sign = highest_bits(bits.type()) / 2 + 1;
+    if (!is_float(x.type())) {
+        return is_signed(x.type()) ? bits ^ sign : bits;
+    }
+    return select(x != x, bits.like(~0ULL),
+                  select(bits < sign, bits | sign, ~bits)); // NOLINT(misc-redundant-expression)
+}
+
+KERNELMILL_INLINE formula number_of_key(formula key, value_type type) {
+    std::uint64_t const sign = highest_bits(key.type()) / 2 + 1;
+    if (!is_float(type)) {
+        return (is_signed(type) ? key ^ sign : key).as(type);
+    }
+    return select(key < sign, ~key, key ^ sign).bits_as(bits_of(type) < 32 ? value_type::f32 : type).as(type);
+}
+
 /// On operands of any type but the 16-bit floats. Those past the function's own are copies of its last.
 inline formula expand_on_wide_operands(function which, formula x, formula y, formula z, element_type wanted) {
 
@@ -78,6 +97,7 @@ inline formula expand_on_wide_operands(function which, formula x, formula y, for
     case function::extract_bits: return bit_field(x, y, z);
     case function::combine_bits: return (x & y) | (~x & z);
     case function::concatenate: return concatenate_words(x, y);
+    case function::order_key: return order_key_of(x).as(value_type::u64);
     case function::stochastic_cast: return stochastic_code(x, y, wanted);
     default: fail_internally("function {} is not among the kernel's kinds", static_cast<int>(which));
     }
@@ -112,6 +132,10 @@ struct costly_expansion {
     formula operator()(applies<function::silu> /*kind*/) const {
         return x * real(f32_math::sigmoid, f64_math::sigmoid);
     }
+    formula operator()(applies<function::sin> /*kind*/) const { return real_math::sin(x); }
+    formula operator()(applies<function::cos> /*kind*/) const { return real_math::cos(x); }
+    formula operator()(applies<function::erf> /*kind*/) const { return real_math::erf(x); }
+    formula operator()(applies<function::pow> /*kind*/) const { return real_math::pow(x, y); }
     formula operator()(applies<function::round> /*kind*/) const { return x.apply(ex::round{}); }
     formula operator()(applies<function::random_step> /*kind*/) const { return x.apply(ex::random_step{}); }
     formula operator()(applies<function::random_bits> /*kind*/) const { return philox(x, y, z); }
@@ -166,16 +190,38 @@ inline formula saturated_integer(formula x, value_type wanted) {
     return (highest_bits(wanted) < highest_bits(from) ? x.at_most(highest_bits(wanted)) : x).as(wanted);
 }
 
+inline formula code_for(conversion how, formula x, element_type wanted) {
+    bool const saturates = how == conversion::saturating;
+    if (is_integer(wanted)) {
+        formula whole = x;
+        if (saturates || is_float(x.type())) {
+            whole = expand_conversion(conversion::saturating, x, x.type(), value_type::i32);
+            whole = whole.at_least(extended(wanted, lowest_bits(wanted))).at_most(highest_bits(wanted));
+        }
+        return whole.as(value_type::u8) & all_bits(wanted);
+    }
+    if (saturates && wanted != element_type::e8m0 && is_float(x.type()) && bits_of(x.type()) <= 32) {
+        return x.make(ex::to_code{}, value_type::u8,
+                      {x.as(value_type::f32), x.word(static_cast<std::uint64_t>(wanted))});
+    }
+    return code_of_value(x, wanted, saturates);
+}
+
 KERNELMILL_INLINE formula expand_conversion(conversion how, formula operand, element_type from, element_type wanted) {
     if (how == conversion::bits) {
         formula const same = operand.bits_as(code_type(wanted));
         return is_packed(wanted) ? same & all_bits(wanted) : same;
     }
-    if (is_small_float(from)) {
-        return expand_conversion(how, value_of_code(operand, from), element_type::f32, wanted);
+    if (is_packed(from) && is_integer(from) && !has_exponent(wanted)) {
+        return expand_conversion(how, integer_of_code(operand, from), element_type::i32, wanted);
     }
-    if (is_small_float(wanted)) {
-        return code_of_value(operand, wanted, how == conversion::saturating);
+    if (is_coded(from)) {
+        formula const value =
+            operand.make(ex::from_code{}, value_type::f32, {operand, operand.word(static_cast<std::uint64_t>(from))});
+        return expand_conversion(how, value, element_type::f32, wanted);
+    }
+    if (is_coded(wanted)) {
+        return code_for(how, operand, wanted);
     }
     if (how == conversion::saturating && is_float(wanted)) {
         return saturated_float(operand, wanted);

@@ -14,6 +14,7 @@ enum class function : std::uint8_t {
     less, less_equal, greater, greater_equal, equal, not_equal, logical_and, logical_or, logical_not, select,
     bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, extract_bits, combine_bits, concatenate,
     random_step, random_bits, random_uniform, scaled, stochastic_cast,
+    sin, cos, erf, pow, order_key,
 };
 // clang-format on
 
@@ -29,7 +30,8 @@ using costly_functions =
              applies<function::exp>, applies<function::exp2>, applies<function::log2>, applies<function::sqrt>,
              applies<function::rsqrt>, applies<function::tanh>, applies<function::sigmoid>, applies<function::silu>,
              applies<function::gelu>, applies<function::round>, applies<function::random_step>,
-             applies<function::random_bits>, applies<function::random_uniform>>;
+             applies<function::random_bits>, applies<function::random_uniform>, applies<function::sin>,
+             applies<function::cos>, applies<function::erf>, applies<function::pow>>;
 
 /// To nearest even or, to an integer, as C++ does; the same, but clamped to the finite values; the same bits.
 enum class conversion : std::uint8_t { plain, saturating, bits };
@@ -43,7 +45,8 @@ constexpr type_set types_of_family(char family) {
 }
 
 inline constexpr type_set float_types = types_of_family('f');
-inline constexpr type_set integer_types = types_of_family('i') | types_of_family('u');
+inline constexpr type_set small_integer_types = just(element_type::i4) | just(element_type::u4);
+inline constexpr type_set integer_types = (types_of_family('i') | types_of_family('u')) & ~small_integer_types;
 inline constexpr type_set number_types = float_types | integer_types;
 inline constexpr type_set small_float_types = types_of_family('s');
 /// Those that have a sign and a fraction.
@@ -101,7 +104,7 @@ inline constexpr function_rule function_rules[]{
     {"&&", "bb", 'b'},
     {"||", "bb", 'b'},
     {"!", "b", 'b'},
-    {"km::select", "bTT", 'T', number_types | truth_type | small_float_types},
+    {"km::select", "bTT", 'T', number_types | truth_type | small_float_types | small_integer_types},
     {"&", "TT", 'T', integer_types | truth_type},
     {"|", "TT", 'T', integer_types | truth_type},
     {"^", "TT", 'T', integer_types | truth_type},
@@ -117,6 +120,11 @@ inline constexpr function_rule function_rules[]{
     {"km::scaled", "cc", 'f'},
     // The last operand is there only for its type.
     {"km::stochastic_cast", "cwT", 'T', small_element_types},
+    {"km::sin", "T", 'T', float_types},
+    {"km::cos", "T", 'T', float_types},
+    {"km::erf", "T", 'T', float_types},
+    {"km::pow", "TT", 'T', float_types},
+    {"km::order_key", "T", 'l', number_types},
 };
 // clang-format on
 

@@ -34,9 +34,18 @@ KERNELMILL_INLINE formula gelu(formula x);
 
 } // namespace f64_math
 
+/// These take either type.
+namespace real_math {
+KERNELMILL_INLINE formula sin(formula x);
+KERNELMILL_INLINE formula cos(formula x);
+KERNELMILL_INLINE formula erf(formula x);
+KERNELMILL_INLINE formula pow(formula base, formula exponent);
+} // namespace real_math
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
 #include <kernelmill/expr/f32_functions.ipp>
 #include <kernelmill/expr/f64_functions.ipp>
+#include <kernelmill/expr/real_functions.ipp>
 #endif

@@ -17,14 +17,17 @@ using coordinate_id = id<struct coordinate_tag>;
 /// Integers wrap. Floats round to nearest even after every operation, and keep subnormals.
 using value_type = element_type;
 
-/// No expression has the type of a small float: one stands for its code, in the low bits of a u8 whose others are 0.
-constexpr value_type code_type(element_type type) { return is_small_float(type) ? value_type::u8 : type; }
+/// No expression has a type that `is_coded`: one stands for its code, in the low bits of a u8 whose others are 0.
+constexpr value_type code_type(element_type type) { return is_coded(type) ? value_type::u8 : type; }
 
 constexpr bool is_narrow_float(value_type type) { return is_float(type) && bits_of(type) == 16; }
 
-/// The integer type of the same size, which is 8, 32 or 64 bits.
+/// The integer type of the same size.
 constexpr value_type without_sign(value_type type) {
-    return bits_of(type) == 8 ? value_type::u8 : bits_of(type) == 32 ? value_type::u32 : value_type::u64;
+    return bits_of(type) == 8    ? value_type::u8
+           : bits_of(type) == 16 ? value_type::u16
+           : bits_of(type) == 32 ? value_type::u32
+                                 : value_type::u64;
 }
 
 /// The type that the work on a type of 8 or 16 bits is done in.
@@ -100,6 +103,10 @@ struct less          : takes<2> { static constexpr std::string_view name = "less
 struct less_equal    : takes<2> { static constexpr std::string_view name = "less_equal"; };    // likewise
 struct equal         : takes<2> { static constexpr std::string_view name = "equal"; };         // likewise
 struct not_equal     : takes<2> { static constexpr std::string_view name = "not_equal"; };     // likewise; true for NaN
+// The f32 that a code stands for, and the code nearest to an f32, clamped. The second operand is a constant u32, the
+// `element_type`. Only the types that a target converts itself reach its back end.
+struct from_code : takes<2> { static constexpr std::string_view name = "from_code"; };
+struct to_code : takes<2> { static constexpr std::string_view name = "to_code"; };
 // An integer or real from the lane whose number differs by a constant, in xor, below the target's `exchange_width`. All
 // lanes run it.
 struct from_lane : takes<2> { static constexpr std::string_view name = "from_lane"; };
@@ -125,11 +132,12 @@ template <class Kind>
 concept comparison = kind_set<less, less_equal, equal, not_equal>::has<Kind>;
 
 /// What a back end computes. The rest is rewritten, or becomes a kernel argument, first.
-using machine_kinds = kind_set<constant, lane, wave, workgroup, convert, reinterpret, high_word, negate, absolute,
-                               round, exp2, reciprocal, log2, square_root, reciprocal_root, bit_not, random_step, add,
-                               subtract, multiply, multiply_high, minimum, maximum, shift_left, shift_right, bit_and,
-                               bit_or, bit_xor, concatenate, less, less_equal, equal, not_equal, from_lane, select,
-                               multiply_add, shift_add, add_shift, extract_bits, combine_bits, maximum3, load>;
+using machine_kinds =
+    kind_set<constant, lane, wave, workgroup, convert, reinterpret, high_word, negate, absolute, round, exp2,
+             reciprocal, log2, square_root, reciprocal_root, bit_not, random_step, add, subtract, multiply,
+             multiply_high, minimum, maximum, shift_left, shift_right, bit_and, bit_or, bit_xor, concatenate, less,
+             less_equal, equal, not_equal, from_lane, select, multiply_add, shift_add, add_shift, extract_bits,
+             combine_bits, maximum3, load, from_code, to_code>;
 
 using all_kinds = kinds_plus<machine_kinds, kind_set<extent, stride, address, scalar, sharing, coordinate, ceil_log2,
                                                      division_factor, passed, divide, modulo>>;

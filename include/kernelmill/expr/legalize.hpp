@@ -28,7 +28,7 @@ public:
     /// does not itself divide never needs a reciprocal.
     static constexpr std::size_t spare_divisors = 20;
 
-    explicit legalizer(expr_pool& pool) : pool_(&pool) {}
+    explicit legalizer(expr_pool& pool, native_conversions native = {}) : pool_(&pool), native_(native) {}
 
     /// The result holds only `ex::machine_kinds`, arguments and coordinates.
     KERNELMILL_INLINE expr operator()(expr root);
@@ -49,6 +49,7 @@ private:
     KERNELMILL_INLINE bool admit_divisor(expr divisor);
 
     expr_pool* pool_;
+    native_conversions native_;
     side_table<expr, progress> progress_;
     std::size_t passed_values_ = 0;
     std::size_t host_operations_ = 0;

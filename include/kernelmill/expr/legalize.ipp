@@ -20,9 +20,9 @@ inline bool is_approximate(expr_node const& node) {
     return is_among(kind_set<ex::exp2, ex::reciprocal, ex::log2, ex::square_root, ex::reciprocal_root>{}, node.kind);
 }
 
-/// Booleans and bytes travel as words.
+/// Booleans and narrow integers travel as words.
 inline expr passed_in(formula value) {
-    value_type const carrier = bits_of(value.type()) == 8 ? value_type::u32 : value.type();
+    value_type const carrier = bits_of(value.type()) < 32 && !is_float(value.type()) ? value_type::u32 : value.type();
     return formula{value.pool, value.pool->operation(ex::passed{}, carrier, {value.as(carrier)})}.as(value.type());
 }
 
@@ -79,7 +79,7 @@ KERNELMILL_INLINE expr legalizer::lower(expr which) {
     if (is_worth_passing(pool, node) && admit(which)) {
         return passed_in({pool_, which});
     }
-    rule_site site{pool, node.kind, node.type, node.operands};
+    rule_site site{pool, node.kind, node.type, node.operands, false, native_};
     if (expr const divisor = site.right(); node.is<ex::divide>() && !is_signed(node.type) && bits_of(node.type) >= 32) {
         site.host_helps = pool.facts_of(divisor).when == evaluation_time::launch && admit_divisor(divisor);
     }

@@ -15,6 +15,7 @@ struct rule_site {
     expr_operands operands;
     /// The host will compute what a rule derives from a launch-time divisor.
     bool host_helps = false;
+    native_conversions native = {};
 
     template <class Kind>
     bool is() const {

@@ -6,6 +6,8 @@
 
 namespace kernelmill::detail {
 
+/// An i32, of an integer of 4 bits.
+KERNELMILL_INLINE formula integer_of_code(formula code, element_type type);
 /// An f32, which is exact.
 KERNELMILL_INLINE formula value_of_code(formula code, element_type type);
 

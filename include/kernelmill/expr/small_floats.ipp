@@ -2,8 +2,16 @@
 
 namespace kernelmill::detail {
 
+KERNELMILL_INLINE formula integer_of_code(formula code, element_type type) {
+    formula const word = code.as(value_type::i32);
+    return is_signed(type) ? word << 28 >> 28 : word;
+}
+
 KERNELMILL_INLINE formula value_of_code(formula code, element_type type) {
     formula const word = code.as(value_type::u32);
+    if (is_integer(type)) {
+        return integer_of_code(code, type).as(value_type::f32);
+    }
     formula const nan = word.like(0x7fc0'0000);
     if (type == element_type::e8m0) {
         // 2^-127 is subnormal.

@@ -27,10 +27,11 @@ inline expr move_in_word(rule_site const& at) {
     return simplified(at.pool, change, at.type, {simplified(at.pool, at.kind, value_type::u32, operands)});
 }
 
-inline expr high_byte_of_product(rule_site const& at) {
+inline expr narrow_high_product(rule_site const& at) {
     value_type const wide = widened(at.type);
-    return bits_of(at.type) == 8
-               ? (formula{&at.pool, at.left()}.as(wide) * formula{&at.pool, at.right()}.as(wide) >> 8).as(at.type)
+    return bits_of(at.type) < 32
+               ? (formula{&at.pool, at.left()}.as(wide) * formula{&at.pool, at.right()}.as(wide) >> bits_of(at.type))
+                     .as(at.type)
                : expr{};
 }
 
@@ -84,7 +85,7 @@ KERNELMILL_INLINE rule_list type_rules() {
     static constexpr rewrite_rule all[]{
         {"compare booleans", any_kind_of<equal, not_equal>, rules::compare_booleans},
         {"move in word", any_kind_of<ex::select, from_lane>, rules::move_in_word},
-        {"high byte of product", any_kind_of<multiply_high>, rules::high_byte_of_product},
+        {"narrow high product", any_kind_of<multiply_high>, rules::narrow_high_product},
         {"compute in 32 bits", arithmetic, rules::compute_in_32_bits},
         {"extreme of 64 bits", any_kind_of<minimum, maximum>, rules::extreme_of_64_bits},
         {"high product of 64 bits", any_kind_of<multiply_high>, rules::high_product_of_64_bits},

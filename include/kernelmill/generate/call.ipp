@@ -193,15 +193,23 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
     for (std::size_t axis = 0; axis < rank; ++axis) {
         int const number = declared.dimensions[axis];
         std::int64_t const step = view.extents[axis] > 1 ? (view.strides[axis] * grain.bits + 7) / 8 : 0;
-        tensor_copies = tensor_copies && declared.block_of_axis(axis) == 1;
+        int const block = declared.block_of_axis(axis);
+        bool const is_straddled = block > 1 && tiling.tile[number] != 0 &&
+                                  !(std::has_single_bit(static_cast<unsigned>(block)) &&
+                                    std::has_single_bit(static_cast<unsigned>(tiling.tile[number]))) &&
+                                  tiling.tile[number] % (block * grain.unit()) != 0;
+        tensor_copies = tensor_copies && !(is_result && block > 1);
         // A window moves a whole tile along a reduced dimension, however short that is.
-        std::int64_t const reach =
-            (declared.indexed & only(number)) != 0 ? std::max<std::int64_t>(tiling.tile[number], view.extents[axis])
-            : outline.output.contains(number)      ? std::min<std::int64_t>(tiling.tile[number], view.extents[axis]) - 1
-                                                   : tiling.tile[number];
+        std::int64_t const reach = (declared.indexed & only(number)) != 0 || is_straddled
+                                       ? std::max<std::int64_t>(tiling.tile[number], view.extents[axis])
+                                   : outline.output.contains(number)
+                                       ? std::min<std::int64_t>(tiling.tile[number], view.extents[axis]) - 1
+                                       : tiling.tile[number];
         span += static_cast<double>(reach + (swizzled ? scale_panel_rows : 0)) * static_cast<double>(step);
-        view_span += static_cast<double>((declared.indexed & only(number)) != 0 ? longest_tile : reach) *
-                     static_cast<double>(step);
+        std::int64_t const view_reach = (declared.indexed & only(number)) == 0 || is_straddled ? reach
+                                        : (declared.spread & only(number)) != 0 ? longest_tile
+                                                                                : std::max(tiling.tile[number] - 1, 0);
+        view_span += static_cast<double>(view_reach) * static_cast<double>(step);
         if (axis + 1 < rank && view.extents[axis] > 1) {
             aligned = aligned && step * (swizzled && axis + 2 == rank ? scale_panel_rows : 1) % alignment == 0;
             // The limits of cuTensorMapEncodeTiled.

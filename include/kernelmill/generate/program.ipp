@@ -83,13 +83,16 @@ inline std::uint64_t launch_input(expr_node const& leaf, call const& values, ext
 
 /// None if the launch never uses it.
 inline std::optional<tensor_map> map_for(argument_source const& source, int offset, tensor_argument const& view) {
-    tensor_map map{offset, source.tensor, source.type, view.address, {}, {}, source.box, source.swizzle_bytes};
+    // Packed elements are copied as the bytes that hold them.
+    int const unit = packing_unit(source.type);
+    tensor_map map{offset, source.tensor, code_type(source.type), view.address, {},
+                   {},     source.box,    source.swizzle_bytes};
     for (std::size_t axis = view.extents.size(); axis-- > 0;) {
         if (!map.extents.empty()) {
-            map.byte_strides.push_back(view.extents[axis] > 1 ? view.strides[axis] * bytes_of(source.type)
+            map.byte_strides.push_back(view.extents[axis] > 1 ? view.strides[axis] / unit * bytes_of(source.type)
                                                               : widest_access_bytes);
         }
-        map.extents.push_back(view.extents[axis]);
+        map.extents.push_back(view.extents[axis] / (map.extents.empty() ? unit : 1));
     }
     if (source.trimmed_axis >= 0) {
         std::uint32_t& rows = map.box[source.trimmed_axis];

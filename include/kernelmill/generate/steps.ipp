@@ -8,6 +8,7 @@
 #include <kernelmill/schedule/check_tiling.hpp>
 #include <kernelmill/schedule/chooser.hpp>
 #include <kernelmill/schedule/explain_refusal.hpp>
+#include <kernelmill/schedule/narrow_products.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
@@ -215,6 +216,9 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
                                           static_cast<int>(source.dimensions.size()))};
     plan.main = main_step(plan.steps);
     for (step& next : plan.steps) {
+        if (narrow_products(next.source, describe(gpu))) {
+            next.outline = outline_of(next.source);
+        }
         // The plan with nothing shared has already shown the schedule to be legal.
         next.borrows_schedule = shared != 0 || &next != &plan.steps[plan.main];
         next.wanted = schedule_for(next, plan.steps[plan.main], gpu, wanted);

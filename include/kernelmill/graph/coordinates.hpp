@@ -55,6 +55,8 @@ struct aliasing {
     bool in_place = false;
     /// Only tensors with the same number may share memory.
     int group = 0;
+    /// Only atomics touch it, and their order does not matter.
+    bool updated = false;
 };
 
 /// Global memory: all of a tensor, or a view of a part of one.
@@ -164,6 +166,14 @@ struct ring {
     bool padded = false;
     /// Of an operand: the dimension that is not summed along.
     int own = -1;
+    /// If not 0, it has one element for each block of a tensor, in rows of so many bytes with no swizzle.
+    int plain_row_bytes = 0;
+    /// How many places along `outer` share a row.
+    int outer_block = 1;
+
+    constexpr bool has_blocks() const { return grain.block > 1 || outer_block > 1; }
+    /// Of a box of the tensor mover.
+    constexpr int box_row_bytes() const { return row_bytes + plain_row_bytes; }
 };
 
 using all_kinds = kind_set<index, dimension, tensor, window, tile, ring>;

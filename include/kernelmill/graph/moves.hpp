@@ -14,6 +14,7 @@ struct move_view {
     pick_list picks;
     plan_id plan;
     bool stores = false;
+    update how = update::replace;
 };
 
 /// Of a tensor or a ring.
@@ -40,7 +41,9 @@ inline move_view view_move(operation const& held) {
         op::tile_moves{}, held,
         overloaded{
             [](op::load const& move) { return move_view{move.tile, move.tensor, move.window, move.picks, move.plan}; },
-            [](op::store const& move) { return move_view{move.tile, move.tensor, {}, move.picks, move.plan, true}; },
+            [](op::store const& move) {
+                return move_view{move.tile, move.tensor, {}, move.picks, move.plan, true, move.how};
+            },
             [](op::lds_load const& move) { return move_view{move.tile, move.ring, {}, move.picks, move.plan}; },
             [](op::lds_store const& move) { return move_view{move.tile, move.ring, {}, move.picks, move.plan, true}; },
         });

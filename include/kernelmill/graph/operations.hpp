@@ -22,7 +22,7 @@ using sharing_kinds = kind_set<save_sums, add_sums, load_sums, count_arrivals>;
 using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
 
 /// What can be emitted one piece at a time.
-using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, relayout, fold>>;
+using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, relayout, fold, partner>>;
 
 template <class Kind>
 concept piecewise = element_wise::has<Kind>;
@@ -48,7 +48,7 @@ using all_kinds =
              lds_store, lds_load, tensor_copy, acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier,
              open_window, advance_window, relayout, let, conditional, repeat, repeat_if, check, block, no_op, wait_all,
              direct_copy, hand_over, save_sums, add_sums, load_sums, count_arrivals, carry_count, edge_only, join_parts,
-             gather_copy>;
+             gather_copy, partner>;
 
 } // namespace op
 

@@ -6,7 +6,7 @@
 
 namespace kernelmill::detail {
 
-/// Throws if a tile would start inside one block of the tensor and end inside another.
+/// Throws if a tile would start inside one byte or swizzled panel of the tensor, and end inside another.
 KERNELMILL_INLINE coordinate_id declare_tensor(kernel_graph& graph, int argument, access_class lies,
                                                coord::aliasing aliases);
 
@@ -18,6 +18,8 @@ KERNELMILL_INLINE coordinate_id declare_view(kernel_graph& graph, coordinate_id 
 /// After so many places along a dimension the tensor's order repeats, a fixed count of bytes further on.
 KERNELMILL_INLINE int period_along(kernel_graph const& graph, coord::tensor const& tensor, int dimension);
 
+/// Along these, a tile may start inside one period and end inside another. Offsets then count from the tensor's start.
+KERNELMILL_INLINE dimension_set straddled_dimensions(kernel_graph const& graph, coord::tensor const& tensor);
 /// How many places along a dimension share one element.
 inline int block_along(kernel_graph const& graph, coord::tensor const& tensor, int dimension) {
     return graph.source->tensors.at(tensor.argument).block_along(dimension);

@@ -30,7 +30,8 @@ inline coordinate_id add_tensor(kernel_graph& graph, coord::tensor tensor) {
         int const number = tensor.axes[axis].dimension;
         bool const is_last = axis + 1 == tensor.axes.size();
         int const period = number < 0 ? 1 : period_along(graph, tensor, number);
-        if (int const tile = number < 0 ? 1 : graph.dimension(number).tile; tile % period != 0 && period % tile != 0) {
+        if (int const tile = number < 0 ? 1 : graph.dimension(number).tile;
+            tile % period != 0 && period % tile != 0 && (tensor.lies.swizzled || declared.block_of_axis(axis) == 1)) {
             fail(
                 "the tile along \"{}\" is {}, but \"{}\" lies in groups of {} places along it; use a multiple of that, "
                 "such as {}",
@@ -64,6 +65,10 @@ KERNELMILL_INLINE coordinate_id declare_tensor(kernel_graph& graph, int argument
     coord::tensor tensor{argument, held_type(declared.type), declared.dimensions, lies, {}, {declared.bits()}, aliases};
     tensor.grain.block = declared.block_along(tensor.inner());
     tensor.lies.contiguous = lies.contiguous || tensor.grain.is_packed();
+    // Atomics take whole addresses, one element at a time.
+    tensor.lies.offset32 = lies.offset32 && !aliases.updated;
+    tensor.lies.aligned = lies.aligned && !aliases.updated;
+    tensor.lies.tensor_copies = lies.tensor_copies && !aliases.updated;
     for (int const number : declared.dimensions) {
         tensor.axes.push_back({number, {}, graph.dimension(number).extent});
     }
@@ -89,6 +94,16 @@ KERNELMILL_INLINE coordinate_id declare_view(kernel_graph& graph, coordinate_id 
         }
     }
     return add_tensor(graph, view);
+}
+
+KERNELMILL_INLINE dimension_set straddled_dimensions(kernel_graph const& graph, coord::tensor const& tensor) {
+    dimension_set found = 0;
+    for (int const number : tensor.dimensions) {
+        int const period = period_along(graph, tensor, number);
+        int const tile = graph.dimension(number).tile;
+        found |= tile % period != 0 && period % tile != 0 ? only(number) : 0;
+    }
+    return found;
 }
 
 } // namespace kernelmill::detail

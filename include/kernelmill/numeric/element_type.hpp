@@ -3,6 +3,7 @@
 
 #include <kernelmill/numeric/narrow_float.hpp>
 #include <kernelmill/numeric/small_float.hpp>
+#include <kernelmill/numeric/small_integer.hpp>
 
 #include <bit>
 #include <concepts>
@@ -14,6 +15,8 @@ namespace kernelmill {
 using f64 = double;
 using i8 = std::int8_t;
 using u8 = std::uint8_t;
+using i16 = std::int16_t;
+using u16 = std::uint16_t;
 using i32 = std::int32_t;
 using u32 = std::uint32_t;
 using i64 = std::int64_t;
@@ -23,7 +26,8 @@ using boolean = bool;
 
 // clang-format off
 enum class element_type : std::uint8_t {
-    f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0,
+    f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, i16, u16, i4, u4,
+    e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0,
 };
 // clang-format on
 
@@ -38,10 +42,11 @@ struct element_traits {
 
 /// In the order of `element_type`.
 inline constexpr element_traits all_elements[]{
-    {"f16", 16, 'f'},    {"bf16", 16, 'f'}, {"f32", 32, 'f'}, {"f64", 64, 'f'},     {"i8", 8, 'i'},
-    {"u8", 8, 'u'},      {"i32", 32, 'i'},  {"u32", 32, 'u'}, {"i64", 64, 'i'},     {"u64", 64, 'u'},
-    {"boolean", 8, 'b'}, {"e4m3", 8, 's'},  {"e5m2", 8, 's'}, {"e4m3fnuz", 8, 's'}, {"e5m2fnuz", 8, 's'},
-    {"e2m3", 6, 's'},    {"e3m2", 6, 's'},  {"e2m1", 4, 's'}, {"e8m0", 8, 's'}};
+    {"f16", 16, 'f'},    {"bf16", 16, 'f'}, {"f32", 32, 'f'},     {"f64", 64, 'f'},     {"i8", 8, 'i'},
+    {"u8", 8, 'u'},      {"i32", 32, 'i'},  {"u32", 32, 'u'},     {"i64", 64, 'i'},     {"u64", 64, 'u'},
+    {"boolean", 8, 'b'}, {"i16", 16, 'i'},  {"u16", 16, 'u'},     {"i4", 4, 'i'},       {"u4", 4, 'u'},
+    {"e4m3", 8, 's'},    {"e5m2", 8, 's'},  {"e4m3fnuz", 8, 's'}, {"e5m2fnuz", 8, 's'}, {"e2m3", 6, 's'},
+    {"e3m2", 6, 's'},    {"e2m1", 4, 's'},  {"e8m0", 8, 's'}};
 
 constexpr element_traits const& traits_of(element_type type) { return all_elements[static_cast<int>(type)]; }
 
@@ -56,8 +61,9 @@ inline constexpr int place_of_element = [] {
 }();
 
 template <class T>
-inline constexpr int element_number = place_of_element<T, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean,
-                                                       e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
+inline constexpr int element_number =
+    place_of_element<T, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, i16, u16, i4, u4, e4m3, e5m2,
+                     e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
 
 } // namespace detail
 
@@ -84,6 +90,8 @@ constexpr std::int64_t bytes_of(element_type type, std::int64_t count) {
 }
 /// They come last. Unlike a look in the table, this shows a compiler that `format_of` is in range.
 constexpr bool is_small_float(element_type type) { return type >= element_type::e4m3; }
+/// It has no arithmetic: a small float, or an integer of 4 bits.
+constexpr bool is_coded(element_type type) { return is_small_float(type) || is_packed(type); }
 constexpr bool is_float(element_type type) { return traits_of(type).family == 'f'; }
 /// A float of any size.
 constexpr bool has_exponent(element_type type) { return is_float(type) || is_small_float(type); }
@@ -102,6 +110,12 @@ constexpr small_format format_of(element_type type) {
 using type_set = std::uint32_t;
 
 constexpr type_set just(element_type type) { return type_set{1} << static_cast<unsigned>(type); }
+
+/// The coded types that a target's own instructions convert with the stated bits: to f32, and from it, saturating.
+struct native_conversions {
+    type_set decoded = 0;
+    type_set encoded = 0;
+};
 
 constexpr std::uint64_t all_bits(element_type type) { return ~0ULL >> (64 - bits_of(type)); }
 

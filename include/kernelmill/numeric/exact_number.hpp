@@ -26,6 +26,8 @@ struct exact_number {
             bits = static_cast<std::uint64_t>(number); // NOLINT(bugprone-signed-char-misuse): the sign is wanted
         } else if constexpr (std::is_arithmetic_v<Number>) {
             bits = real_bits_of(number, inexact::to_nearest).bits;
+        } else if constexpr (is_integer(element_type_of<Number>)) {
+            bits = static_cast<std::uint64_t>(int{number});
         } else {
             bits = real_bits_of<float>(number).bits;
         }

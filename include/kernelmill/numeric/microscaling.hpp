@@ -50,6 +50,8 @@ KERNELMILL_INLINE microscaled_codes quantize_codes(element_type type, std::span<
 
 template <class Element>
 concept small_element = is_small_float(element_type_of<Element>) && !std::same_as<Element, e8m0>;
+template <class Element>
+concept coded_element = small_element<Element> || is_packed(element_type_of<Element>);
 
 /// `by` is the function that needs one.
 KERNELMILL_INLINE void check_small_element(element_type type, std::string_view by);
@@ -80,7 +82,7 @@ microscaled<Element> quantize(std::span<float const> values, std::size_t block =
 }
 
 /// From the low bit of each byte up. The bits after the last code are zero.
-template <detail::small_element Element>
+template <detail::coded_element Element>
 std::vector<std::byte> pack(std::span<Element const> values) {
     std::vector<std::byte> bytes(detail::bytes_of(element_type_of<Element>, std::ssize(values)));
     for (std::size_t at = 0; at < values.size(); ++at) {
@@ -90,7 +92,7 @@ std::vector<std::byte> pack(std::span<Element const> values) {
 }
 
 /// Every whole code in the bytes.
-template <detail::small_element Element>
+template <detail::coded_element Element>
 std::vector<Element> unpack(std::span<std::byte const> bytes) {
     std::vector<Element> values(bytes.size() * 8 / Element::bit_count);
     for (std::size_t at = 0; at < values.size(); ++at) {

@@ -4,6 +4,7 @@
 #include <kernelmill/passes/distribution/split_k.hpp>
 #include <kernelmill/passes/indexing/audit_arguments.hpp>
 #include <kernelmill/passes/indexing/compute_indices.hpp>
+#include <kernelmill/passes/layouts/find_partners.hpp>
 #include <kernelmill/passes/layouts/load_early.hpp>
 #include <kernelmill/passes/layouts/store_by_tensor_copy.hpp>
 #include <kernelmill/passes/layouts/store_through_lds.hpp>
@@ -90,8 +91,8 @@ inline constexpr auto staging_passes = boost::hana::tuple_t<
     assign_layouts,
     copy_gathers,
     load_early,
-    fuse_moves,
-    fold_tiles,
+    fuse_moves, fold_tiles, find_partners,
+   
     persist,
     split_k,
     number_slots,

@@ -36,6 +36,7 @@ public:
 
     KERNELMILL_INLINE void start_operation(std::string_view name) override;
     KERNELMILL_INLINE value compute(expr_node const& node, std::span<value const> operands, int depth) override;
+    KERNELMILL_INLINE value compute_pair(expr_kind kind, value_type type, std::span<value const> words) override;
     KERNELMILL_INLINE value load_argument(int index, int offset, value_type type, int depth) override;
     KERNELMILL_INLINE value allocate(value_type type, int bytes, register_use purpose) override;
     KERNELMILL_INLINE value allocate_uniform(value_type type) override;
@@ -46,6 +47,7 @@ public:
     KERNELMILL_INLINE void advance_window(value window, value bytes) override;
     KERNELMILL_INLINE void load(value to, memory_access const& from) override;
     KERNELMILL_INLINE void store(value from, memory_access const& to) override;
+    KERNELMILL_INLINE void update_atomically(update how, value with, memory_access const& to) override;
     KERNELMILL_INLINE value load_uniform(value_type type, int bytes, memory_access const& from) override;
     KERNELMILL_INLINE void store_uniform(value from, memory_access const& to) override;
     KERNELMILL_INLINE value add_to_counter(value address, value added, bool synchronizes) override;
@@ -82,6 +84,8 @@ public:
 
     int depth() const { return static_cast<int>(blocks_.size()) - 1; }
     value fresh(value_type type) { return allocate(type, bytes_of(type), register_use::any); }
+    std::string fresh_half() { return formatted("%h{}", halves_++); }
+    std::uint64_t constant_of(value which) const { return holders_[which.holder].bits; }
     /// The register that holds a value, or its constant.
     KERNELMILL_INLINE std::string text(value which) const;
     /// A word that starts with a narrow value.

@@ -58,8 +58,8 @@ KERNELMILL_INLINE std::string backend::at_start_of_word(value which, int depth) 
 }
 
 KERNELMILL_INLINE std::string backend::half_of(value which, int depth) {
-    std::string const low = formatted("%h{}", halves_++);
-    std::string const high = formatted("%h{}", halves_++);
+    std::string const low = fresh_half();
+    std::string const high = fresh_half();
     std::string const word = text(which);
     write(depth, holders_[which.holder].is_constant ? "mov.b16 {0}, {2};" : "mov.b32 {{{0}, {1}}}, {2};",
           fmt::make_format_args(low, high, word));
@@ -94,6 +94,10 @@ KERNELMILL_INLINE void backend::note_rounding(value narrow, value wide, int dept
 }
 
 KERNELMILL_INLINE void backend::gather_pair(value word, value low, value high) {
+    if (high == low.part(2, 2) && low.offset % 4 == 0 && !holders_[low.holder].is_constant) {
+        line("mov.b32 {}, {};", text(word), text(low));
+        return;
+    }
     value const wide_low = holders_[low.holder].rounded_from;
     value const wide_high = holders_[high.holder].rounded_from;
     if (wide_low && wide_high && is_narrow_float(low.type)) {

@@ -40,6 +40,20 @@ public:
         }
     }
     void operator()(ex::reinterpret /*kind*/) { resize(); }
+    /// The instructions convert two at once, and f16 holds every value of both types.
+    void operator()(ex::from_code /*kind*/) {
+        value const both = out_.fresh(value_type::f16);
+        value const code = out_.fresh(value_type::u32);
+        line("mov.b32 {}, {};", out_.text(code), lowered(0));
+        line("cvt.rn.f16x2.{}x2 {}, {};", coded_type(), out_.text(both), out_.half_of(code, depth_));
+        line("cvt.f32.f16 {}, {};", result_, out_.half_of(both, depth_));
+    }
+    /// NaN becomes 0x7f in both types (the PTX ISA, "cvt").
+    void operator()(ex::to_code /*kind*/) {
+        std::string const both = out_.fresh_half();
+        line("cvt.rn.satfinite.{}x2.f32 {}, 0f00000000, {};", coded_type(), both, text(0));
+        line("cvt.u32.u16 {}, {};", result_, both);
+    }
     void operator()(ex::high_word /*kind*/) { line("mov.b64 {{{}, {}}}, {};", word(), result_, in_register(0)); }
     void operator()(ex::concatenate /*kind*/) { line("mov.b64 {}, {{{}, {}}};", result_, text(0), text(1)); }
 
@@ -136,6 +150,7 @@ private:
     std::string text(std::size_t which) const { return out_.text(in_[which]); }
     std::string lowered(std::size_t which) { return out_.at_start_of_word(in_[which], depth_); }
     std::string word() { return out_.text(out_.fresh(value_type::u32)); }
+    std::string_view coded_type() const { return name_of(static_cast<element_type>(out_.constant_of(in_[1]))); }
 
     /// For where a constant is not allowed, or would be read as another type.
     std::string in_register(std::size_t which) {
@@ -242,6 +257,22 @@ KERNELMILL_INLINE value backend::compute(expr_node const& node, std::span<value 
     if (node.is<ex::convert>() && is_narrow_float(node.type) && operands[0].type == value_type::f32) {
         note_rounding(made, operands[0], depth);
     }
+    return made;
+}
+
+KERNELMILL_INLINE value backend::compute_pair(expr_kind kind, value_type type, std::span<value const> words) {
+    value const made = allocate(type, 4, register_use::any);
+    std::string operands = text(made);
+    for (value const word : words) {
+        // These instructions take no constant.
+        operands += ", " + text(holders_[word.holder].is_constant ? freeze_uniform(word) : word);
+    }
+    line("{}.rn.{}x2 {};",
+         kind.is<ex::add>()        ? "add"
+         : kind.is<ex::subtract>() ? "sub"
+         : kind.is<ex::multiply>() ? "mul"
+                                   : "fma",
+         name_of(type), operands);
     return made;
 }
 

@@ -87,6 +87,16 @@ KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
          address, data);
 }
 
+KERNELMILL_INLINE void backend::update_atomically(update how, value with, memory_access const& to) {
+    std::string const address = address_of(to);
+    char const family = is_float(with.type) ? 'f' : is_signed(with.type) && how != update::add ? 's' : 'u';
+    line("{}red.relaxed.gpu.global.{}.{}{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "",
+         how == update::add   ? "add"
+         : how == update::min ? "min"
+                              : "max",
+         family, bits_of(with.type), address, text(with));
+}
+
 KERNELMILL_INLINE value backend::load_uniform(value_type type, int bytes, memory_access const& from) {
     value const loaded = allocate(type, bytes, register_use::any);
     load(loaded, from);

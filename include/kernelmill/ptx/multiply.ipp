@@ -1,4 +1,5 @@
 #include <kernelmill/emit/fragments.hpp>
+#include <kernelmill/emit/promotion.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
 #include <kernelmill/ptx/multiply.hpp>
 
@@ -61,28 +62,33 @@ inline lean_vector<value> sums_of(emitter& out, op::start_multiply const& produc
 
 /// Each block of sums starts afresh in other registers, which are awaited and added to it. Meanwhile the matrix unit
 /// works for another warpgroup.
-inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multiply const& product, int trusted_steps) {
+inline void emit_promoted_wgmma(emitter& out, backend& target, op::start_multiply const& product, int depth) {
+    int const steps = depth / instruction_of(out.data, product).k;
+    promoter totals(out, target, product);
     // In the order of their sums, and within those as planned.
     lean_vector<piece> pieces;
     for (piece const& part : out.data.plans[product.plan].pieces) {
         pieces.insert(std::ranges::upper_bound(pieces, part.first_value, {}, &piece::first_value), part);
     }
+    int place = 0;
+    lean_vector<value> partial;
     for (auto next = pieces.begin(); next != pieces.end();) {
-        lean_vector<value> const sums = sums_of(out, product, *next);
-        lean_vector<value> partial(sums.size());
+        int const first_value = next->first_value;
+        partial.resize(next->count);
         for (value& sum : partial) {
-            sum = target.fresh(value_type::f32);
+            sum = sum ? sum : target.fresh(value_type::f32);
         }
         target.line("wgmma.fence.sync.aligned;");
         for (auto const first = next;
-             next != pieces.end() && next->first_value == first->first_value && next - first < trusted_steps; ++next) {
+             next != pieces.end() && next->first_value == first->first_value && next - first < steps; ++next) {
             write_wgmma(out, target, product, *next, partial, next != first);
         }
         target.line("wgmma.commit_group.sync.aligned;");
         target.line("wgmma.wait_group.sync.aligned 0;");
-        for (std::size_t at = 0; at < sums.size(); ++at) {
-            target.line("add.rn.f32 {0}, {0}, {1};", target.text(sums[at]), target.text(partial[at]));
+        for (int at = 0; at < std::ssize(partial); ++at) {
+            totals.add(first_value + at, place, partial[at]);
         }
+        place = next != pieces.end() && next->first_value == first_value ? place + depth : 0;
     }
 }
 
@@ -100,8 +106,8 @@ KERNELMILL_INLINE void pass_turn(emitter& out, backend& target) {
 }
 
 KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multiply const& product) {
-    if (matrix_instruction const& unit = instruction_of(out.data, product); unit.trusted_depth != 0) {
-        emit_promoted_wgmma(out, target, product, unit.trusted_depth / unit.k);
+    if (int const depth = summed_apart(out.data, product); depth != 0) {
+        emit_promoted_wgmma(out, target, product, depth);
         return;
     }
     if (product.overwrites) {

@@ -174,6 +174,8 @@ KERNELMILL_INLINE void ring_operations::operator()(op::release_slot const& step)
     // proxy.
     if (threads_read_moved_slots(out.data, step.ring)) {
         target.line("fence.proxy.async.shared::cta;");
+        // One thread may arrive for its whole warp.
+        target.line("bar.warp.sync -1;");
     }
     out.data.at<coord::ring>(step.ring).multicast_along >= 0 ? release_in_cluster(step) : arrive(step, signal::empty);
 }

@@ -8,10 +8,12 @@ namespace kernelmill::detail::ptx {
 inline argument_source tensor_map_for(kernel_graph const& data, coordinate_id which, coordinate_id through, int rows) {
     auto const& tensor = data.at<coord::tensor>(which);
     auto const& ring = data.at<coord::ring>(through);
-    argument_source map{.tensor = tensor.argument, .type = tensor.type, .swizzle_bytes = ring.row_bytes};
+    argument_source map{.tensor = tensor.argument,
+                        .type = tensor.grain.is_packed() ? element_type::u4 : tensor.type,
+                        .swizzle_bytes = ring.row_bytes};
     for (std::size_t axis = tensor.axes.size(); axis-- > 0;) {
         int const number = tensor.axes[axis].dimension;
-        map.box.push_back(number == ring.inner   ? ring.row_bytes / bytes_of(ring.type)
+        map.box.push_back(number == ring.inner   ? ring.box_row_bytes() / bytes_of(ring.type)
                           : number == ring.outer ? rows
                                                  : 1);
     }
@@ -150,7 +152,7 @@ private:
 
     /// Of this workgroup's boxes, and of those that others copy for it.
     formula bytes() const {
-        int const whole = static_cast<int>(boxes_.size()) * boxes_.front().count * ring_.row_bytes * sharers_;
+        int const whole = static_cast<int>(boxes_.size()) * boxes_.front().count * ring_.box_row_bytes() * sharers_;
         if (own_axis_ < 0) {
             return data_.number(whole);
         }

@@ -43,8 +43,8 @@ std::array<std::array<std::int64_t, Span::rank()>, 2> axes_of(Span const& span) 
 
 inline element_type dlpack_element(int code, int bits, int lanes) {
     // The DLDataTypeCode of each element type, in their order (dlpack.h, version 1.1).
-    constexpr std::array<int, std::size(all_elements)> codes{2, 4,  2,  2,  0,  1,  0,  1,  0, 1,
-                                                             6, 10, 12, 11, 13, 15, 16, 17, 14};
+    constexpr std::array<int, std::size(all_elements)> codes{2, 4, 2, 2,  0,  1,  0,  1,  0,  1,  6, 0,
+                                                             1, 0, 1, 10, 12, 11, 13, 15, 16, 17, 14};
     for (std::size_t number = 0; number < codes.size(); ++number) {
         if (codes.at(number) == code && all_elements[number].bits == bits &&
             (lanes == 1 || (lanes == 2 && bits == 4))) {

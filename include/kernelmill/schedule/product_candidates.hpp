@@ -45,6 +45,16 @@ inline constexpr auto wide = std::to_array<row>({
     {64, 16, row::any_alignment},
 });
 
+/// The same with an operand that is unpacked in registers. Two waves share its side, so that one multiplies while the
+/// other unpacks.
+inline constexpr auto unpacked = std::to_array<row>({
+    {128, 256, row::streams | row::any_alignment},
+    {128, 128, row::streams},
+    {128, 64, row::streams | row::any_alignment},
+    {128, 32, row::streams},
+    {128, 16, row::streams | row::any_alignment},
+});
+
 inline constexpr auto square = std::to_array<row>({
     {256, 256, row::any_alignment},
     {256, 128},
@@ -60,8 +70,10 @@ inline constexpr auto square = std::to_array<row>({
 
 } // namespace product_candidates
 
-constexpr std::span<product_candidate const> candidates_for(matrix_instruction const& unit) {
-    return unit.reads_lds() ? std::span<product_candidate const>(product_candidates::wide) : product_candidates::square;
+constexpr std::span<product_candidate const> candidates_for(matrix_instruction const& unit, bool unpacks) {
+    return unpacks            ? product_candidates::unpacked
+           : unit.reads_lds() ? std::span<product_candidate const>(product_candidates::wide)
+                              : product_candidates::square;
 }
 
 } // namespace kernelmill::detail

@@ -5,6 +5,7 @@
 #include <kernelmill/schedule/product_candidates.hpp>
 #include <kernelmill/schedule/product_time.hpp>
 #include <kernelmill/schedule/tiling_search.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -22,7 +23,7 @@ public:
             }
         }
         // With no sizes to go by, the first that fits will do.
-        for (product_candidate const& next : candidates_for(first_instruction())) {
+        for (product_candidate const& next : candidates_for(first_instruction(), prefers_turned())) {
             if (!is_tile_given() && (knows_extents_ || !found_) &&
                 (next.has(product_candidate::any_alignment) || is_regular())) {
                 try_candidate(next);
@@ -30,7 +31,7 @@ public:
         }
         for (bool const turned : {false, true}) {
             if (!found_) {
-                try_tile(oriented(turned), 1, 1);
+                try_tile(oriented(turned != prefers_turned()), 1, 1);
             }
         }
         return best_;
@@ -64,6 +65,17 @@ private:
         return regular;
     }
 
+    /// An instruction that reads LDS takes only its first operand from registers, where narrow elements are unpacked.
+    constexpr bool prefers_turned() const {
+        auto const is_narrow = [&](int along) {
+            return ranges::any_of(kernel_.operands, [&](operand_outline const& input) {
+                return input.narrow_bits != 0 && (input.dimensions & only(along)) != 0;
+            });
+        };
+        return first_instruction().reads_lds() && is_narrow(inner_) && !is_narrow(outer_) &&
+               given_.tile.at(inner_) % first_instruction().m == 0 && given_.waves.at(outer_) <= 1;
+    }
+
     /// Unless it is turned, a lane's neighbouring results are neighbours in memory.
     constexpr kernel_tiling oriented(bool turned) const {
         bool const inner_is_m = (first_instruction().vector_axis() == matrix_instruction::axis_m) != turned;
@@ -79,14 +91,20 @@ private:
     /// would spill.
     constexpr bool is_too_large(product_candidate const& next) const {
         bool const roomy = gpu_.accumulator_registers >= 256 || first_instruction().reads_lds();
-        return !roomy && next.inner * next.outer > 128 * 128;
+        return (!roomy || (promotes_in_lanes() && next.outer != promoted_outer)) && next.inner * next.outer > 128 * 128;
     }
+
+    /// The sums are scaled block by block, and so stay out of the accumulator registers.
+    constexpr bool promotes_in_lanes() const { return kernel_.products[0].promoted != 0 && gpu_.producer_waves == 0; }
+    /// What fits beside 256 then, on twice the usual waves.
+    static constexpr int promoted_outer = 192;
 
     constexpr void try_candidate(product_candidate next) {
         matrix_instruction const& unit = first_instruction();
         // A side too short for the instruction's m goes along its n.
         bool const turned =
-            unit.reads_lds() && (given_.tile.at(outer_) != 0 ? given_.tile.at(outer_) : next.outer) % unit.m != 0;
+            prefers_turned() ||
+            (unit.reads_lds() && (given_.tile.at(outer_) != 0 ? given_.tile.at(outer_) : next.outer) % unit.m != 0);
         kernel_tiling tiling = oriented(turned);
         bool const may_stream = knows_extents_ && tiling.split == 0 && summed_dimension(kernel_) >= 0 &&
                                 tiling.options.persistent != persistence::off;
@@ -102,12 +120,20 @@ private:
             paired < unit_m && tiling.cluster == per_dimension<int>{}) {
             tiling.cluster.at(paired) = 2;
         }
+        if (prefers_turned() &&
+            next.outer * kernel_.products.size() * (kernel_.products[0].promoted != 0 ? 2 : 1) > 256) {
+            return;
+        }
         if (unit.reads_lds() && !turned) {
             next.inner = static_cast<int>(ceil_divide(next.inner, static_cast<std::int64_t>(kernel_.products.size())));
             next.inner /= has_room_for(unit, next) ? 1 : 2;
         }
         // A wave that also passes its operands from registers to LDS needs a second on its SIMD to hide that.
-        bool const doubles_waves = next.inner * next.outer >= 256 * 256 && gpu_.direct_bytes < widest_access_bytes;
+        bool const is_largest = next.inner * next.outer >= 256 * 256;
+        bool const doubles_waves = is_largest && (gpu_.direct_bytes < widest_access_bytes || promotes_in_lanes());
+        if (is_largest && promotes_in_lanes() && ranges::none_of(kernel_.operands, &operand_outline::narrow_bits)) {
+            next.outer = promoted_outer;
+        }
         if (doubles_waves && tiling.waves == per_dimension<int>{} && inner_ < unit_m && outer_ < unit_m) {
             tiling.waves.at(tiling.along_m) = 2;
             tiling.waves.at(tiling.along_n) = gpu_.usual_waves;
@@ -132,8 +158,9 @@ private:
         int const waves = next.outer / unit.m;
         int const available =
             is_regular() ? registers_with_loan(gpu_, waves) : registers_for_a_lane(gpu_, waves + gpu_.producer_waves);
-        int const columns = next.inner * static_cast<int>(kernel_.products.size()) +
-                            (unit.trusted_depth != 0 ? instruction_width(unit, next.inner) : 0);
+        int const columns =
+            next.inner * static_cast<int>(kernel_.products.size()) +
+            (unit.trusted_depth != 0 || kernel_.products[0].promoted != 0 ? instruction_width(unit, next.inner) : 0);
         return columns * unit.accumulator_values() / unit.n + working_registers <= available;
     }
 
@@ -142,6 +169,11 @@ private:
         int const sides = tiling.tile.at(tiling.along_m) + tiling.tile.at(tiling.along_n);
         bool const is_long =
             extents_.at(kernel_.operands[0].reduced) > depth_in(128, kernel_.types_of(kernel_.products[0]));
+        if (ranges::any_of(kernel_.operands, &operand_outline::narrow_bits) && is_long) {
+            // Narrow rows need as many bytes as others do to be read at full speed.
+            int const wide_side = tiling.tile.at(outer_);
+            return wide_side <= 32 ? 512 : wide_side <= 128 && gpu_.producer_waves > 0 ? 256 : 128;
+        }
         return !first_instruction().reads_lds() || sides > 192 || !is_long ? 128
                : sides <= 80 && !is_regular()                              ? 512
                                                                            : 256;
@@ -174,6 +206,12 @@ private:
                 }
                 suggest(staged.stages, shallowest == 1 ? 1 : deepest(staged));
                 if (try_waves(staged)) {
+                    return;
+                }
+                // Half a block of scales would be scaled as a whole one is, so a stage is given up first.
+                staged.stages = tiling.stages != 0 ? tiling.stages : 1;
+                if (promotes_in_lanes() && row_bytes == 128 &&
+                    staged.tile.at(kernel_.operands[0].reduced) <= kernel_.products[0].promoted && try_waves(staged)) {
                     return;
                 }
             }
@@ -215,6 +253,11 @@ private:
         if (tiling.tile.at(tiling.along_m) % (unit.m * tiling.waves.at(tiling.along_m)) != 0 ||
             tiling.tile.at(tiling.along_n) % (unit.n * tiling.waves.at(tiling.along_n)) != 0) {
             return 4 * most_tile;
+        }
+        // Waves that share only the rows of a narrow operand each unpack their own.
+        if (ranges::any_of(kernel_.operands, &operand_outline::narrow_bits) && tiling.waves.at(outer_) == 1 &&
+            !unit.reads_lds()) {
+            return 1;
         }
         // An instruction that reads LDS itself reads B again for each block along m.
         return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + columns;

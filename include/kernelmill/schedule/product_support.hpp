@@ -13,7 +13,7 @@ constexpr matrix_instruction const* find_instruction(target_info const& gpu, pro
     matrix_instruction const* shallowest = nullptr;
     for (matrix_instruction const& unit : gpu.matrix_instructions) {
         if (((just(types.a) | just(types.b)) & ~unit.inputs) != 0 || (types.block != 0 && types.block != unit.block) ||
-            unit.is_large() != large) {
+            unit.is_large() != large || types.promoted % unit.k != 0) {
             continue;
         }
         if (depth % unit.k == 0) {

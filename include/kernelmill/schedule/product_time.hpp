@@ -40,7 +40,7 @@ public:
           unit_(instruction_for(gpu, kernel.types_of(kernel.products[0]), 0)),
           sums_(static_cast<double>(accumulator_bytes(kernel, tiling))), on_unit_(occupancy()) {
         for (operand_outline const& operand : kernel.operands) {
-            double const bytes = row_bytes(operand) * tiling.tile.at(own_dimension(operand));
+            double const bytes = row_bytes(operand) * narrowing(operand) * tiling.tile.at(own_dimension(operand));
             step_bytes_ += bytes;
             handles_ = handles_ || operand.handled;
             filling_ += bytes * filling_cost(operand) / gpu.speeds.intake;
@@ -95,6 +95,10 @@ private:
                : (operand.dimensions & only(tiling_.along_n)) != 0 || tiling_.along_n >= unit_m ? tiling_.along_n
                                                                                                 : tiling_.along_m;
     }
+    /// What is left of an operand's bytes if it is unpacked from narrow elements.
+    static constexpr double narrowing(operand_outline const& operand) {
+        return operand.narrow_bits != 0 ? operand.narrow_bits / 16.0 : 1;
+    }
     constexpr double row_bytes(operand_outline const& operand) const {
         return lds_bytes_of(operand.type, tiling_.tile.at(operand.reduced));
     }
@@ -138,6 +142,12 @@ private:
                        (unit_.reads_lds() ? rows / unit_.m * (unit_.m + columns) : rows + columns) * row_bytes(left) /
                        lds_bytes_a_cycle;
         }
+        // Unpacking takes about three instructions for each element, of which the matrix unit hides half.
+        for (operand_outline const& operand : kernel_.operands) {
+            multiplying += operand.narrow_bits == 0
+                               ? 0
+                               : 1.5 * tiling_.tile.at(own_dimension(operand)) * tiling_.tile.at(operand.reduced) / 128;
+        }
         // A wave that is alone on its SIMD multiplies nothing while it passes operands from registers to LDS.
         bool const stalls =
             gpu_.direct_bytes < widest_access_bytes && crowd * tiling_.wave_count() <= gpu_.register_files;
@@ -171,7 +181,7 @@ private:
                 own == tiling_.along_n && tiling_.cluster_size() == 1 && !shared && spans(extents, tiling_.along_m) > 1;
             bool const straddles = operand.inner >= 0 && extents.at(operand.inner) * bits_of(operand.type) % 1024 != 0;
             bytes += tiles / spans(extents, own) * static_cast<double>(extents.at(own) * extents.at(operand.reduced)) *
-                     bits_of(operand.type) / 8 * (merges ? 0.54 : 1) * (straddles ? 1.85 : 1);
+                     bits_of(operand.type) * narrowing(operand) / 8 * (merges ? 0.54 : 1) * (straddles ? 1.85 : 1);
         }
         return bytes;
     }
@@ -194,7 +204,7 @@ private:
             bool const stays =
                 !in_one_round &&
                 spans(extents, other) > (other == tiling_.along_m ? usual_band(gpu_, tiling_, gpu_.chiplets) : 1);
-            bytes += elements(operand.dimensions) * bits_of(operand.type) / 8 * (stays ? 1.3 : 1);
+            bytes += elements(operand.dimensions) * bits_of(operand.type) * narrowing(operand) / 8 * (stays ? 1.3 : 1);
         }
         return bytes;
     }

@@ -25,8 +25,12 @@ KERNELMILL_INLINE std::pair<int, int> matrix_dimensions(definition const& source
     matrix_instruction const& unit = product_instruction(source, gpu, product);
     auto const [m, n] = unit.vector_axis() == matrix_instruction::axis_m ? std::pair{product.inner, product.outer}
                                                                          : std::pair{product.outer, product.inner};
-    // A side too short for the instruction's m goes along its n.
-    bool const turned = unit.reads_lds() && tiling.tile.at(m) % unit.m != 0 && tiling.tile.at(n) % unit.m == 0;
+    // A side too short for the instruction's m goes along its n. And only the operand along m can be unpacked in
+    // registers.
+    bool const unpacks = product.narrow == only(n) && tiling.waves.at(m) == 1 && tiling.waves.at(n) > 0 &&
+                         tiling.tile.at(n) % (unit.m * tiling.waves.at(n)) == 0;
+    bool const turned =
+        unit.reads_lds() && (unpacks || (tiling.tile.at(m) % unit.m != 0 && tiling.tile.at(n) % unit.m == 0));
     return turned ? std::pair{n, m} : std::pair{m, n};
 }
 

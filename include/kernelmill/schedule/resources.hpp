@@ -36,6 +36,16 @@ constexpr int free_dimension(kernel_outline const& kernel, product_outline produ
     return (operand == product.left) == left_is_m ? tiling.along_m : tiling.along_n;
 }
 
+/// Whether an operand that is computed from narrow elements stays narrow in LDS. Each wave then needs only its own
+/// rows.
+constexpr bool unpacked_in_registers(target_info const& gpu, product_types types, kernel_tiling const& tiling,
+                                     operand_outline const& input, int along) {
+    bool const is_a = along == tiling.along_m;
+    return input.narrow_bits != 0 && tiling.tile.at(input.reduced) * input.narrow_bits % 256 == 0 &&
+           tiling.waves.at(is_a ? tiling.along_n : tiling.along_m) == 1 &&
+           (is_a || !instruction_for(gpu, types, 0).reads_lds());
+}
+
 constexpr std::int64_t lds_needed(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling) {
     std::int64_t bytes = 0;
     std::array<dimension_set, 2 * most_contractions> counted{};
@@ -47,7 +57,19 @@ constexpr std::int64_t lds_needed(kernel_outline const& kernel, target_info cons
             int const depth = tiling.tile.at(input.reduced);
             if ((counted.at(operand) & only(along)) == 0) {
                 counted.at(operand) |= only(along);
-                bytes += operand_bytes(gpu, tiling.options, input.type, tiling.tile.at(along), depth, tiling.stages);
+                bool const is_narrow = unpacked_in_registers(gpu, kernel.types_of(product), tiling, input, along);
+                element_type const held = !is_narrow               ? input.type
+                                          : input.narrow_bits == 4 ? element_type::u4
+                                                                   : element_type::u8;
+                bytes += operand_bytes(gpu, tiling.options, held, tiling.tile.at(along), depth, tiling.stages);
+                // Most have a scale of two bytes for each 32 places, or less.
+                bytes +=
+                    is_narrow ? ring_bytes(gpu, std::int64_t{tiling.tile.at(along)} * depth / 16, tiling.stages) : 0;
+            }
+            if (product.promoted != 0) {
+                bytes += ring_bytes(gpu, 4 * std::int64_t{tiling.tile.at(along)} * ceil_divide(depth, product.promoted),
+                                    tiling.stages) /
+                         2;
             }
             if (product.block != 0 && tiling.options.scales <= scale_path::lds) {
                 bytes += ring_bytes(gpu, std::int64_t{tiling.tile.at(along)} * (depth / product.block), tiling.stages);

@@ -94,7 +94,7 @@ constexpr bool is_one_step(kind_set<Contractions...> /*contractions*/, target gp
            count_of<typename Kernel::reduced> <= (sizeof...(Contractions) == 0 ? 1 : 0) &&
            ((!spanned::template has<typename Contractions::summed> &&
              is_plain_factor<Kernel, typename Contractions::left> &&
-             is_plain_factor<Kernel, typename Contractions::right>) &&
+             is_plain_factor<Kernel, typename Contractions::right> && Contractions::block != other_block) &&
             ...) &&
            (sizeof...(Contractions) < 2 || !choose_tiling(static_outline<Kernel>, describe(gpu), {}).refused);
 }
@@ -103,7 +103,7 @@ constexpr refusal static_support(auto const* /*kind*/, target /*gpu*/, schedule 
 
 /// The type of a variable may be known only from its assignments.
 template <int Left, int Right, int Block>
-    requires(Left >= 0 && Right >= 0)
+    requires(Left >= 0 && Right >= 0 && Block != other_block)
 constexpr refusal static_support(has_product<Left, Right, Block> const* /*kind*/, target gpu, schedule const& wanted) {
     return check_support(describe(gpu), {static_cast<element_type>(Left), static_cast<element_type>(Right), Block},
                          wanted.options());

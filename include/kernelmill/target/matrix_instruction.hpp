@@ -15,6 +15,9 @@ struct product_types {
     element_type b = a;
     /// How many places along k share a scale; 0 without scales.
     int block = 0;
+    /// The same for scales that no instruction takes, a power of two. So many products are summed apart, and are
+    /// scaled as they join the rest.
+    int promoted = 0;
 
     constexpr element_type sum() const {
         return a == element_type::f64 ? a : a == element_type::i8 ? element_type::i32 : element_type::f32;

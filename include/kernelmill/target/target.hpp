@@ -83,6 +83,9 @@ struct target_info {
     bool quick_exchanges = false;
     /// A SIMD's matrix unit runs one wave's instructions while its vector unit runs another's.
     bool overlaps_waves = false;
+    /// It adds and multiplies two of these in one instruction.
+    type_set paired_floats = 0;
+    native_conversions conversions;
     std::span<matrix_instruction const> matrix_instructions;
 
     constexpr bool has_arrival_barriers() const { return arrival_barrier_bytes != 0; }
@@ -135,6 +138,11 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
             .transposing_reads = of == generation::cdna4,
             .quick_exchanges = of == generation::cdna4,
             .overlaps_waves = of <= generation::cdna4,
+            .paired_floats = just(element_type::f16),
+            // Whether its conversions to 8 bits clamp depends on a mode that f16 shares.
+            .conversions = {of == generation::cdna2   ? 0
+                            : of == generation::cdna3 ? matrix_rows::fnuz
+                                                      : matrix_rows::fp8},
             .matrix_instructions = matrix_instructions};
 }
 
@@ -181,6 +189,8 @@ inline constexpr std::array all_targets{
                 .tensor_maps = true,
                 .direct_bytes = 16,
                 .quick_exchanges = true,
+                .paired_floats = just(element_type::f16) | just(element_type::bf16),
+                .conversions = {matrix_rows::fp8, matrix_rows::fp8},
                 .matrix_instructions = matrix_rows::sm_90},
     amd(target::gfx90a, "gfx90a", generation::cdna2, 110, 64 * 1024, matrix_rows::gfx90a),
     gfx12(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, matrix_rows::gfx120x), 2, 1536),

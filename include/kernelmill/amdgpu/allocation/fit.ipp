@@ -82,8 +82,9 @@ struct scheduling_attempt {
 };
 
 /// From the best code to the most sparing.
-inline constexpr std::array<scheduling_attempt, 4> scheduling_attempts{{{4, 12, true, address_lifetime::whole_clause},
+inline constexpr std::array<scheduling_attempt, 5> scheduling_attempts{{{4, 12, true, address_lifetime::whole_clause},
                                                                         {16, 24, true, address_lifetime::whole_clause},
+                                                                        {46, 24, true, address_lifetime::whole_clause},
                                                                         {8, 16, false, address_lifetime::own_load},
                                                                         {32, 56, false, address_lifetime::own_load}}};
 
@@ -101,6 +102,7 @@ KERNELMILL_INLINE allocation schedule_and_allocate(machine_code& code, target_in
     for (scheduling_attempt const attempt : scheduling_attempts) {
         register_counts budget = unit_of.budget(emitted.used);
         budget[storage::vector] -= attempt.vector_margin;
+
         budget[storage::scalar] -= attempt.scalar_margin;
         machine_code reordered = code;
         if (attempt.reshapes_loops && policy == scheduling_policy::ping_pong) {

@@ -43,6 +43,11 @@ constexpr opcode direct(std::string_view name) {
 
 constexpr opcode transposing(std::string_view name) { return only_in({generation::cdna4}, ds(name, name)); }
 
+/// It returns nothing, and so counts as a store.
+constexpr opcode atomic(std::string_view name, std::string_view later) {
+    return storing(std::array{global(name, later)})[0];
+}
+
 /// Of 4 bytes and, on CDNA4, of 16.
 inline constexpr std::array buffer_load_to_lds{direct("buffer_load_dword"), direct("buffer_load_dwordx4")};
 inline constexpr opcode tensor_load_to_lds =
@@ -96,6 +101,17 @@ inline constexpr std::array global_store = storing(std::array{
     global("global_store_dwordx4", "global_store_b128"), global("global_store_dwordx3", "global_store_b96"), global("global_store_short", "global_store_b16"),
     global("global_store_byte", "global_store_b8"), global("global_store_short_d16_hi", "global_store_d16_hi_b16"),
     global("global_store_byte_d16_hi", "global_store_d16_hi_b8")});
+// By type, as comparisons are, and then by operation: add, minimum and maximum.
+inline constexpr std::array global_atomic{
+    atomic("global_atomic_add", "global_atomic_add_u32"), atomic("global_atomic_umin", "global_atomic_min_u32"),
+    atomic("global_atomic_umax", "global_atomic_max_u32"),
+    atomic("global_atomic_add", "global_atomic_add_u32"), atomic("global_atomic_smin", "global_atomic_min_i32"),
+    atomic("global_atomic_smax", "global_atomic_max_i32"),
+    atomic("global_atomic_add_x2", "global_atomic_add_u64"), atomic("global_atomic_umin_x2", "global_atomic_min_u64"),
+    atomic("global_atomic_umax_x2", "global_atomic_max_u64"),
+    atomic("global_atomic_add_x2", "global_atomic_add_u64"), atomic("global_atomic_smin_x2", "global_atomic_min_i64"),
+    atomic("global_atomic_smax_x2", "global_atomic_max_i64"),
+    atomic("global_atomic_add_f32", "global_atomic_add_f32")};
 // clang-format on
 
 } // namespace kernelmill::detail::amdgpu::op

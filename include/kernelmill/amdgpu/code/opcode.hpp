@@ -95,11 +95,19 @@ constexpr opcode before_gfx12(opcode row) {
     return only_in({generation::cdna2, generation::cdna3, generation::cdna4}, row);
 }
 constexpr opcode since_gfx12(opcode row) { return only_in({generation::rdna4, generation::cdna5}, row); }
+constexpr opcode since_cdna3(opcode row) {
+    return only_in({generation::cdna3, generation::cdna4, generation::rdna4, generation::cdna5}, row);
+}
 constexpr opcode since_cdna4(opcode row) { return only_in({generation::cdna4, generation::cdna5}, row); }
 
 /// gfx12 calls it otherwise.
 constexpr opcode renamed(opcode row, std::string_view name) {
     row.names[1] = name;
+    return row;
+}
+
+constexpr opcode with_suffix(opcode row, std::string_view suffix) {
+    row.suffix = suffix;
     return row;
 }
 

@@ -16,9 +16,7 @@ constexpr opcode lane_swap(std::string_view name) {
 }
 /// On two neighbouring registers, and the first of its second operand for both.
 constexpr opcode on_pair(std::string_view name, std::string_view modifiers) {
-    opcode row = before_gfx12(valu(name, 2, packed_floats));
-    row.suffix = modifiers;
-    return row;
+    return with_suffix(before_gfx12(valu(name, 2, packed_floats)), modifiers);
 }
 constexpr opcode comparison(std::string_view name) { return valu(name, 2, 0, 12); }
 constexpr opcode transcendental(std::string_view name) {
@@ -88,6 +86,8 @@ inline constexpr opcode v_cvt_f16_f32       = valu("v_cvt_f16_f32", 1, short_for
 inline constexpr opcode v_cvt_f32_f64       = valu("v_cvt_f32_f64", 1, short_form);
 inline constexpr opcode v_cvt_f64_f32       = valu("v_cvt_f64_f32", 1, short_form);
 inline constexpr opcode v_cvt_f32_u32       = valu("v_cvt_f32_u32", 1, short_form);
+inline constexpr std::array v_cvt_f32_ubyte{valu("v_cvt_f32_ubyte0", 1, short_form), valu("v_cvt_f32_ubyte1", 1, short_form),
+                                            valu("v_cvt_f32_ubyte2", 1, short_form), valu("v_cvt_f32_ubyte3", 1, short_form)};
 inline constexpr opcode v_cvt_f32_i32       = valu("v_cvt_f32_i32", 1, short_form);
 inline constexpr opcode v_cvt_f64_u32       = valu("v_cvt_f64_u32", 1, short_form);
 inline constexpr opcode v_cvt_f64_i32       = valu("v_cvt_f64_i32", 1, short_form);
@@ -96,6 +96,19 @@ inline constexpr opcode v_cvt_i32_f32       = valu("v_cvt_i32_f32", 1, short_for
 inline constexpr opcode v_cvt_u32_f64       = valu("v_cvt_u32_f64", 1, short_form);
 inline constexpr opcode v_cvt_i32_f64       = valu("v_cvt_i32_f64", 1, short_form);
 inline constexpr opcode v_cvt_pk_f16_f32    = since_cdna4(valu("v_cvt_pk_f16_f32", 2));
+/// Of the low byte of their source, in the family of 8-bit floats that the target has.
+inline constexpr opcode v_cvt_f32_fp8 = since_gfx12(valu("v_cvt_f32_fp8", 1, short_form));
+inline constexpr opcode v_cvt_f32_bf8 = since_gfx12(valu("v_cvt_f32_bf8", 1, short_form));
+/// On gfx942 only this form is reliable: LLVM's feature "cvt-fp8-vop1-bug".
+constexpr opcode of_low_byte(std::string_view name) {
+    return only_in({generation::cdna3, generation::cdna4}, with_suffix(valu(name, 1), " src0_sel:BYTE_0"));
+}
+inline constexpr opcode v_cvt_f32_fp8_sdwa = of_low_byte("v_cvt_f32_fp8_sdwa");
+inline constexpr opcode v_cvt_f32_bf8_sdwa = of_low_byte("v_cvt_f32_bf8_sdwa");
+inline constexpr opcode v_pk_add_f16 = valu("v_pk_add_f16", 2);
+inline constexpr opcode v_pk_sub_f16 = with_suffix(v_pk_add_f16, " neg_lo:[0,1] neg_hi:[0,1]");
+inline constexpr opcode v_pk_mul_f16 = valu("v_pk_mul_f16", 2);
+inline constexpr opcode v_pk_fma_f16 = valu("v_pk_fma_f16", 3);
 inline constexpr opcode v_maximum3_f32      = only_in({generation::cdna4, generation::rdna4, generation::cdna5},
                                                       valu("v_maximum3_f32", 3));
 inline constexpr opcode v_max3_f32          = before_gfx12(valu("v_max3_f32", 3));

@@ -6,6 +6,16 @@
 
 namespace kernelmill::detail::amdgpu {
 
+/// How many times as long as its matrix instructions a loop takes, if the others need far more time than those.
+inline int stretch_of(std::span<instruction const> loop) {
+    std::array<int, 2> cycles{};
+    for (instruction const& next : loop) {
+        cycles.at(sets_pace(next) ? 1 : 0) += sets_pace(next) ? next.op->cycles : issue_cycles(next);
+    }
+    auto const [others, paced] = cycles;
+    return paced != 0 && others > 2 * paced ? others / paced + 2 : 1;
+}
+
 class timetable_maker {
 public:
     timetable_maker(std::span<instruction const> instructions, dependence_graph const& graph,
@@ -15,10 +25,11 @@ public:
         for (dependence const& edge : graph.edges) {
             ++users_[edge.on];
         }
+        int const stretch = repeats ? stretch_of(instructions) : 1;
         for (std::uint32_t node = 0; node < due_.size(); ++node) {
             if (sets_pace(instructions_[node])) {
                 due_[node] = busy_cycles_;
-                beat_ = op_of(node).cycles;
+                beat_ = stretch * op_of(node).cycles;
                 spare_slots_ = (beat_ - issue_cycles(instructions_[node])) / slot_cycles;
                 busy_cycles_ += beat_;
                 paced_end_ = repeats ? due_.size() : node + 1;

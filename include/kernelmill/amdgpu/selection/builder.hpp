@@ -39,6 +39,10 @@ public:
     operand fresh_mask() { return fresh(storage::scalar, isa().lanes() / 32); }
     KERNELMILL_INLINE operand delivered_in(storage file, int first_register, int count);
     KERNELMILL_INLINE bool is_rewritten(operand run) const;
+    /// The instruction that made a word, if that was lately in this block and its sources still hold what they did.
+    KERNELMILL_INLINE std::optional<instruction> maker_of(operand word) const;
+    /// The result of such an instruction with these sources; else none.
+    KERNELMILL_INLINE operand recent_result(opcode const& op, operand first, operand second = {}) const;
 
     /// Whether an instruction can name this part of a group.
     bool is_aligned(operand run) const {
@@ -76,6 +80,7 @@ public:
     KERNELMILL_INLINE machine_code finish();
 
 private:
+    KERNELMILL_INLINE std::optional<instruction> find_recent(auto const& is_wanted) const;
     KERNELMILL_INLINE operand renamed(operand run) const;
     KERNELMILL_INLINE operand as_tuple(std::span<operand const> words) const;
     KERNELMILL_INLINE bool can_rename(storage file, operand word) const;

@@ -39,6 +39,32 @@ KERNELMILL_INLINE bool builder::is_rewritten(operand run) const {
     return run.is_register() && code_.groups[code_.group_of[run.index]].rewritten;
 }
 
+/// What is reused from further back would hold its register for long.
+KERNELMILL_INLINE std::optional<instruction> builder::find_recent(auto const& is_wanted) const {
+    std::ptrdiff_t const farthest = 64;
+    std::span<instruction const> const all = code_.blocks[current_].instructions;
+    auto const end = all.rbegin() + std::min(farthest, std::ssize(all));
+    auto const found = std::find_if(all.rbegin(), end, is_wanted);
+    auto const changes_a_source = [&](instruction const& later) {
+        return ranges::any_of(found->sources, [&](operand source) { return later.result.overlaps(source); });
+    };
+    bool const lasts = found != end && !found->partial && !is_rewritten(found->result) &&
+                       std::none_of(all.rbegin(), found, changes_a_source);
+    return lasts ? std::optional{*found} : std::nullopt;
+}
+
+KERNELMILL_INLINE std::optional<instruction> builder::maker_of(operand word) const {
+    return word.is_register() ? find_recent([&](instruction const& next) { return next.result == word; })
+                              : std::nullopt;
+}
+
+KERNELMILL_INLINE operand builder::recent_result(opcode const& op, operand first, operand second) const {
+    std::optional<instruction> const found = find_recent([&](instruction const& next) {
+        return next.op == &op && next.sources[0] == first && next.sources[1] == second;
+    });
+    return found ? found->result : operand{};
+}
+
 KERNELMILL_INLINE instruction& builder::append(opcode const& op, operand result, std::array<operand, 3> sources) {
     auto const given = ranges::count_if(sources, [](operand source) { return static_cast<bool>(source); });
     ensure(has(op) && given == op.sources, "this target has no {} with {} sources", op.names.back(), given);
@@ -75,7 +101,8 @@ KERNELMILL_INLINE void builder::limit_constant_bus(std::array<operand, 3>& sourc
     }
     for (operand& source : sources) {
         if (is_literal(source) && !on_bus) {
-            source = on_bus = scalar(op::s_mov_b32, source);
+            operand const known = recent_result(op::s_mov_b32, source);
+            source = on_bus = known.is_allocated() ? known : scalar(op::s_mov_b32, source);
         } else if (source.in == storage::scalar && source != on_bus && source.count == 2) {
             source = join(storage::vector, std::array{source.part(0), source.part(1)});
         } else if (is_literal(source) || (source.in == storage::scalar && source != on_bus)) {

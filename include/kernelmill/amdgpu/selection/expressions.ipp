@@ -48,6 +48,15 @@ public:
                                                                               : converted;
     }
     element operator()(ex::reinterpret /*kind*/) { return emit_resize(out_, in_[0], node_.type); }
+    element operator()(ex::from_code /*kind*/) {
+        auto const type = static_cast<element_type>(in_[1].low.index);
+        bool const is_bf8 = type == element_type::e5m2 || type == element_type::e5m2fnuz;
+        opcode const& plain = is_bf8 ? op::v_cvt_f32_bf8 : op::v_cvt_f32_fp8;
+        opcode const& sdwa = is_bf8 ? op::v_cvt_f32_bf8_sdwa : op::v_cvt_f32_fp8_sdwa;
+        return {node_.type,
+                out_.vector(out_.has(plain) ? plain : sdwa, out_.in_vector(at_start_of_word(out_, in_[0])))};
+    }
+    element operator()(ex::to_code /*kind*/) { fail_internally("no AMD target rounds to a code itself"); }
     element operator()(ex::high_word /*kind*/) { return as_word(in_[0].high); }
     element operator()(ex::concatenate /*kind*/) { return {node_.type, left(), right()}; }
 

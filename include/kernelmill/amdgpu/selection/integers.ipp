@@ -99,12 +99,23 @@ KERNELMILL_INLINE operand emit_random_step(builder& out, operand state) {
 
 KERNELMILL_INLINE element emit_resize(builder& out, element const& from, value_type to) {
     int const bits = bits_of(from.type);
+    std::optional<instruction> const maker =
+        bits <= 32 && from.byte == 0 && from.low.is_per_lane() ? out.maker_of(from.low) : std::nullopt;
+    if (maker && maker->op == &op::v_lshrrev_b32 && maker->sources[0] == constant(16) &&
+        maker->sources[1].in == storage::vector && !out.is_rewritten(maker->sources[1]) && bits == 32 &&
+        bits_of(to) == 16) {
+        return {to, maker->sources[1], {}, 2};
+    }
     if (bits_of(to) <= bits) {
         return {to, from.low, bits_of(to) == 64 ? from.high : operand{}, from.byte};
     }
     bool const has_sign = is_signed(from.type);
-    operand const low =
-        bits < 32 ? emit_extract_bits(out, from.low, constant(8 * from.byte), constant(bits), has_sign) : from.low;
+    bool const is_clean = !has_sign && maker && maker->op == &op::v_bfe_u32 &&
+                          maker->sources[2].in == storage::constant &&
+                          std::cmp_less_equal(maker->sources[2].index, bits);
+    operand const low = bits < 32 && !is_clean
+                            ? emit_extract_bits(out, from.low, constant(8 * from.byte), constant(bits), has_sign)
+                            : from.low;
     if (bits_of(to) < 64) {
         return {to, low};
     }

@@ -26,6 +26,7 @@ inline bool is_near(placed_access const& access) { return access.window.count ==
 KERNELMILL_INLINE operand emit_window(builder& out, element const& address, bool near);
 KERNELMILL_INLINE void emit_advance(builder& out, operand window, element const& bytes);
 KERNELMILL_INLINE void emit_load(builder& out, operand to, placed_access const& from);
+KERNELMILL_INLINE void emit_atomic(builder& out, update how, value_type type, operand with, placed_access to);
 KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access const& to);
 
 /// Of a near window, with no constant offset. The first lane's bytes go to the sum of the two parts of `lds_address`.

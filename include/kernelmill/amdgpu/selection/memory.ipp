@@ -105,6 +105,14 @@ KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access cons
     }
 }
 
+KERNELMILL_INLINE void emit_atomic(builder& out, update how, value_type type, operand with, placed_access to) {
+    std::size_t const by_type = is_float(type) ? 4 : (bits_of(type) == 64 ? 2 : 0) + (is_signed(type) ? 1 : 0);
+    // Before gfx12 every atomic has the device's scope, and the bits of a coherent store would make it return a value.
+    to.cache = out.isa().is_gfx12 ? cache_policy::coherent : cache_policy::usual;
+    append_access(out, op::global_atomic.at(3 * by_type + static_cast<std::size_t>(how) - 1), {},
+                  {lane_address(out, to), with}, to);
+}
+
 KERNELMILL_INLINE void emit_direct_load(builder& out, placed_access const& from, memory_region to,
                                         std::array<operand, 2> lds_address) {
     operand const address = lane_address(out, from);

@@ -10,6 +10,10 @@ namespace kernelmill::detail::amdgpu {
 KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, product_types types,
                                             std::span<fragment_product const> products);
 
+/// Each block of sums starts afresh in other registers, which are then scaled and added to it.
+KERNELMILL_INLINE void emit_promoted_multiply(emitter& out, backend& target,
+                                              detail::op::multiply_fragments const& product);
+
 } // namespace kernelmill::detail::amdgpu
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

@@ -94,12 +94,38 @@ inline element narrow_float(builder& out, operand wide, value_type to) {
     return result;
 }
 
+/// One instruction converts any byte of a word, and two masks put its eight codes of 4 bits into bytes. None unless the
+/// integer is such a field.
+inline operand convert_field(builder& out, operand integer) {
+    std::optional<instruction> const maker = out.maker_of(integer);
+    if (!maker || maker->op != &op::v_bfe_u32 || maker->sources[0].in != storage::vector ||
+        maker->sources[1].in != storage::constant ||
+        (maker->sources[2] != constant(4) && maker->sources[2] != constant(8)) ||
+        maker->sources[1].index % maker->sources[2].index != 0 || maker->sources[1].index >= 32) {
+        return {};
+    }
+    auto const shared = [&](opcode const& op, std::uint32_t number, operand word) {
+        operand const known = out.recent_result(op, constant(number), word);
+        return known ? known : out.vector(op, constant(number), word);
+    };
+    std::uint32_t const first = maker->sources[1].index;
+    operand word = maker->sources[0];
+    if (maker->sources[2] == constant(4)) {
+        word = shared(op::v_and_b32, 0x0f0f'0f0f, first % 8 == 0 ? word : shared(op::v_lshrrev_b32, 4, word));
+    }
+    return out.vector(op::v_cvt_f32_ubyte.at(first / 8), word);
+}
+
 KERNELMILL_INLINE element emit_real_conversion(builder& out, element const& from, value_type to) {
     if (is_narrow_float(from.type)) {
         return {to, widen_float(out, from)};
     }
     if (is_narrow_float(to)) {
         return narrow_float(out, out.in_vector(from.low), to);
+    }
+    if (operand const converted =
+            to == value_type::f32 && is_integer(from.type) ? convert_field(out, from.low) : operand{}) {
+        return {to, converted};
     }
     struct conversion {
         value_type to;

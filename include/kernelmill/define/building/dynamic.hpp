@@ -120,6 +120,11 @@ public:
     /// `stored` is repeated along the dimensions that it lacks.
     KERNELMILL_INLINE void store(value const& tensor, operand const& stored);
     KERNELMILL_INLINE void scatter(value const& tensor, operand const& stored, std::vector<indexed> const& places);
+    KERNELMILL_INLINE void scatter_add(value const& tensor, operand const& added, std::vector<indexed> const& places);
+    /// `target` is a tensor, or a gather of one.
+    KERNELMILL_INLINE void atomic_add(value const& target, operand const& added);
+    KERNELMILL_INLINE void atomic_min(value const& target, operand const& other);
+    KERNELMILL_INLINE void atomic_max(value const& target, operand const& other);
 
     // The tile language. Each means what the function of its name in <kernelmill/define/typed/statements.hpp> does.
 
@@ -144,6 +149,11 @@ public:
     KERNELMILL_INLINE void while_(value const& condition, body const& work);
     KERNELMILL_INLINE void scope(body const& work);
     KERNELMILL_INLINE void block(body const& work);
+    KERNELMILL_INLINE void scan(dimension const& along, body const& rule);
+    KERNELMILL_INLINE void reduce(dimension const& along, body const& rule);
+    KERNELMILL_INLINE void sort(dimension const& along, value const& key, std::vector<value> const& others = {});
+    KERNELMILL_INLINE void sort_descending(dimension const& along, value const& key,
+                                           std::vector<value> const& others = {});
     KERNELMILL_INLINE void check(std::string_view name, operand const& condition);
     KERNELMILL_INLINE void barrier();
     KERNELMILL_INLINE void wait_all();

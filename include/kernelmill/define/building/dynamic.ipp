@@ -84,6 +84,24 @@ struct handles {
         return along.name();
     }
 
+    void write(dynamic::value const& target, dynamic_operand const& given, update how) const {
+        owner->write(term(target), operand(given), how);
+    }
+    void collective(statement_kind what, dynamic::dimension const& along, callback body, int step = 1) const {
+        owner->add({.what = what, .step = step, .along = owner->values.dimensions_named({whole(along)}, {})[0]}, body);
+    }
+    void sort(dynamic::dimension const& along, dynamic::value const& key, std::vector<dynamic::value> const& others,
+              int step) const {
+        auto const name = [&](dynamic::value const& variable) { write(variable, variable, update::replace); };
+        collective(
+            statement_kind::sort, along,
+            [&] {
+                name(key);
+                ranges::for_each(others, name);
+            },
+            step);
+    }
+
     value_builder* operator->() const { return &owner->values; }
     dynamic::value handle(term_id term) const { return {owner, term}; }
 
@@ -187,8 +205,8 @@ KERNELMILL_INLINE dynamic::value dynamic::tensor(std::string_view name, element_
 
 KERNELMILL_INLINE dynamic::dimension blocks(detail::integer size, dynamic::dimension const& along) {
     if (!detail::is_block_size(size.value)) {
-        detail::fail("a block of \"{}\" has {} places; it must have a power of two from 2 to {}", along.name(),
-                     size.value, detail::longest_block);
+        detail::fail("a block of \"{}\" has {} places; it must have from 2 to {}", along.name(), size.value,
+                     detail::longest_tensor_block);
     }
     return detail::handles::in_blocks(dynamic::dim(detail::handles::whole(along)), static_cast<int>(size.value));
 }
@@ -272,13 +290,29 @@ KERNELMILL_INLINE dynamic::value dynamic::workgroup_index() {
 }
 
 KERNELMILL_INLINE void dynamic::store(value const& tensor, operand const& stored) {
-    detail::handles const all(*this);
-    builder_->write(all.term(tensor), all.operand(stored));
+    detail::handles(*this).write(tensor, stored, detail::update::replace);
 }
 
 KERNELMILL_INLINE void dynamic::scatter(value const& tensor, operand const& stored,
                                         std::vector<indexed> const& places) {
     store(gather(tensor, places), stored);
+}
+
+KERNELMILL_INLINE void dynamic::atomic_add(value const& target, operand const& added) {
+    detail::handles(*this).write(target, added, detail::update::add);
+}
+
+KERNELMILL_INLINE void dynamic::atomic_min(value const& target, operand const& other) {
+    detail::handles(*this).write(target, other, detail::update::min);
+}
+
+KERNELMILL_INLINE void dynamic::atomic_max(value const& target, operand const& other) {
+    detail::handles(*this).write(target, other, detail::update::max);
+}
+
+KERNELMILL_INLINE void dynamic::scatter_add(value const& tensor, operand const& added,
+                                            std::vector<indexed> const& places) {
+    atomic_add(gather(tensor, places), added);
 }
 
 KERNELMILL_INLINE void dynamic::assign(value const& variable, operand const& assigned) { store(variable, assigned); }
@@ -342,6 +376,23 @@ KERNELMILL_INLINE void dynamic::while_(value const& condition, body const& work)
 
 KERNELMILL_INLINE void dynamic::scope(body const& work) { builder_->add({detail::statement_kind::scope}, work); }
 KERNELMILL_INLINE void dynamic::block(body const& work) { builder_->add({detail::statement_kind::block}, work); }
+
+KERNELMILL_INLINE void dynamic::scan(dimension const& along, body const& rule) {
+    detail::handles(*this).collective(detail::statement_kind::scan, along, rule);
+}
+
+KERNELMILL_INLINE void dynamic::reduce(dimension const& along, body const& rule) {
+    detail::handles(*this).collective(detail::statement_kind::reduce, along, rule);
+}
+
+KERNELMILL_INLINE void dynamic::sort(dimension const& along, value const& key, std::vector<value> const& others) {
+    detail::handles(*this).sort(along, key, others, 1);
+}
+
+KERNELMILL_INLINE void dynamic::sort_descending(dimension const& along, value const& key,
+                                                std::vector<value> const& others) {
+    detail::handles(*this).sort(along, key, others, -1);
+}
 
 KERNELMILL_INLINE void dynamic::check(std::string_view name, operand const& condition) {
     builder_->add({.what = detail::statement_kind::check,

@@ -73,11 +73,15 @@ constexpr function_typing type_function(function which, bounded_vector<operand_t
 /// Small floats pair freely; any other type pairs with itself.
 inline constexpr type_set small_matrix_types = small_element_types;
 inline constexpr type_set matrix_types = float_types | just(element_type::i8) | small_matrix_types;
+/// With scales that vary along the sum, any two of these pair.
+inline constexpr type_set block_scaled_types = matrix_types | small_integer_types | just(element_type::u8);
+constexpr bool is_instruction_block(int size) { return size == 16 || size == 32; }
 
-/// Where no integer has a float's size, the low bits of a wider one stand in: a u32 for 16 bits, and a u8 for fewer.
+/// The low bits of a u32 can stand for a float of 16 bits, and those of a u8 for any type that is narrower.
 constexpr bool can_reinterpret(element_type from, element_type to) {
     auto const stands_in = [](element_type narrow, element_type wide) {
-        return (bits_of(narrow) == 16 && wide == element_type::u32) || (is_packed(narrow) && wide == element_type::u8);
+        return (is_float(narrow) && bits_of(narrow) == 16 && wide == element_type::u32) ||
+               (is_packed(narrow) && wide == element_type::u8);
     };
     return from != element_type::boolean && to != element_type::boolean &&
            (bits_of(from) == bits_of(to) || stands_in(from, to) || stands_in(to, from));

@@ -16,7 +16,7 @@ public:
     value_builder values;
 
     /// A store, a scatter or an assignment.
-    KERNELMILL_INLINE void write(term_id target, term_or_number value);
+    KERNELMILL_INLINE void write(term_id target, term_or_number value, update how = update::replace);
 
     /// `tiles` has the size that is fixed for each dimension, or 0.
     KERNELMILL_INLINE void grid(value_builder::names const& dimensions, std::span<int const> tiles, callback body);
@@ -28,7 +28,9 @@ public:
 
 private:
     KERNELMILL_INLINE lean_vector<statement> collect(statement const& around, callback body, bool is_rule = false);
-    KERNELMILL_INLINE void store(term_id target, term_id value);
+    KERNELMILL_INLINE void store(term_id target, term_id value, update how);
+    KERNELMILL_INLINE void check_update(term_id target, update how) const;
+    KERNELMILL_INLINE void complete_collective(statement& made) const;
     KERNELMILL_INLINE void check_reads(statement const& made) const;
     KERNELMILL_INLINE void check_heading(statement const& made) const;
     KERNELMILL_INLINE void check_divergence(statement const& made) const;

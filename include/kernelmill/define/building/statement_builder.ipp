@@ -43,7 +43,75 @@ KERNELMILL_INLINE bool statement_builder::is_counter(term_id term) const {
     return held != nullptr && values.variables[held->index].home == variable_home::counter;
 }
 
-KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number value) {
+KERNELMILL_INLINE void statement_builder::check_update(term_id target, update how) const {
+    term_node const& written = values.built.terms[target];
+    if (how == update::replace) {
+        return;
+    }
+    if (accessed_tensor(written) < 0) {
+        fail("{} cannot be updated atomically; only a tensor can", values.describe(target));
+    }
+    if (bits_of(written.type) < 32 || (written.type == element_type::f64 && how == update::add)) {
+        fail("{} is {}, but an atomic update takes integers of 32 and 64 bits, f32 and, unless it adds, f64",
+             values.describe(target), name_of(written.type));
+    }
+    if (open_.empty() && !holds<term::gather>(written.kind)) {
+        fail("outside km::for_each_workgroup only a scatter is atomic; to update all of {}, store its new value",
+             values.describe(target));
+    }
+}
+
+KERNELMILL_INLINE void statement_builder::complete_collective(statement& made) const {
+    definition const& built = values.built;
+    std::string const& along = built.dimensions[made.along];
+    lean_vector<statement> own;
+    for (statement const& next : made.body) {
+        auto const* held =
+            next.what == statement_kind::write ? held_if<term::variable>(built.terms[next.target].kind) : nullptr;
+        if (held == nullptr || values.variables[held->index].home != variable_home::registers ||
+            (built.terms[next.target].dimensions & only(made.along)) == 0) {
+            fail("a scan, reduction or sort along \"{}\" may only assign variables that have that dimension", along);
+        }
+        if (ranges::count(own, next.target, &statement::target) == 0) {
+            own.push_back({statement_kind::write, next.target, next.target});
+        }
+    }
+    auto const is_own = [&](int index) {
+        return ranges::any_of(
+            own, [&](statement const& next) { return accessed_variable(built.terms[next.target]) == index; });
+    };
+    for (statement const& next : made.body) {
+        for (term_id const read : terms_read_by(built, next)) {
+            term_node const& node = built.terms[read];
+            int const index = holds<term::variable>(node.kind) ? accessed_variable(node) : -1;
+            int const earlier_of = index >= 0 ? values.variables[index].earlier_of : -1;
+            bool const is_other =
+                (node.dimensions & only(made.along)) != 0 || reduced_dimensions(node) != 0 || earlier_of >= 0;
+            if (is_other && !is_among(kind_set<term::cast, term::apply>{}, node.kind) &&
+                !(index >= 0 && is_own(earlier_of >= 0 ? earlier_of : index))) {
+                fail("the rule along \"{}\" reads {}; along that it may read only the variables that it assigns, and "
+                     "their km::earlier",
+                     along, values.describe(read));
+            }
+        }
+    }
+    if (made.what != statement_kind::sort) {
+        made.body.insert(made.body.begin(), own.begin(), own.end());
+        return;
+    }
+    term_node const& key = built.terms[own.at(0).target];
+    if ((just(key.type) & number_types) == 0 || ranges::any_of(own, [&](statement const& next) {
+            return (key.dimensions & ~built.terms[next.target].dimensions) != 0;
+        })) {
+        fail("{} cannot be the key of a sort along \"{}\": it must be a number, and the other variables must have all "
+             "its dimensions",
+             values.describe(own[0].target), along);
+    }
+    made.body = own;
+}
+
+KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number value, update how) {
+    check_update(target, how);
     term_node const written = values.built.terms[target];
     if (accessed_tensor(written) < 0 && (accessed_variable(written) < 0 || is_counter(target))) {
         fail("cannot store to {}; store to a tensor, or assign to a variable", values.describe(target));
@@ -55,21 +123,22 @@ KERNELMILL_INLINE void statement_builder::write(term_id target, term_or_number v
     }
     values.check_same_type(target, stored);
     if (open_.empty() && !program_ && accessed_tensor(written) >= 0) {
-        store(target, stored);
+        store(target, stored, how);
         return;
     }
     dimension_set const lacked = set_of(grid_) & ~written.dimensions;
-    if (lacked != 0 && !open_.empty() && holds<term::tensor>(written.kind)) {
+    if (lacked != 0 && !open_.empty() && holds<term::tensor>(written.kind) && how == update::replace) {
         fail(
             "{} lacks dimension \"{}\" of the grid, so several workgroups would write each element; add it, or scatter",
             values.describe(target), values.first_dimension(lacked));
     }
-    add({statement_kind::write, target, stored});
+    add({.what = statement_kind::write, .target = target, .value = stored, .how = how});
 }
 
-KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value) {
+KERNELMILL_INLINE void statement_builder::store(term_id target, term_id value, update how) {
     definition const& built = values.built;
     store_declaration made{accessed_tensor(built.terms[target]), value};
+    made.how = how;
     if (ranges::count(stores_, made.tensor, &store_declaration::tensor) != 0) {
         fail("{} is stored twice; remove one store", values.describe(target));
     }
@@ -134,7 +203,9 @@ KERNELMILL_INLINE void statement_builder::check_reads(statement const& made) con
         }
         if (int const index = accessed_variable(values.built.terms[read]);
             index >= 0 && values.variables[index].earlier_of >= 0 && (!open_.back().is_rule || read == made.target)) {
-            fail("{} can only be read, and only by the rule that joins the parts of a loop", values.describe(read));
+            fail("{} can only be read, and only by the rule that joins the parts of a loop, or that of km::scan or "
+                 "km::reduce",
+                 values.describe(read));
         }
     }
 }
@@ -198,6 +269,9 @@ KERNELMILL_INLINE void statement_builder::check_divergence(statement const& made
     };
     lean_vector<term_id> read{made.what == statement_kind::repeat ? made.value : term_id{}};
     auto const check_inner = [&](statement const& inner) {
+        if (is_collective(inner.what)) {
+            refuse("a scan, reduction or sort, which needs every lane, stands", "move it out");
+        }
         if (inner.what == statement_kind::barrier) {
             refuse("a barrier stands", "move it out, or reduce the condition");
         }
@@ -248,11 +322,14 @@ KERNELMILL_INLINE void statement_builder::add(statement made, callback body, cal
     check_reads(made);
     ++statements_;
     if (made.what != statement_kind::write && made.what < statement_kind::check) {
-        made.body = collect(made, body);
+        made.body = collect(made, body, is_collective(made.what));
         made.otherwise = collect(made, otherwise, made.what == statement_kind::tile_loop);
     }
     if (is_divergent(values.built, made)) {
         check_divergence(made);
+    }
+    if (is_collective(made.what)) {
+        complete_collective(made);
     }
     if (made.has_rule()) {
         check_rule(made);
@@ -261,6 +338,31 @@ KERNELMILL_INLINE void statement_builder::add(statement made, callback body, cal
         fixed_tiles_.at(made.dimension) = made.tile;
     }
     open_.back().statements.push_back(std::move(made));
+}
+
+/// Updates of one kind give the same in any order, but for rounding. Nothing else would.
+inline void check_updated_tensors(definition const& made) {
+    auto const check = [&](int tensor, update how) {
+        store_declaration const* const store = ranges::find(made.stores, tensor, &store_declaration::tensor);
+        if (store != made.stores.end() && store->how != how) {
+            fail("kernel \"{}\" updates \"{}\" atomically, and also accesses it in another way; use two kernels",
+                 made.name, made.tensors[tensor].name);
+        }
+    };
+    auto const check_reads = [&](lean_vector<term_id> const& reads) {
+        ranges::for_each(reads, [&](term_id read) { check(accessed_tensor(made.terms[read]), update::replace); });
+    };
+    for (store_declaration const& store : made.stores) {
+        lean_vector<term_id> roots{store.value};
+        ranges::transform(store.axes, std::back_inserter(roots), &indexed_axis::place);
+        check_reads(terms_under(made, roots));
+    }
+    if (made.program) {
+        for_each_statement(made.program->body, [&](statement const& next) {
+            check_reads(terms_read_by(made, next));
+            check(next.what == statement_kind::write ? accessed_tensor(made.terms[next.target]) : -1, next.how);
+        });
+    }
 }
 
 inline void check_tensor_level(definition const& made) {
@@ -333,7 +435,7 @@ KERNELMILL_INLINE definition statement_builder::finish() const {
         for_each_statement(*program_, [&](statement const& next) {
             int const tensor = next.what == statement_kind::write ? accessed_tensor(whole.terms[next.target]) : -1;
             if (tensor >= 0 && ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
-                whole.stores.push_back({tensor, {}, grid_});
+                whole.stores.push_back({tensor, {}, grid_, {}, next.how});
             }
         });
     }
@@ -341,6 +443,7 @@ KERNELMILL_INLINE definition statement_builder::finish() const {
         fail("kernel \"{}\" stores nothing; give it a store", whole.name);
     }
     definition made = pruned(whole);
+    check_updated_tensors(made);
     if (!program_) {
         check_tensor_level(made);
         return made;

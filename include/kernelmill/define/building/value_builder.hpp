@@ -46,7 +46,7 @@ public:
     KERNELMILL_INLINE term_id cast(conversion how, element_type type, term_id operand);
     KERNELMILL_INLINE term_id apply(function which, bounded_vector<term_or_number, 3> const& operands);
     KERNELMILL_INLINE term_id contract(element_type type, term_id left, term_id right, std::string_view summed);
-    /// Along the whole dimension if `block` is 1.
+    /// Along the whole dimension if `block` is 1. With `order_key` it gives the first place of the greatest.
     KERNELMILL_INLINE term_id reduce(function which, term_id operand, std::string_view along, int block);
     /// Only a stride takes a tensor, and the workgroup's number takes no dimension.
     KERNELMILL_INLINE term_id place(term::place::of what, std::string_view along, term_id tensor = {});
@@ -69,13 +69,20 @@ private:
     /// An operand of a contraction, without its scales.
     struct factor {
         term_id values;
-        term_id block_scales;
+        /// Those that vary along the sum, and a count of places over which none of them does; or 0.
+        lean_vector<term_id> scales;
         int block = 0;
     };
 
     /// Adds the scales that are the same all along the sum to `outer`.
     KERNELMILL_INLINE factor unscaled(term_id operand, std::string_view summed, lean_vector<term_id>& outer) const;
+    /// Of scales that vary along a dimension: the longest block in which they do not.
+    KERNELMILL_INLINE int block_of(term_id scales, int dimension) const;
+    KERNELMILL_INLINE bool suits_instruction(factor const& left, factor const& right) const;
+    KERNELMILL_INLINE term_id scale_of(factor const& operand, element_type type);
+    KERNELMILL_INLINE term::contraction with_scales_applied(factor const& left, factor const& right, int dimension);
     KERNELMILL_INLINE term_id add(term_node const& node, term_key const& key);
+    KERNELMILL_INLINE term_id place_of_greatest(term_id operand, std::string_view along);
     KERNELMILL_INLINE term_id declared_before(std::string_view name, std::string const& declaration) const;
     KERNELMILL_INLINE term_id declare(std::string_view name, std::string declaration, term_node const& node, int index);
     KERNELMILL_INLINE int dimension_of(term_id operand, std::string_view name, std::string_view fix) const;

@@ -222,79 +222,48 @@ KERNELMILL_INLINE int value_builder::dimension_of(term_id operand, std::string_v
     return dimension;
 }
 
-KERNELMILL_INLINE value_builder::factor value_builder::unscaled(term_id operand, std::string_view summed,
-                                                                lean_vector<term_id>& outer) const {
-    std::string_view const fix = "contract along a dimension that both operands have";
-    int const dimension = dimension_of(operand, summed, fix);
-    factor found{operand};
-    for (term::apply const* scaling = nullptr;
-         (scaling = held_if<term::apply>(built.terms[found.values].kind)) != nullptr &&
-         scaling->which == function::scaled;) {
-        found.values = scaling->operands[0];
-        term_id const scales = scaling->operands[1];
-        if ((built.terms[scales].dimensions & only(dimension)) == 0) {
-            outer.push_back(scales);
-            continue;
-        }
-        auto const* tensor = held_if<term::tensor>(built.terms[scales].kind);
-        found.block = tensor != nullptr ? built.tensors[tensor->index].block_along(dimension) : 1;
-        if (found.block == 1 || built.terms[scales].type != element_type::e8m0 ||
-            std::exchange(found.block_scales, scales)) {
-            fail("{} is a scale that varies along \"{}\", which is summed; such scales are one tensor of e8m0 with "
-                 "km::blocks along it. Else multiply, and km::cast to a wider type",
-                 describe(scales), summed);
-        }
-    }
-    dimension_of(found.values, summed, fix);
-    check_type(found.values, found.block != 0 ? small_matrix_types : matrix_types,
-               found.block != 0 ? "km::contract with block scales" : "km::contract");
-    if (dimension_set const more =
-            found.block != 0 ? built.terms[found.block_scales].dimensions & ~built.terms[found.values].dimensions : 0) {
-        fail("{} has dimension \"{}\", but {}, which it scales, does not", describe(found.block_scales),
-             first_dimension(more), describe(found.values));
-    }
-    return found;
-}
-
-KERNELMILL_INLINE term_id value_builder::contract(element_type type, term_id left, term_id right,
-                                                  std::string_view summed) {
-    lean_vector<term_id> outer;
-    factor const a = unscaled(left, summed, outer);
-    factor const b = unscaled(right, summed, outer);
-    if (!is_small_float(built.terms[a.values].type) || !is_small_float(built.terms[b.values].type)) {
-        check_same_type(a.values, b.values);
-    }
-    if (a.block != 0 && b.block != 0 && a.block != b.block) {
-        fail("{} has blocks of {}, but {} has blocks of {}; give both one size", describe(a.block_scales), a.block,
-             describe(b.block_scales), b.block);
-    }
-    int const dimension = dimension_of(left, summed, {});
-    dimension_set const rest = (built.terms[a.values].dimensions | built.terms[b.values].dimensions) & ~only(dimension);
-    element_type const sum_type = product_types{built.terms[a.values].type}.sum();
-    term_id sum =
-        add({term::contraction{a.values, b.values, dimension, a.block_scales, b.block_scales, a.block | b.block},
-             outer.empty() && !is_small_float(type) ? type : sum_type, rest},
-            {a.values.index, b.values.index, dimension, a.block_scales.index, b.block_scales.index});
-    for (term_id const scale : outer) {
-        sum = apply(function::scaled, {{sum}, {scale}});
-    }
-    return cast(conversion::plain, type, sum);
-}
-
 KERNELMILL_INLINE term_id value_builder::reduce(function which, term_id operand, std::string_view along, int block) {
     int const dimension = dimension_of(operand, along, "reduce along a dimension that the value has");
-    check_type(operand, rule_of(which).takes, which == function::add ? "km::sum" : rule_of(which).name);
+    check_type(operand, rule_of(which).takes,
+               which == function::add         ? "km::sum"
+               : which == function::order_key ? "km::argmax"
+                                              : rule_of(which).name);
+    if (which == function::order_key) {
+        if (block != 1) {
+            fail("km::argmax goes along all of \"{}\", and takes no blocks", along);
+        }
+        return place_of_greatest(operand, along);
+    }
     term_node const from = built.terms[operand];
     if (from.type == element_type::boolean) {
         term_id const bits = cast(conversion::plain, element_type::u8, operand);
         return cast(conversion::plain, from.type, reduce(which, bits, along, block));
     }
     if (block != 1) {
+        if (!is_reducible_block(block)) {
+            fail("a block of \"{}\" that is reduced has {} places; it must have a power of two from 2 to {}", along,
+                 block, longest_block);
+        }
         return add({term::block_reduction{which, operand, dimension, block}, from.type, from.dimensions},
                    {static_cast<int>(which), operand.index, dimension, block});
     }
     return add({term::reduction{which, operand, dimension}, from.type, from.dimensions & ~only(dimension)},
                {static_cast<int>(which), operand.index, dimension});
+}
+
+/// A key with the place in its low half finds both in one reduction, whatever its order.
+KERNELMILL_INLINE term_id value_builder::place_of_greatest(term_id operand, std::string_view along) {
+    using enum element_type;
+    // The sum makes -0 equal to 0.
+    term_id const key = apply(function::order_key, {{apply(function::add, {{operand}, {{}, 0}})}});
+    term_id const own = place(term::place::of::position, along);
+    if (bits_of(built.terms[operand].type) == 64) {
+        term_id const is_greatest = apply(function::equal, {{key}, {reduce(function::max, key, along, 1)}});
+        return reduce(function::min, apply(function::select, {{is_greatest}, {own}, {{}, ~0U}}), along, 1);
+    }
+    term_id const both =
+        apply(function::concatenate, {{apply(function::bit_not, {{own}})}, {cast(conversion::plain, u32, key)}});
+    return apply(function::bit_not, {{cast(conversion::plain, u32, reduce(function::max, both, along, 1))}});
 }
 
 KERNELMILL_INLINE term_id value_builder::place(term::place::of what, std::string_view along, term_id tensor) {

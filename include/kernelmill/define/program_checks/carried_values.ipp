@@ -37,7 +37,12 @@ private:
         int carried = -1;
         bool reduced = false;
 
-        origin operator|(origin other) const { return {std::max(carried, other.carried), reduced || other.reduced}; }
+        /// It comes from a scan, a reduction by a rule or a sort, which the trial of tiles does not follow.
+        bool is_ruled = false;
+
+        origin operator|(origin other) const {
+            return {std::max(carried, other.carried), reduced || other.reduced, is_ruled || other.is_ruled};
+        }
         bool operator==(origin const&) const = default;
     };
 
@@ -105,7 +110,10 @@ private:
     /// `control` is that of the conditions around the list.
     void follow(lean_vector<statement> const& list, origin control) {
         for (statement const& next : list) {
-            origin const from = follow_reads(next) | control;
+            origin from = follow_reads(next) | control;
+            if (is_collective(next.what)) {
+                from = from | origin{-1, next.along == loop_.dimension, true};
+            }
             if (next.what == statement_kind::write) {
                 follow_write(next.target, from);
             } else if (next.what != statement_kind::branch) {
@@ -118,6 +126,9 @@ private:
 
     void follow_write(term_id target, origin from) {
         int const cell = cell_of(source_.terms[target]);
+        if (from.is_ruled && is_carried(target)) {
+            see(cell, "a scan, a reduction by a rule or a sort leads to it");
+        }
         if (scattered_[cell] || (accessed_tensor(source_.terms[target]) >= 0 && !is_carried(target))) {
             escape(from);
         } else {

@@ -106,7 +106,7 @@ inline void add_contested(definition const& source, lean_vector<statement> const
                 note(read, false);
             }
         }
-        if (next.what == statement_kind::write) {
+        if (next.what == statement_kind::write && next.how == update::replace) {
             note(next.target, true);
         }
     });

@@ -117,7 +117,8 @@ private:
             bool const loops = next->what == repeat || next->what == tile_loop || next->what == counted_loop;
             cell_set inside = live | (next->what == repeat ? cells_read_by(*next) : cell_set{});
             inside |= loops ? flow_of(next->body).exposed : cell_set{};
-            if (auto const loop = as_loop_over_tiles(source_, *next); loop && is_open(loop->dimension)) {
+            auto const loop = as_loop_over_tiles(source_, *next);
+            if (loop && is_open(loop->dimension)) {
                 carried_verdict const verdict = judge_carried_values(source_, *loop, inside);
                 if (!verdict.seen.empty()) {
                     carried_.push_back({loop->dimension, verdict.seen});
@@ -180,7 +181,16 @@ private:
                 note_list(*loop->body, looped | only(loop->dimension));
                 continue;
             }
-            if (next.what == statement_kind::write) {
+            if (is_collective(next.what)) {
+                note_reduced(only(next.along) & ~looped);
+            } else if (next.how != update::replace) {
+                dimension_set const lacked = (set_of(program_.grid) | looped) & ~source_.terms[next.target].dimensions;
+                for (int number = 0; number < std::ssize(source_.dimensions); ++number) {
+                    if ((lacked & only(number)) != 0 && is_open(number)) {
+                        see(number, "updates an element once for each tile");
+                    }
+                }
+            } else if (next.what == statement_kind::write) {
                 note_term(next.target, looped);
                 note_reduced(scattered_dimensions(source_, next.target) & ~looped);
             } else if (next.what == statement_kind::chosen_tile && is_open(next.dimension)) {

@@ -40,10 +40,8 @@ public:
             handed_on_ |= read & ~assigned;
             note_write(next, assigned);
         }
-        for (variable_declaration const& declared : program_.variables) {
-            if (declared.earlier_of >= 0) {
-                joined.set(declared.earlier_of);
-            }
+        for (int const index : earlier_variables(source_, loop_.otherwise)) {
+            joined.set(program_.variables[index].earlier_of);
         }
         lean_vector<variable_life> const lives = find_variable_lives(source_);
         for (std::size_t index = 0; index < lives.size(); ++index) {

@@ -283,7 +283,7 @@ private:
                 run_list(next.otherwise, other, depth);
             } else if (next.what == scope || next.what == block) {
                 run_list(next.body, mask, depth);
-            } else {
+            } else if (!is_collective(next.what)) {
                 run_inner_loop(next, mask, depth);
             }
         }

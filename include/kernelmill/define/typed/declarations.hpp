@@ -171,7 +171,7 @@ constexpr auto tensor(dim<Axes>... /*axes*/) {
 /// As an axis of a tensor: each `Size` neighbouring places along the dimension share one element.
 template <int Size, fixed_string Name>
 constexpr auto blocks(dim<Name> /*along*/) {
-    static_assert(detail::is_block_size(Size), "the size of a block is a power of two from 2 to 256");
+    static_assert(detail::is_block_size(Size), "the size of a block is from 2 to 2^24");
     return detail::typed::blocks_of<Name, Size>{};
 }
 

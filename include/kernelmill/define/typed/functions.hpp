@@ -88,6 +88,20 @@ constexpr auto tanh(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::tanh>(x);
 }
 
+constexpr auto sin(detail::function_operands auto const& x) { return detail::apply_function<detail::function::sin>(x); }
+constexpr auto cos(detail::function_operands auto const& x) { return detail::apply_function<detail::function::cos>(x); }
+constexpr auto erf(detail::function_operands auto const& x) { return detail::apply_function<detail::function::erf>(x); }
+/// With the special cases of C.
+template <class Base, class Exponent>
+    requires detail::function_operands<Base, Exponent>
+constexpr auto pow(Base const& base, Exponent const& exponent) {
+    return detail::apply_function<detail::function::pow>(base, exponent);
+}
+/// A u64 that orders as the number does, with -0 below 0 and every NaN on top. It fits a u32 unless the number has 64
+/// bits.
+constexpr auto order_key(detail::function_operands auto const& x) {
+    return detail::apply_function<detail::function::order_key>(x);
+}
 /// 1 / (1 + exp(-x)).
 constexpr auto sigmoid(detail::function_operands auto const& x) {
     return detail::apply_function<detail::function::sigmoid>(x);

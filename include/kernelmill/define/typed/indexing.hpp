@@ -126,4 +126,25 @@ constexpr auto scatter(Target const& target, Value const& value,
     return kernelmill::store(kernelmill::gather(target, places...), value);
 }
 
+/// These update a tensor, or a gather of one, that the kernel accesses in no other way.
+template <detail::typed::value Target, class Value>
+constexpr auto atomic_add(Target const& target, Value const& value) {
+    return detail::typed::as_update<detail::update::add>(kernelmill::store(target, value));
+}
+template <detail::typed::value Target, class Value>
+constexpr auto atomic_min(Target const& target, Value const& value) {
+    return detail::typed::as_update<detail::update::min>(kernelmill::store(target, value));
+}
+template <detail::typed::value Target, class Value>
+constexpr auto atomic_max(Target const& target, Value const& value) {
+    return detail::typed::as_update<detail::update::max>(kernelmill::store(target, value));
+}
+
+/// Where places are equal, all of the values are added.
+template <detail::typed::value Target, class Value, fixed_string... Axes, class... Places>
+constexpr auto scatter_add(Target const& target, Value const& value,
+                           detail::typed::indexed<Axes, Places> const&... places) {
+    return kernelmill::atomic_add(kernelmill::gather(target, places...), value);
+}
+
 } // namespace kernelmill

@@ -15,16 +15,26 @@ struct whole_of {
     using type = Target;
 };
 
+/// As a target, it may lack dimensions of the grid, as a gather may.
+template <class Target>
+struct updated {
+    using known = typename Target::known;
+    static constexpr recipe steps{.what = recipe::step::gather};
+};
+template <class Target>
+struct whole_of<updated<Target>> : whole_of<Target> {};
+
 /// A store, a scatter or an assignment.
-template <class Target, class Value>
+template <class Target, class Value, update How = update::replace>
 struct stored : statement_base {
     using tensor = typename whole_of<Target>::type;
     using spanned = typename Target::known::dimensions;
     using known = combined<term::tensor, typename Value::known, typename Target::known>;
     using parameters = typename known::parameters;
     using kinds = typename known::kinds;
-    using targets = kind_set<Target>;
-    static constexpr statement_recipe steps{statement_kind::write, &Target::steps, &Value::steps};
+    using targets = kind_set<std::conditional_t<How == update::replace, Target, updated<Target>>>;
+    static constexpr statement_recipe steps{
+        .what = statement_kind::write, .target = &Target::steps, .value = &Value::steps, .how = How};
     static constexpr std::size_t number_count = Value::number_count + Target::number_count;
 
     numbers<number_count> written;
@@ -33,8 +43,17 @@ struct stored : statement_base {
 template <class T>
 inline constexpr bool is_store = false;
 
-template <class Target, class Value>
-inline constexpr bool is_store<stored<Target, Value>> = true;
+template <class Target, class Value, update How>
+inline constexpr bool is_store<stored<Target, Value, How>> = true;
+
+template <update How, class Target, class Value>
+constexpr auto as_update(stored<Target, Value> const& plain) {
+    return stored<Target, Value, How>{{}, plain.written};
+}
+template <update How>
+constexpr reported as_update(reported /*mistake*/) {
+    return {};
+}
 
 template <class Target, class Value>
 auto check_store() {

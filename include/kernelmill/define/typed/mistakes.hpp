@@ -84,9 +84,9 @@ struct contraction_does_not_take {
 
 template <class Scales>
 struct scales_vary_along_the_sum {
-    static_assert(absent<sizeof(Scales*)>,
-                  "scale small floats by a tensor of km::e8m0 with km::blocks along the summed dimension, of one size "
-                  "for both operands; or multiply, and km::cast to a wider type");
+    static_assert(
+        absent<sizeof(Scales*)>,
+        "scale by tensors with km::blocks along the summed dimension; or multiply, and km::cast to a wider type");
 };
 
 template <class Operand, class Wanted>

@@ -61,6 +61,7 @@ struct statement_recipe {
     int unroll = 1;
     std::span<statement_recipe const* const> body;
     std::span<statement_recipe const* const> otherwise;
+    update how = update::replace;
 };
 
 /// For a tensor or scalar of `any_type`.

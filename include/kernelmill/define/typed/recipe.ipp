@@ -13,7 +13,7 @@ public:
     void add(statement_recipe const& next) {
         auto const body = [&] { add_all(next.body); };
         if (next.what == statement_kind::write) {
-            write(*next.target, *next.value);
+            write(*next.target, *next.value, next.how);
         } else if (next.what == statement_kind::grid) {
             builder_.grid({next.names.begin(), next.names.end()}, next.tiles, body);
         } else {
@@ -40,6 +40,8 @@ private:
         made.target = next.target != nullptr ? expand(*next.target) : term_id{};
         if (next.what == statement_kind::check) {
             made.name = next.names[0];
+        } else if (is_collective(next.what)) {
+            made.along = values().dimensions_named({next.names[0]}, {})[0];
         } else if (!next.names.empty()) {
             made.dimension = values().dimensions_named({next.names[0]}, {})[0];
             made.tile = next.tiles[0];
@@ -47,7 +49,7 @@ private:
         return made;
     }
 
-    void write(recipe const& target, recipe const& value) {
+    void write(recipe const& target, recipe const& value, update how) {
         recipe const& declared = target.what == recipe::step::gather ? *target.operands[0] : target;
         bool const takes_targets_type = value.what == recipe::step::cast && !value.typed;
         term_or_number const stored =
@@ -57,7 +59,7 @@ private:
         if (declared.what == recipe::step::variable && !declared.typed) {
             inferred_.emplace(&declared, stored.term ? values().built.terms[stored.term].type : stored.number.type());
         }
-        builder_.write(expand(target), stored);
+        builder_.write(expand(target), stored, how);
     }
 
     value_builder& values() { return builder_.values; }

@@ -12,8 +12,9 @@ namespace typed {
 template <function Which, class Operand, fixed_string Along>
 struct reduced : operand_base {
     using from = combined<term::reduction, typename Operand::known>;
-    using known = facts<typename from::element, kinds_minus<typename from::dimensions, kind_set<dim<Along>>>,
-                        typename from::parameters, typename from::kinds, typename from::contractions,
+    using known = facts<std::conditional_t<Which == function::order_key, u32, typename from::element>,
+                        kinds_minus<typename from::dimensions, kind_set<dim<Along>>>, typename from::parameters,
+                        typename from::kinds, typename from::contractions,
                         union_of<typename from::reduced, kind_set<dim<Along>>>>;
     static constexpr std::size_t number_count = Operand::number_count;
     static constexpr recipe steps{.what = recipe::step::reduce,
@@ -58,6 +59,8 @@ constexpr auto reduce_along(Operand const& operand, Along /*along*/) {
     } else if constexpr (decltype(typed::check_reduction<Which, Operand, Along::name>()) finding; finding.wrong) {
         return report<decltype(finding)>();
     } else if constexpr (typed::block_size<Along> > 1) {
+        static_assert(is_reducible_block(typed::block_size<Along>),
+                      "the size of a block that is reduced is a power of two from 2 to 256");
         return typed::reduced_in_blocks<Which, Operand, Along::name, typed::block_size<Along>>{{}, operand.written};
     } else {
         return typed::reduced<Which, Operand, Along::name>{{}, operand.written};
@@ -100,6 +103,13 @@ template <class Operand, class Along>
     requires detail::reducible<Operand, Along>
 constexpr auto min(Operand const& operand, Along const& along) {
     return detail::reduce_along<detail::function::min>(operand, along);
+}
+
+/// The first place of the greatest element, as a u32. NaN is the greatest of all. With no element it is all ones.
+template <class Operand, class Along>
+    requires detail::reducible<Operand, Along> && (detail::typed::block_size<Along> <= 1)
+constexpr auto argmax(Operand const& operand, Along const& along) {
+    return detail::reduce_along<detail::function::order_key>(operand, along);
 }
 
 } // namespace kernelmill

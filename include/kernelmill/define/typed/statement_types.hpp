@@ -53,8 +53,9 @@ struct heading<What, Value, kind_set<Names...>, Counter, End, Step, Unroll, Tile
     using value = Value;
     using counter = Counter;
     using names = kind_set<Names...>;
-    using chosen = std::conditional_t<What == statement_kind::check || What == statement_kind::extent, kind_set<>,
-                                      kind_set<chooses_tile<Names>...>>;
+    using chosen =
+        std::conditional_t<What == statement_kind::check || What == statement_kind::extent || is_collective(What),
+                           kind_set<>, kind_set<chooses_tile<Names>...>>;
     using known = combined<has_statement<What>, typename Value::known, typename End::known>;
     static constexpr std::array<std::string_view, sizeof...(Names)> texts{Names::name.view()...};
     static constexpr std::array<int, sizeof...(Tiles)> tiles{Tiles...};

@@ -96,6 +96,9 @@ struct while_heading {
     }
 };
 
+template <statement_kind What, fixed_string Along, int Step = 1>
+using collective_heading = heading<What, nothing, kind_set<dim<Along>>, nothing, nothing, Step>;
+
 /// The body of a do-while.
 template <class Make>
 struct awaiting_condition {
@@ -281,6 +284,34 @@ constexpr auto scope(auto const&... body) { return detail::typed::heading<detail
 
 /// On AMD, its instructions stay together and in their order.
 constexpr auto block(auto const&... body) { return detail::typed::heading<detail::statement_kind::block>{}(body...); }
+
+/// `km::scan(n)(v = km::earlier(v) + v)`: each place of the tile gets the combination of all up to its own. The rule
+/// assigns variables from their own values and the earlier ones. It must be associative.
+template <fixed_string Along>
+constexpr auto scan(dim<Along> /*along*/) {
+    return detail::typed::collective_heading<detail::statement_kind::scan, Along>{};
+}
+
+/// The same, but every place gets the combination of the whole tile.
+template <fixed_string Along>
+constexpr auto reduce(dim<Along> /*along*/) {
+    return detail::typed::collective_heading<detail::statement_kind::reduce, Along>{};
+}
+
+/// Puts the tile of `key` in rising order, with NaN last, and moves the other variables alike. Equal keys keep their
+/// order.
+template <fixed_string Along, detail::typed::value... Others>
+constexpr auto sort(dim<Along> /*along*/, detail::typed::value auto const& key, Others const&... others) {
+    return detail::typed::collective_heading<detail::statement_kind::sort, Along>{}(
+        kernelmill::store(key, key), kernelmill::store(others, others)...);
+}
+
+/// The same in falling order, with NaN first.
+template <fixed_string Along, detail::typed::value... Others>
+constexpr auto sort_descending(dim<Along> /*along*/, detail::typed::value auto const& key, Others const&... others) {
+    return detail::typed::collective_heading<detail::statement_kind::sort, Along, -1>{}(
+        kernelmill::store(key, key), kernelmill::store(others, others)...);
+}
 
 /// An assert: the kernel stops unless the condition holds for every element.
 template <fixed_string Name, detail::typed::operand Condition = bool>

@@ -5,6 +5,8 @@
 #include <kernelmill/define/building/function_types.hpp>
 #include <kernelmill/define/typed/declarations.hpp>
 
+#include <algorithm>
+
 namespace kernelmill {
 namespace detail::typed {
 
@@ -14,8 +16,8 @@ using numbered_among =
 
 /// The C++ type of an `operand_typing::type`.
 template <int Number>
-using element_numbered = numbered_among<Number, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, e4m3, e5m2,
-                                        e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
+using element_numbered = numbered_among<Number, f16, bf16, f32, f64, i8, u8, i32, u32, i64, u64, boolean, i16, u16, i4,
+                                        u4, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e2m3, e3m2, e2m1, e8m0>;
 
 template <element_type WrittenAs>
 struct number {
@@ -92,17 +94,30 @@ struct converted : operand_base {
 template <class Operand, class Summed>
 struct unscaled {
     using values = Operand;
-    /// Of the scales that vary along the sum; 0 without any, and -1 if no matrix instruction could take them.
+    /// Of the scales that vary along the sum; 0 without any, and otherwise as from `scale_block`.
     static constexpr int block = 0;
     using scales = Operand;
 };
 
-/// Of a tensor that a matrix instruction could take as scales; else -1.
+/// Stands for blocks whose scales no matrix instruction takes.
+inline constexpr int other_block = 1;
+
+/// The size of the blocks of a tensor that a matrix instruction could take as scales; `other_block`; or -1 for what
+/// comes from no tensor with blocks along the sum.
 constexpr int scale_block(recipe const& scales, std::string_view summed) {
-    for (std::size_t axis = 0; axis < scales.blocks.size(); ++axis) {
-        if (scales.axes[axis] == summed && scales.blocks[axis] > 1 &&
-            (!scales.typed || scales.type == element_type::e8m0)) {
-            return scales.blocks[axis];
+    for (std::size_t axis = 0; axis < scales.blocks.size() && scales.what == recipe::step::tensor; ++axis) {
+        if (scales.axes[axis] == summed && scales.blocks[axis] > 1) {
+            return is_instruction_block(scales.blocks[axis]) && (!scales.typed || scales.type == element_type::e8m0)
+                       ? scales.blocks[axis]
+                       : other_block;
+        }
+    }
+    int const operands = scales.what == recipe::step::gather || scales.what == recipe::step::cast ? 1
+                         : scales.what == recipe::step::apply ? static_cast<int>(rule_of(scales.which).operands.size())
+                                                              : 0;
+    for (int at = 0; at < operands; ++at) {
+        if (scale_block(*scales.operands[at], summed) > 0) {
+            return other_block;
         }
     }
     return -1;
@@ -113,11 +128,17 @@ struct unscaled<applied<function::scaled, Values, Scales>, Summed> {
     using inner = unscaled<Values, Summed>;
     using values = typename inner::values;
     static constexpr bool varies = Scales::known::dimensions::template has<Summed>;
-    static constexpr int block = !varies             ? inner::block
-                                 : inner::block != 0 ? -1
-                                                     : scale_block(Scales::steps, Summed::name.view());
+    static constexpr int block =
+        !varies             ? inner::block
+        : inner::block == 0 ? scale_block(Scales::steps, Summed::name.view())
+                            : std::min({inner::block, other_block, scale_block(Scales::steps, Summed::name.view())});
     using scales = std::conditional_t<varies, Scales, typename inner::scales>;
 };
+
+/// Or its type is not known yet.
+template <class Value>
+inline constexpr bool is_small_value =
+    type_code<Value> < 0 || is_small_float(static_cast<element_type>(type_code<Value>));
 
 /// Among the kinds of a value or a statement: it multiplies these element types, by their numbers, in such blocks.
 template <int Left, int Right, int Block>
@@ -127,7 +148,11 @@ template <class Element, class Left, class Right, fixed_string Summed>
 struct contracted : operand_base {
     using left = typename unscaled<Left, dim<Summed>>::values;
     using right = typename unscaled<Right, dim<Summed>>::values;
-    static constexpr int block = unscaled<Left, dim<Summed>>::block | unscaled<Right, dim<Summed>>::block;
+    static constexpr int given_block = unscaled<Left, dim<Summed>>::block | unscaled<Right, dim<Summed>>::block;
+    static constexpr int block =
+        given_block == 0 || (is_instruction_block(given_block) && is_small_value<left> && is_small_value<right>)
+            ? given_block
+            : other_block;
     using summed = dim<Summed>;
     using from = combined<term::contraction, typename Left::known, typename Right::known>;
     using known = facts<Element, kinds_minus<typename from::dimensions, kind_set<summed>>, typename from::parameters,
@@ -222,9 +247,9 @@ auto check_factor() {
     using known = typename Value::known;
     if constexpr (!known::dimensions::template has<Summed>) {
         return found<mistake::tensor_lacks_dimension<first_input<Value>, Summed::name>>{};
-    } else if constexpr (!has_type_in<Value>(matrix_types)) {
+    } else if constexpr (!has_type_in<Value>(parts::block == 0 ? matrix_types : block_scaled_types)) {
         return found<mistake::contraction_does_not_take<offender<Value>>>{};
-    } else if constexpr (parts::block < 0 || (parts::block > 0 && !has_type_in<Value>(small_matrix_types))) {
+    } else if constexpr (parts::block < 0) {
         return found<mistake::scales_vary_along_the_sum<offender<typename parts::scales>>>{};
     } else {
         return no_mistake{};
@@ -235,9 +260,8 @@ template <class Left, class Right>
 auto check_pairing() {
     using left = typename Left::values;
     using right = typename Right::values;
-    if constexpr (Left::block != 0 && Right::block != 0 && Left::block != Right::block) {
-        return found<mistake::scales_vary_along_the_sum<offender<typename Right::scales>>>{};
-    } else if constexpr (has_type_in<left>(small_matrix_types) && has_type_in<right>(small_matrix_types)) {
+    if constexpr (Left::block != 0 || Right::block != 0 ||
+                  (has_type_in<left>(small_matrix_types) && has_type_in<right>(small_matrix_types))) {
         return check_operands<function::scaled, left, right>();
     } else {
         return check_operands<function::multiply, left, right>();

@@ -66,7 +66,8 @@ constexpr auto lds_tile(dim<Axes>... /*axes*/) {
     return detail::typed::declare_variable<Name, Element, detail::variable_home::lds, Padding, Axes...>();
 }
 
-/// In the rule that joins the parts of a loop: what the trips before this part's left in a variable.
+/// In the rule that joins the parts of a loop: what the trips before this part's left in a variable. In that of a scan
+/// or a reduction: the combination of some places just before its own.
 template <class Variable>
     requires(Variable::plays == detail::typed::role::variable &&
              Variable::steps.home == detail::variable_home::registers)

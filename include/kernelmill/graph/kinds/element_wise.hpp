@@ -1,6 +1,7 @@
 // Operations on registers, and moves between those and tensors. A `plan` is empty until indices are computed.
 #pragma once
 
+#include <kernelmill/define/statement_kind.hpp>
 #include <kernelmill/graph/connections.hpp>
 #include <kernelmill/graph/index_plan.hpp>
 #include <kernelmill/numeric/exact_number.hpp>
@@ -29,6 +30,8 @@ struct store {
 
     /// If the tensor mover stores it, the ring on the way. Each warp has bytes of its own there, so it is not traced.
     coordinate_id through;
+    /// An atomic one takes the type of the tile, which has the size of the tensor's.
+    update how = update::replace;
     connections connect() const { return after_picks(picks, {{tile, use::read}, {tensor, use::write}}); }
 };
 
@@ -42,6 +45,8 @@ struct assign {
     dimension_set masked = 0;
     exact_number beyond;
     plan_id plan;
+    /// Many of a lane's values have the same inputs, and are computed once. No input is written while it lives.
+    bool repeats = false;
     connections connect() const { return {{tile, use::write}}; }
 };
 
@@ -54,6 +59,19 @@ struct exchange {
     int lane_bit = 0;
     layout_digit gained;
     layout_digit given;
+    connections connect() const { return {{source, use::read}, {tile, use::write}}; }
+};
+
+/// Each place gets the element of the one that differs from it in the bit `distance`, along a dimension of the tile.
+struct partner {
+    static constexpr std::string_view name = "partner";
+    coordinate_id tile;
+    coordinate_id source;
+    int dimension = 0;
+    int distance = 1;
+    /// Once layouts are known: the bit in which the two lanes differ, or 0 if one lane holds both.
+    int lane_bit = 0;
+
     connections connect() const { return {{source, use::read}, {tile, use::write}}; }
 };
 

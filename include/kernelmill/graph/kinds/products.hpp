@@ -11,11 +11,11 @@ struct factors {
     coordinate_id a;
     coordinate_id b;
     product_types types;
-    /// None, or a tensor; later a ring, and last a tile.
+    /// None, or a tensor; later a ring, and last a tile. Those that are promoted are a tile of f32 throughout.
     coordinate_id a_scales;
     coordinate_id b_scales;
 
-    factors swapped() const { return {b, a, {types.b, types.a, types.block}, b_scales, a_scales}; }
+    factors swapped() const { return {b, a, {types.b, types.a, types.block, types.promoted}, b_scales, a_scales}; }
     connections and_then(connection last) const {
         return {{a, use::read}, {b, use::read}, {a_scales, use::read}, {b_scales, use::read}, last};
     }

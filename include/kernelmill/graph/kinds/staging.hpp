@@ -42,6 +42,8 @@ struct lds_load {
     int dimension = 0;
     int first = 0;
     plan_id plan;
+    /// If not 0, each place along `dimension` gets the element of the one that differs from it in this bit.
+    int flipped = 0;
 
     connections connect() const { return after_picks(picks, {{ring, use::read}, {tile, use::write}}); }
 };

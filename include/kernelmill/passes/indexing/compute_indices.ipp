@@ -25,8 +25,9 @@ inline bool loads_as_scalar(kernel_graph const& data, op::load const& load) {
 
 /// Scalar stores keep no order with other accesses, so this must be the only one to its tensor.
 inline bool stores_as_scalar(kernel_graph const& data, op::store const& store, index_context context) {
-    return data.tiling.options.scalar_stores && !context.in_loop && context.divergent == 0 &&
-           fits_scalar_path(data, store.tile) && count_of(data.at<coord::tile>(store.tile).layout.values) == 1 &&
+    return data.tiling.options.scalar_stores && store.how == update::replace && !context.in_loop &&
+           context.divergent == 0 && fits_scalar_path(data, store.tile) &&
+           count_of(data.at<coord::tile>(store.tile).layout.values) == 1 &&
            tracer(data).events_of(store.tensor).size() == 1;
 }
 

@@ -16,8 +16,11 @@ KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_wal
     int const lane_bytes = ring.row_bytes == 0 ? 4 : direct_bytes_of(data);
     int const lanes = data.gpu->wave_size;
     int const elements = ring.grain.chunk_elements() * lane_bytes / widest_access_bytes;
+    int const filling_lanes =
+        static_cast<int>(ceil_divide(data.dimension(ring.outer).tile, ring.outer_block) *
+                         ceil_divide(data.dimension(ring.inner).tile, ring.grain.block) / elements);
     int const loads =
-        data.dimension(ring.outer).tile * (data.dimension(ring.inner).tile / ring.grain.block) / elements / lanes;
+        (ring.plain_row_bytes != 0 ? std::max(ring.slot_bytes / lane_bytes, filling_lanes) : filling_lanes) / lanes;
     // Waves that are left over repeat the loads of others.
     int const waves = std::gcd(ring.filling_waves, loads);
     global_access mover(data, walk, add_corner(data, copy.tensor), copy.tensor, {}, false, false);
@@ -29,7 +32,9 @@ KERNELMILL_INLINE index_plan plan_direct_copy(kernel_graph& data, coordinate_wal
     layout const element_at = invert(data.layouts[ring.layout]).value();
     for (int first = 0; first < loads; first += waves) {
         formula const load = data.wave() % waves + first;
-        formula const byte = (load * lanes + data.lane()) * lane_bytes;
+        // Lanes that are left over repeat others too, into the padding of the slot.
+        formula const own = load * lanes + data.lane();
+        formula const byte = (filling_lanes == loads * lanes ? own : own % filling_lanes) * lane_bytes;
         auto const along = [&](int number) {
             return std::pair{number, image(element_at, number, data.number(0), [&](int /*axis*/) { return byte; })};
         };
@@ -79,7 +84,7 @@ inline index_plan plan_boxes_of_producer(kernel_graph& data, coordinate_walk wal
     coord::dimension const inner = data.dimension(ring.inner);
     // A box has at most 256 rows, and starts where the swizzle does.
     int const sharers = ring.multicast_along >= 0 ? data.tiling.cluster_along(ring.multicast_along) : 1;
-    int const own_rows = outer.tile / sharers;
+    int const own_rows = static_cast<int>(ceil_divide(outer.tile, ring.outer_block)) / sharers;
     formula const first_row = sharers > 1 ? data.place_in_cluster(ring.multicast_along) * own_rows : data.number(0);
     int rows = std::min(own_rows, 256);
     while (own_rows % rows != 0) {
@@ -89,14 +94,17 @@ inline index_plan plan_boxes_of_producer(kernel_graph& data, coordinate_walk wal
         walk.bind(data.dimension(number).within_tile, data.number(0));
     }
     index_plan plan{.sequence = walk.resolve(ring.sequence)};
-    for (int column = 0; column < inner.tile; column += ring.row_bytes / bytes_of(ring.type)) {
+    for (int column = 0; column < inner.tile; column += ring.box_row_bytes() * 8 / ring.grain.bits * ring.grain.block) {
         for (int row = 0; row < own_rows; row += rows) {
             walk.bind(inner.within_tile, data.number(column));
             walk.bind(outer.within_tile, first_row + row);
             piece box{.count = rows, .offset = slot_address(walk, ring) + walk.index(ring.plain_offset)};
             tile_cursor corner(data, walk, add_corner(data, copy.tensor));
             for (std::size_t axis = tensor.axes.size(); axis-- > 0;) {
-                box.places.push_back(corner.place_along(tensor.axes[axis]));
+                // A map counts blocks, and whole bytes.
+                int const number = tensor.axes[axis].dimension;
+                box.places.push_back(corner.place_along(tensor.axes[axis]) /
+                                     (number < 0 ? 1 : period_along(data, tensor, number)));
             }
             plan.pieces.push_back(box);
         }

@@ -13,7 +13,7 @@ public:
                   pick_list const& picks, bool stores, bool uniform)
         : data_(data), memory_(data.at<coord::tensor>(tensor)), in_tensor_(data, walk, tile), in_tile_(in_tensor_),
           checked_(set_of(memory_.dimensions)), stores_(stores) {
-        for (int const number : memory_.dimensions) {
+        for (int const number : members(checked_ & ~straddled_dimensions(data, memory_))) {
             in_tile_.walk.bind(data.dimension(number).tile_index, data.number(0));
         }
         if (stores) {

@@ -17,8 +17,12 @@ KERNELMILL_INLINE formula index_planner::tile_address(coordinate_id tensor, pick
     for (int const number : memory.dimensions) {
         walk.bind(data_.dimension(number).within_tile, data_.number(0));
     }
+    dimension_set from_start = straddled_dimensions(data_, memory);
     for (pick const axis : picks) {
-        walk.bind(data_.dimensions.at(axis.dimension), data_.number(0));
+        from_start |= only(axis.dimension);
+    }
+    for (int const number : members(from_start)) {
+        walk.bind(data_.dimensions.at(number), data_.number(0));
     }
     expr const address =
         data_.pool.leaf(ex::address{}, value_type::u64, memory.argument, {evaluation_time::launch, true});
@@ -106,7 +110,8 @@ inline void share_loads(kernel_graph& data, tile_cursor cursor, coord::tensor co
         formula element = data.number(0);
         for (int const number : memory.dimensions) {
             coord::dimension const along = data.dimension(number);
-            element = element * along.tile + cursor.walk.index(along.within_tile) / block_along(data, memory, number);
+            element = element * along.tile +
+                      cursor.walk.index(along.within_tile) / std::gcd(block_along(data, memory, number), along.tile);
         }
         if (piece const*& earlier = by_element[element.root]; earlier != nullptr) {
             part.same_as = earlier->first_value;
@@ -126,7 +131,8 @@ KERNELMILL_INLINE index_plan index_planner::global_move(coordinate_id tile, coor
              data_.source->tensors.at(memory.argument).name, data_.source->dimensions.at(inner));
     }
     global_access mover(data_, walk_, tile, tensor, picks, stores, uniform);
-    bool const in_runs = memory.lies.aligned && !(stores && memory.grain.block > 1);
+    bool const in_runs = memory.lies.aligned && (straddled_dimensions(data_, memory) & only(std::max(inner, 0))) == 0 &&
+                         !(stores && memory.grain.block > 1);
     int const widest = in_runs && !(stores && is_cut_anywhere(inner, memory.grain.chunk_elements()))
                            ? widest_along(inner, picks, data_.tiling.options.widest_access)
                            : 1;
@@ -163,6 +169,14 @@ KERNELMILL_INLINE index_plan index_planner::transposing_read(op::lds_load const&
     return plan;
 }
 
+inline void share_reads(lean_vector<piece>& pieces) {
+    for (piece& part : pieces) {
+        piece const* const first = ranges::find_if(
+            pieces, [&](piece const& other) { return other.offset == part.offset && other.constant == part.constant; });
+        part.same_as = first != &part ? first->first_value : -1;
+    }
+}
+
 KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, op::lds_store const* store) const {
     bool const stores = store != nullptr;
     dimension_set const masked = stores ? store->masked : 0;
@@ -179,12 +193,15 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, o
                                        : widest_along(memory.inner, move.picks, data_.tiling.options.widest_access);
     index_plan plan{
         .slot = constant_slot(cursor.walk, memory),
-        .hoist = (memory.row_bytes != 0 || memory.grain.block > 1) && move.picks.empty() && !(stores && store->outside),
+        .hoist = (memory.row_bytes != 0 || memory.has_blocks()) && move.picks.empty() && !(stores && store->outside),
         .pieces = cursor.pieces(run_of(move.ring, move.tile, std::min(widest, memory.widest_access), stores))};
 
     formula const slot = slot_address(cursor.walk, memory);
     for (piece& part : plan.pieces) {
         cursor.move_to(part.first_value, move.dimension, move.first);
+        if (coordinate_id const place = data_.dimension(move.dimension).within_tile; move.flipped != 0) {
+            cursor.walk.bind(place, cursor.walk.index(place) ^ move.flipped);
+        }
         lean_vector<formula> conditions = stores ? cursor.ownership() : lean_vector<formula>{};
         lean_vector<formula> inside = cursor.bounds(masked);
         if (unless) {
@@ -202,6 +219,9 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, o
         }
         set_piece_offset(part, slot + cursor.walk.index(memory.offset), data_.gpu->lds_offset_span);
         part.guard = conjunction(conditions);
+    }
+    if (memory.plain_row_bytes != 0 && !stores) {
+        share_reads(plan.pieces);
     }
     return plan;
 }

@@ -14,6 +14,10 @@ KERNELMILL_INLINE op_list add_conversion(kernel_graph& data, coordinate_id tile,
 KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coordinate_id source,
                                      bounded_vector<layout_digit, 2> const& slices = {});
 
+/// The LDS for that, which suits both layouts.
+KERNELMILL_INLINE coordinate_id add_transit_ring(kernel_graph& data, coordinate_id tile, coordinate_id source,
+                                                 bounded_vector<layout_digit, 2> const& slices = {});
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

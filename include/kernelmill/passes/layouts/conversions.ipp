@@ -4,8 +4,8 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coordinate_id source,
-                                     bounded_vector<layout_digit, 2> const& slices) {
+KERNELMILL_INLINE coordinate_id add_transit_ring(kernel_graph& data, coordinate_id tile, coordinate_id source,
+                                                 bounded_vector<layout_digit, 2> const& slices) {
     coord::tile const wanted = data.at<coord::tile>(tile);
     // Innermost, what the new layout has its runs along; next, what the old one has.
     lean_vector<int> order = members(wanted.dimensions);
@@ -22,7 +22,12 @@ KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coo
     }
     coord::ring ring = plain_ring(data, wanted.type, dimensions, swizzled_rows, slices);
     ring.transient = true;
-    return data.add(op::relayout{tile, source, data.coordinates.add({ring}), slices});
+    return data.coordinates.add({ring});
+}
+
+KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coordinate_id source,
+                                     bounded_vector<layout_digit, 2> const& slices) {
+    return data.add(op::relayout{tile, source, add_transit_ring(data, tile, source, slices), slices});
 }
 
 KERNELMILL_INLINE op_list add_conversion(kernel_graph& data, coordinate_id tile, coordinate_id source) {

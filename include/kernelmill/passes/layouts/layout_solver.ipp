@@ -96,6 +96,8 @@ KERNELMILL_INLINE void layout_solver::find_links(body_id body, coordinate_id con
             }
         } else if (auto const* reduce = data_.get_if<op::reduce_tile>(which)) {
             link(reduce->tile, reduce->source, which, divergent);
+        } else if (auto const* meeting = data_.get_if<op::partner>(which)) {
+            unite(meeting->source, meeting->tile);
         } else if (auto const* saved = data_.get_if<op::load_sums>(which)) {
             unite(saved->tile, saved->like);
             if (is_laid_out(saved->like)) {

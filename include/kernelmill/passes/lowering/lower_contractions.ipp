@@ -20,6 +20,11 @@ KERNELMILL_INLINE void lower_contractions::apply(kernel_graph& data) {
             loop.setup.push_back(data.add(op::assign{sum.result, data.pool.constant(sum.types.sum(), 0)}));
             loop.operands.insert(trace.dependencies(sum.a));
             loop.operands.insert(trace.dependencies(sum.b));
+            for (coordinate_id const scales : {sum.a_scales, sum.b_scales}) {
+                if (scales && data.is<coord::tile>(scales)) {
+                    loop.operands.insert(trace.dependencies(scales));
+                }
+            }
             loop.multiplies.push_back(
                 data.add(op::multiply{{left_is_a ? op::factors{sum} : sum.swapped(), sum.result, data.tiling.along_m,
                                        data.tiling.along_n, sum.dimension}}));

@@ -28,6 +28,9 @@ inline coordinate_id declare_dimension(kernel_graph& graph, int number, bool siz
 /// the tensors held before the launch, and any input with the dimensions of the output may be an output.
 inline coord::aliasing aliasing_of(definition const& source, int argument) {
     bool const stored = ranges::count(source.stores, argument, &store_declaration::tensor) != 0;
+    if (stored && ranges::find(source.stores, argument, &store_declaration::tensor)->how != update::replace) {
+        return {.stored = true, .group = argument, .updated = true};
+    }
     if (source.program) {
         return {.stored = stored, .ordered = stored, .group = argument};
     }

@@ -51,8 +51,7 @@ private:
         dimension_set const spanned = matrix | set_of(all.front().spanned);
         op_list stores;
         for (store_declaration const& store : all) {
-            stores.push_back(data_.add(op::store{terms_.tile_of(terms_.value(store.value), spanned),
-                                                 data_.tensors.at(store.tensor), terms_.picks_of(store.axes)}));
+            append(stores, terms_.stores_of(terms_.value(store.value), spanned, store.tensor, store.axes, store.how));
         }
         append(terms_.list, stores);
     }

@@ -9,7 +9,7 @@ struct read_program : pass {
     static constexpr std::string_view name = "read_program";
     using acts_on = op::control_kinds;
     using adds = kind_set<op::for_loop, op::set_coordinate, op::lds_load, op::lds_store, op::barrier, op::join_parts,
-                          op::load_sums>;
+                          op::load_sums, op::partner>;
     using after = kind_set<read_definition>;
 
     KERNELMILL_INLINE static void apply(kernel_graph& data);

@@ -2,6 +2,7 @@
 #include <kernelmill/analysis/index_values.hpp>
 #include <kernelmill/define/building/statement_builder.hpp>
 #include <kernelmill/define/program_checks/contested_tensors.hpp>
+#include <kernelmill/passes/lowering/collectives.hpp>
 #include <kernelmill/passes/lowering/read_program.hpp>
 #include <kernelmill/passes/lowering/tile_values.hpp>
 #include <kernelmill/support/ranges.hpp>
@@ -84,6 +85,13 @@ private:
         case tile_loop: read_tile_loop(next); break;
         case scope: append(terms_.list, body_of(next)); break;
         case block: terms_.add(op::block{data_.add_body(body_of(next))}); break;
+        case scan:
+        case reduce:
+        case sort:
+            for (auto const& [index, result] : read_collective(data_, terms_, next)) {
+                assign_variable(index, data_.of(result));
+            }
+            break;
         case check:
             if (data_.tiling.options.checks != check_action::off) {
                 terms_.add(op::check{read_condition(next.value), next.name});
@@ -114,32 +122,37 @@ private:
             roots.push_back(axis.place);
         }
         terms_.compute(roots);
-        pick_list const picks = terms_.picks_of(picked.axes);
         formula const stored = terms_.value(next.value);
         if (picked.tensor >= 0) {
-            terms_.add(op::store{terms_.tile_of(stored, target.dimensions), data_.tensors.at(picked.tensor), picks});
+            op_list const stores = terms_.stores_of(stored, target.dimensions, picked.tensor, picked.axes, next.how);
+            append(terms_.list, stores);
         } else {
+            pick_list const picks = terms_.picks_of(picked.axes);
             terms_.store_to_lds(stored, target.dimensions, terms_.variables[picked.variable], picks,
                                 picks.empty() ? terms_.outlived(picked.variable) : target.dimensions);
         }
     }
 
-    /// A variable that outlives a tile keeps what it holds at the places that this tile lacks.
     void read_assignment(int index, term_id value) {
         coordinate_id& home = terms_.variables[index];
         dimension_set const spanned = data_.at<coord::tile>(home).dimensions;
-        lean_vector<int> const carried = members(terms_.outlived(index));
-        if (carried.empty() && terms_.accumulate(home, value)) {
+        if (terms_.outlived(index) == 0 && terms_.accumulate(home, value)) {
             return;
         }
         terms_.compute({value});
-        formula assigned = terms_.value(value);
+        formula const assigned = terms_.value(value);
         if (terms_.lives[index].constant && !is_variable(assigned)) {
             home = terms_.tile_of(assigned, spanned);
             return;
         }
+        assign_variable(index, assigned);
+    }
+
+    /// A variable that outlives a tile keeps what it holds at the places that this tile lacks.
+    void assign_variable(int index, formula assigned) {
+        coordinate_id const home = terms_.variables[index];
         assigned = assigned.as(held_type(assigned.type()));
-        for (int const number : carried) {
+        for (int const number : members(terms_.outlived(index))) {
             assigned = select(terms_.exists_along(number), assigned, data_.value_of(home));
         }
         terms_.add(op::assign{home, assigned});
@@ -260,10 +273,9 @@ private:
 
     void read_rule(lean_vector<statement> const& rule) {
         op_list const body = nested({}, [&] {
-            for (std::size_t index = 0; index < terms_.variables.size(); ++index) {
-                if (int const own = source_.program->variables[index].earlier_of; own >= 0) {
-                    terms_.add(op::load_sums{{terms_.variables[index]}, terms_.variables[own]});
-                }
+            for (int const index : earlier_variables(source_, rule)) {
+                terms_.add(op::load_sums{{terms_.variables[index]},
+                                         terms_.variables[source_.program->variables[index].earlier_of]});
             }
             read_list(rule);
         });

@@ -33,9 +33,11 @@ public:
     /// A tile of its own, even if another holds the same.
     KERNELMILL_INLINE coordinate_id assigned(formula held, dimension_set spanned);
 
-    /// Of a contraction whose operands are there.
-    KERNELMILL_INLINE op::factors factors_of(term::contraction const& sum, coordinate_id left,
-                                             coordinate_id right) const;
+    /// Of a contraction whose operands are there. It reads scales that are promoted.
+    KERNELMILL_INLINE op::factors factors_of(term::contraction const& sum, coordinate_id left, coordinate_id right);
+    /// The one store, or the two, that put a value into a tensor.
+    KERNELMILL_INLINE op_list stores_of(formula held, dimension_set spanned, int tensor, indexed_axes const& axes,
+                                        update how);
     /// From places that were read.
     KERNELMILL_INLINE pick_list picks_of(indexed_axes const& axes);
 

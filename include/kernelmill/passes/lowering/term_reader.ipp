@@ -52,11 +52,45 @@ KERNELMILL_INLINE formula term_reader::as_place(formula integer) {
 }
 
 KERNELMILL_INLINE op::factors term_reader::factors_of(term::contraction const& sum, coordinate_id left,
-                                                      coordinate_id right) const {
-    auto const tensor_of = [&](term_id scales) {
-        return scales ? data_.tensors.at(held_as<term::tensor>(source_.terms[scales].kind).index) : coordinate_id{};
+                                                      coordinate_id right) {
+    auto const scales_of = [&](term_id scales, term_id values, coordinate_id operand) {
+        if (!scales || sum.promoted == 0) {
+            return scales ? data_.tensors.at(held_as<term::tensor>(source_.terms[scales].kind).index) : coordinate_id{};
+        }
+        read({scales});
+        dimension_set const spanned = source_.terms[values].dimensions |
+                                      (data_.is<coord::tile>(operand) ? data_.at<coord::tile>(operand).dimensions : 0);
+        coordinate_id const tile = data_.add_tile(element_type::f32, spanned);
+        // Past the extent the sums are zero, but what is computed from no scale may be NaN.
+        add(op::assign{.tile = tile,
+                       .value = value(scales),
+                       .masked = data_.as_tile(value(scales)) ? 0 : only(sum.dimension),
+                       .repeats = true});
+        return tile;
     };
-    return {left, right, types_of(source_, sum), tensor_of(sum.left_scales), tensor_of(sum.right_scales)};
+    return {left, right, types_of(source_, sum), scales_of(sum.left_scales, sum.left, left),
+            scales_of(sum.right_scales, sum.right, right)};
+}
+
+/// Floats with the sign bit clear order as signed integers do, and the others as unsigned ones in reverse. Each value
+/// takes part in one of the two updates. NaN gets the sign with which it wins.
+KERNELMILL_INLINE op_list term_reader::stores_of(formula held, dimension_set spanned, int tensor,
+                                                 indexed_axes const& axes, update how) {
+    auto const store = [&](formula stored, update as) {
+        return data_.add(op::store{
+            .tile = tile_of(stored, spanned), .tensor = data_.tensors.at(tensor), .picks = picks_of(axes), .how = as});
+    };
+    if (!is_float(held.type()) || how < update::min) {
+        return {store(held, how)};
+    }
+    bool const is_max = how == update::max;
+    formula const given = held.bits_as(without_sign(held.type()));
+    std::uint64_t const top = highest_bits(given.type()) / 2;
+    formula const bits =
+        select(held != held, given.like(is_max ? top : ~0ULL), given); // NOLINT(misc-redundant-expression)
+    formula const as_signed = select(bits <= top, bits, bits.like(is_max ? top + 1 : top));
+    return {store(as_signed.as(bits_of(held.type()) == 64 ? value_type::i64 : value_type::i32), how),
+            store(select(bits <= top, bits.like(is_max ? ~0ULL : 0), bits), is_max ? update::min : update::max)};
 }
 
 KERNELMILL_INLINE pick_list term_reader::picks_of(indexed_axes const& axes) {

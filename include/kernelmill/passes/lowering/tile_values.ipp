@@ -95,7 +95,7 @@ KERNELMILL_INLINE op::multiply tile_values::read_product(tile_product const& pro
     bool const left_is_a = (whole_.terms[sum.left].dimensions & only(m)) != 0;
     coordinate_id const left = operand(sum.left, product);
     coordinate_id const right = operand(sum.right, product);
-    if (sum.block != 0 && ranges::count(ranged_loops, product.summed, &tile_sweep::dimension) != 0) {
+    if (sum.block + sum.promoted != 0 && ranges::count(ranged_loops, product.summed, &tile_sweep::dimension) != 0) {
         fail("kernel \"{}\" contracts scaled values along \"{}\" in a loop with a range, which could split a block; "
              "loop "
              "over whole tiles with km::range and km::with_tile",

@@ -29,8 +29,8 @@ inline bool has_part_for_each_tile(kernel_graph const& data, op_id loop) {
     });
 }
 
-/// Each takes whole groups of the eight rows that the swizzle spans. Only matrix instructions may read the tile, so
-/// that one lane can release it for its warp.
+/// Each takes whole groups of the eight rows that the swizzle spans.  One lane must be able to release the tile for its
+/// warp.
 inline void share_copies(kernel_graph& data, lean_vector<coordinate_id> const& joined) {
     auto const shared_along = [&](coordinate_id which) {
         return data.at<coord::ring>(which).own == data.tiling.along_m ? data.tiling.along_n : data.tiling.along_m;
@@ -49,9 +49,12 @@ inline void share_copies(kernel_graph& data, lean_vector<coordinate_id> const& j
 
 /// Where other work stands between the multiplies, one ring may be free long before another, so they stay apart.
 KERNELMILL_INLINE op_list join_rings::operator()(kernel_graph& data, op_id which, op::for_loop const& loop) const {
-    lean_vector<coordinate_id> const joined = rings_filled_in(data, loop.body);
+    lean_vector<coordinate_id> joined = rings_filled_in(data, loop.body);
+    // Rings of scales go last, as each workgroup of a cluster copies those for itself.
+    ranges::sort_few_by(joined, [&](coordinate_id ring) { return data.at<coord::ring>(ring).row_bytes == 0; });
     auto const is_copied = [&](coordinate_id ring) { return data.at<coord::ring>(ring).path == data_path::mover; };
-    if (joined.empty() || !ranges::all_of(joined, is_copied) || !only_multiplies(data, loop.body)) {
+    if (joined.empty() || !ranges::all_of(joined, is_copied) ||
+        !(only_multiplies(data, loop.body) || only_feeds_multiplies(data, loop.body))) {
         return {which};
     }
     keep_outer_steps(data, loop.body, joined.front());
@@ -59,6 +62,7 @@ KERNELMILL_INLINE op_list join_rings::operator()(kernel_graph& data, op_id which
         data.at<coord::ring>(ring).signalled_by = joined.front();
     }
     if (!has_part_for_each_tile(data, which)) {
+        erase_if(joined, [&](coordinate_id ring) { return data.at<coord::ring>(ring).row_bytes == 0; });
         share_copies(data, joined);
     }
     return {which};

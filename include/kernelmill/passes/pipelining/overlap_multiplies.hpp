@@ -22,6 +22,9 @@ KERNELMILL_INLINE op_list opening_trip(kernel_graph& data, op_list const& body);
 KERNELMILL_INLINE op_list overlapped_trip(kernel_graph& data, op_list const& body, coordinate_id counter);
 KERNELMILL_INLINE op_list deferred_multiply(kernel_graph& data, op_list const& body);
 
+/// If a body unpacks operands, has the waves take turns to multiply, so that they do not all unpack at the same time.
+KERNELMILL_INLINE void unpack_in_turns(kernel_graph& data, body_id body);
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

@@ -15,7 +15,7 @@ inline bool can_overlap(kernel_graph const& data, body_id body) {
             return fill->ring && data.at<coord::ring>(fill->ring).slots > 1;
         }
         auto const* product = data.get_if<op::start_multiply>(which);
-        return product == nullptr || instruction_of(data, *product).trusted_depth == 0;
+        return product == nullptr || summed_apart(data, *product) == 0;
     };
     auto const starts = [&](op_id which) { return data.get_if<op::start_multiply>(which) != nullptr; };
     return only_multiplies(data, body) && ranges::all_of(data.bodies[body], allows_it) &&
@@ -97,7 +97,8 @@ inline bool touches(kernel_graph const& data, op_id which, op::product const& pr
 KERNELMILL_INLINE bool can_defer_multiply(kernel_graph const& data, body_id body) {
     op_list const& list = data.bodies[body];
     auto const [first, last, end] = find_multiplies(data, list);
-    if (first >= last || only_multiplies(data, body) || !data.tensor_copies_fill_all_rings()) {
+    if (first >= last || only_multiplies(data, body) || only_feeds_multiplies(data, body) ||
+        !data.tensor_copies_fill_all_rings()) {
         return false;
     }
     op::start_multiply const& leading = *data.get_if<op::start_multiply>(list[first]);
@@ -116,8 +117,8 @@ KERNELMILL_INLINE bool can_defer_multiply(kernel_graph const& data, body_id body
     if (auto const* tile = held_if<coord::tile>(data.coordinates[deferred.a].kind)) {
         operand_registers = count_of(tile->layout.values) * bytes_of(tile->type) / 4;
     }
-    if (!can_wait(deferred.a) || !can_wait(deferred.b) || instruction_of(data, leading).trusted_depth != 0 ||
-        instruction_of(data, deferred).trusted_depth != 0 ||
+    if (!can_wait(deferred.a) || !can_wait(deferred.b) || summed_apart(data, leading) != 0 ||
+        summed_apart(data, deferred) != 0 ||
         !leaves_working_registers(*data.gpu, data.tiling.wave_count(),
                                   data.accumulator_registers() + operand_registers)) {
         return false;
@@ -185,6 +186,20 @@ KERNELMILL_INLINE op_list overlapped_trip(kernel_graph& data, op_list const& bod
     append(trip, late);
     trip.insert(trip.end(), body.begin() + end, body.end());
     return trip;
+}
+
+KERNELMILL_INLINE void unpack_in_turns(kernel_graph& data, body_id body) {
+    if (!only_feeds_multiplies(data, body)) {
+        return;
+    }
+    for (std::size_t at = 0; at < data.bodies[body].size(); ++at) {
+        // A narrow multiply is over before another wave's operand is ready.
+        auto const* product = data.get_if<op::start_multiply>(data.bodies[body][at]);
+        if (product != nullptr && summed_apart(data, *product) == 0 && data.dimension(product->n).tile >= 64) {
+            op_id const in_turn = with_turns(data, data.bodies[body][at], true, true);
+            data.bodies[body][at] = in_turn;
+        }
+    }
 }
 
 } // namespace kernelmill::detail

@@ -79,6 +79,7 @@ KERNELMILL_INLINE op_list pipeline_loops::operator()(kernel_graph& data, op_id w
         op_list const body = data.clone(op_list(data.bodies[loop.body]));
         return with_deferred_multiply(data, loop, partitioned(data, which, loop), body);
     }
+    unpack_in_turns(data, loop.body);
     op_list expanded;
     for (op_id const part : partitioned(data, which, loop)) {
         append(expanded, finish_in_next_trip(data, part));

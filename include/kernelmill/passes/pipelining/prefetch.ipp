@@ -53,7 +53,7 @@ public:
         }
         append(list, add_loop(start, steady_end, trip_kind::steady));
         formula rest = data_.pool.constant_of(start) == 0U ? steady_end : steady_end.at_most(trips);
-        if (phase_ && partition_.saves_work) {
+        if (partition_.saves_work) {
             append(list, add_loop(rest, rest.at_least(end), trip_kind::draining));
             rest = rest.at_least(end);
         }
@@ -179,13 +179,14 @@ private:
                                  steady && partition_.interior);
     }
 
-    op_list plain_trip(formula tile, bool steady) {
+    op_list plain_trip(formula tile, trip_kind kind) {
+        bool const steady = kind == trip_kind::steady;
         stage const& usual = stages_[0];
         op_list body{at(tile + (slots_ - 1), usual.fills, steady),
                      at(tile + slots_, usual.loads, steady),
                      at(tile, handovers_, steady),
                      at(tile + 1, fetches_, steady),
-                     at(tile, rest_, steady),
+                     at(tile, rest_, kind != trip_kind::edge),
                      at(tile + slots_, usual.copies, steady)};
         // Copies are awaited at the last barrier before their tile is read. Without this one, that would be the barrier
         // that frees the slot before, and they would have less than a trip to arrive.
@@ -215,7 +216,7 @@ private:
         bool const steady = kind == trip_kind::steady;
         coordinate_id const counter = data_.add_counter(data_.at<coord::index>(loop_.counter).facts.most);
         formula const tile = data_.value_of(counter);
-        op_list const body = phase_ ? phased_trip(*phase_, tile, kind) : plain_trip(tile, steady);
+        op_list const body = phase_ ? phased_trip(*phase_, tile, kind) : plain_trip(tile, kind);
         // Where slots are not constants, each barrier awaits every copy.
         bool const unrolls = steady || (!stages_[0].copies.empty() && stages_[0].fills.empty() && slots_ == 2);
         op_id const loop = data_.add(op::for_loop{counter, first, end, 1, data_.add_body(body), unrolls ? slots_ : 1,

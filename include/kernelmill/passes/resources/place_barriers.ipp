@@ -95,7 +95,8 @@ private:
                 // The places of a block share one element.
                 bool const in_blocks = tensor != nullptr && has_blocks(data_, *tensor);
                 next.replicated = !move.stores && (in_blocks || data_.at<coord::tile>(move.tile).replica);
-                bool const elsewhere = !move.picks.empty() || (read != nullptr && read->fragment);
+                bool const elsewhere =
+                    !move.picks.empty() || (read != nullptr && (read->fragment || read->flipped != 0));
                 next.owned = elsewhere || next.replicated ? coordinate_id{} : move.tile;
             }
             remember(accesses, next);

@@ -4,15 +4,6 @@
 
 namespace kernelmill::detail {
 
-/// Each wave must need only its own rows of it.
-inline bool can_come_from_registers(kernel_graph const& data, op::product const& product, bool is_a) {
-    matrix_instruction const& unit = instruction_of(data, product);
-    return data.is<coord::tile>(is_a ? product.a : product.b) && unit.family != matrix_family::multiply_adds &&
-           (is_a || !unit.reads_lds()) && bits_of(product.types.a) == 16 && product.types.block == 0 &&
-           data.dimension(is_a ? product.n : product.m).waves == 1 && data.dimension(product.k).waves == 1 &&
-           !data.tiling.stages_all_operands;
-}
-
 /// Whether, with some order of k, each lane needs just what it holds of an accumulator that the operand comes from. It
 /// sets that order.
 KERNELMILL_INLINE bool chain_multiplies::follows_accumulator(kernel_graph& data, op::multiply& product,
@@ -62,8 +53,7 @@ KERNELMILL_INLINE op_list chain_multiplies::keep_in_registers(kernel_graph& data
         op_id const copy = data.add(op::assign{operand, data.value_of(source), only(product.k)});
         (is_private ? following_[writers[0]] : before).push_back(copy);
     }
-    data.lay_out(operand, whole_operand_layout(data, product, is_a));
-    data.at<coord::tile>(operand).operand_group = count_of(fragment_order(data, product, is_a).values);
+    lay_out_whole_operand(data, product, is_a);
     return before;
 }
 
@@ -124,8 +114,8 @@ inline void overwrite_accumulators(kernel_graph& data, op_list& list) {
         auto* product = held_if<op::multiply>(data.operations[which]);
         if (product != nullptr && zeroed_by[product->accumulator]) {
             matrix_instruction const& unit = instruction_of(data, *product);
-            product->overwrites =
-                unit.family != matrix_family::multiply_adds && !unit.flushes && unit.trusted_depth == 0;
+            product->overwrites = unit.family != matrix_family::multiply_adds && !unit.flushes &&
+                                  unit.trusted_depth == 0 && product->types.promoted == 0;
             detail::erase(list, product->overwrites ? zeroed_by[product->accumulator] : op_id{});
         }
         tracer const trace(data, {which});

@@ -30,6 +30,8 @@ KERNELMILL_INLINE coord::ring padded_operand_ring(kernel_graph& data, element_ty
 /// One slot for a scale for each `block` places along `inner`.
 KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inner, int block, bool in_panels);
 
+/// One slot for the elements of a tensor with blocks, in its own order. Its tile is 1 along all but these dimensions.
+KERNELMILL_INLINE coord::ring block_ring(kernel_graph& data, coord::tensor const& tensor, int along, int k);
 /// One slot for lanes to read and write along either of its last two dimensions. `padding` is in elements, or
 /// `swizzled_rows`. The places that `left_out` steps through are not held.
 KERNELMILL_INLINE coord::ring plain_ring(kernel_graph& data, element_type type, dimension_list const& dimensions,

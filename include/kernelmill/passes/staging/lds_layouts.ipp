@@ -1,3 +1,4 @@
+#include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
 
@@ -139,6 +140,28 @@ KERNELMILL_INLINE coord::ring scale_ring(kernel_graph& data, int outer, int inne
                      .in_panels = in_panels};
     data.lay_out(ring, in_panels ? scale_panels(rows, blocks)
                                  : layout{{{blocks, byte_axis, 1}, {rows, byte_axis, blocks.size}}});
+    return ring;
+}
+
+KERNELMILL_INLINE coord::ring block_ring(kernel_graph& data, coord::tensor const& tensor, int along, int k) {
+    auto const blocks_along = [&](int number) {
+        int const tile = data.dimension(number).tile;
+        int const block = tensor.dimensions.contains(number) ? std::min(block_along(data, tensor, number), tile) : tile;
+        return layout_digit{tile / block, number, block};
+    };
+    layout_digit const rows = blocks_along(tensor.inner() == along ? k : along);
+    layout_digit const columns = blocks_along(tensor.inner() == along ? along : k);
+    int const row_bytes = columns.size * bytes_of(tensor.type);
+    coord::ring ring{.type = tensor.type,
+                     .outer = rows.axis,
+                     .inner = columns.axis,
+                     .slot_bytes = static_cast<int>(round_up(rows.size * row_bytes, data.gpu->lds_slot_alignment)),
+                     .sequence = data.number(0),
+                     .widest_access = std::gcd(row_bytes, widest_access_bytes),
+                     .grain = {tensor.grain.bits, columns.stride},
+                     .plain_row_bytes = row_bytes,
+                     .outer_block = rows.stride};
+    data.lay_out(ring, layout{{{columns, byte_axis, bytes_of(tensor.type)}, {rows, byte_axis, row_bytes}}});
     return ring;
 }
 

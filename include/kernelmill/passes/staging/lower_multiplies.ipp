@@ -11,8 +11,10 @@ KERNELMILL_INLINE op_list lower_multiplies::operator()(kernel_graph& data, op_id
     op::multiply_fragments slice{whole, 0, data.is<coord::tile>(whole.a), data.is<coord::tile>(whole.b)};
     slice.a = slice.whole_a ? whole.a : add_fragment(data, whole, true);
     slice.b = slice.whole_b ? whole.b : add_fragment(data, whole, false);
-    slice.a_scales = read_scales(data, whole, true, slices);
-    slice.b_scales = read_scales(data, whole, false, slices);
+    if (whole.types.block != 0) {
+        slice.a_scales = read_scales(data, whole, true, slices);
+        slice.b_scales = read_scales(data, whole, false, slices);
+    }
     slice_order const order = slices_of(data, whole);
     for (int number = 0; number < data.dimension(whole.k).tile / order.depth; ++number) {
         slice.first = order.first_of(number);

@@ -36,6 +36,18 @@ KERNELMILL_INLINE coordinate_id add_fragment(kernel_graph& data, op::product con
 KERNELMILL_INLINE coordinate_id add_scales(kernel_graph& data, op::product const& product, bool is_a, lane_layout order,
                                            int rows);
 
+/// Of the promoted scales of operand a or b: a lane holds those of its sums, one for each part of k that is summed
+/// apart.
+KERNELMILL_INLINE lane_layout promoted_scale_layout(kernel_graph const& data, op::product const& product, bool is_a);
+
+/// Whether a tile can be operand a or b as it lies in registers. Each wave must need only its own rows of it.
+KERNELMILL_INLINE bool can_come_from_registers(kernel_graph const& data, op::product const& product, bool is_a);
+
+KERNELMILL_INLINE void lay_out_whole_operand(kernel_graph& data, op::product const& product, bool is_a);
+
+/// How many places along k are summed apart, in other registers, before they join the accumulator; or 0.
+KERNELMILL_INLINE int summed_apart(kernel_graph const& data, op::product const& product);
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

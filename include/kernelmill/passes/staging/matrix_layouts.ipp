@@ -1,3 +1,4 @@
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
 
 namespace kernelmill::detail {
@@ -49,6 +50,7 @@ KERNELMILL_INLINE lane_layout accumulator_layout_of(kernel_graph const& data, op
 KERNELMILL_INLINE void lay_out_accumulator(kernel_graph& data, op::product const& product) {
     data.lay_out(product.accumulator, accumulator_layout_of(data, product));
     data.at<coord::tile>(product.accumulator).accumulator_group = instruction_of(data, product).accumulator_values();
+    data.at<coord::tile>(product.accumulator).mixed_use |= product.types.promoted != 0;
 }
 
 KERNELMILL_INLINE slice_order slices_of(kernel_graph const& data, op::product const& product) {
@@ -56,7 +58,8 @@ KERNELMILL_INLINE slice_order slices_of(kernel_graph const& data, op::product co
     int const instructions = data.dimension(product.k).tile / unit.k;
     int const fed =
         unit.reads_lds() ? 1 : memory_grain{bits_of(product.types.a)}.chunk_elements() / unit.operand_values();
-    return {unit.k * std::gcd(instructions, std::max(1, fed)), product.interleave, std::max(1, unit.block)};
+    int const depth = unit.k * std::gcd(instructions, std::max(1, fed));
+    return {std::gcd(depth, product.types.promoted), product.interleave, std::max(1, unit.block)};
 }
 
 /// Has each digit that steps through blocks leave room for those of other slices. No digit lies across a block's end
@@ -127,6 +130,34 @@ KERNELMILL_INLINE coordinate_id add_scales(kernel_graph& data, op::product const
         }
     }
     return add_operand_tile(data, product, is_a, element_type::e8m0, order, rows);
+}
+
+KERNELMILL_INLINE lane_layout promoted_scale_layout(kernel_graph const& data, op::product const& product, bool is_a) {
+    lane_layout layout = project_layout(accumulator_layout_of(data, product), only(is_a ? product.m : product.n));
+    int const tile = data.dimension(product.k).tile;
+    int const depth = std::gcd(tile, product.types.promoted);
+    append_digit(layout.values, {tile / depth, product.k, depth});
+    return layout;
+}
+
+KERNELMILL_INLINE bool can_come_from_registers(kernel_graph const& data, op::product const& product, bool is_a) {
+    matrix_instruction const& unit = instruction_of(data, product);
+    return data.is<coord::tile>(is_a ? product.a : product.b) && unit.family != matrix_family::multiply_adds &&
+           (is_a || !unit.reads_lds()) && bits_of(product.types.a) == 16 && product.types.block == 0 &&
+           data.dimension(is_a ? product.n : product.m).waves == 1 && data.dimension(product.k).waves == 1 &&
+           !data.tiling.stages_all_operands;
+}
+
+KERNELMILL_INLINE void lay_out_whole_operand(kernel_graph& data, op::product const& product, bool is_a) {
+    coordinate_id const operand = is_a ? product.a : product.b;
+    data.lay_out(operand, whole_operand_layout(data, product, is_a));
+    data.at<coord::tile>(operand).operand_group = count_of(fragment_order(data, product, is_a).values);
+}
+
+KERNELMILL_INLINE int summed_apart(kernel_graph const& data, op::product const& product) {
+    int const promoted =
+        product.types.promoted != 0 ? std::gcd(product.types.promoted, data.dimension(product.k).tile) : 0;
+    return std::gcd(promoted, instruction_of(data, product).trusted_depth);
 }
 
 } // namespace kernelmill::detail

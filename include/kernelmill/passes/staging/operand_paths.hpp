@@ -3,6 +3,8 @@
 
 #include <kernelmill/graph/kernel_graph.hpp>
 
+#include <optional>
+
 namespace kernelmill::detail {
 
 /// One slot for operand a or b. `first` is the load that the operand comes from, or null; with `is_copy`, the operand
@@ -15,6 +17,11 @@ KERNELMILL_INLINE bool loads_directly(kernel_graph const& data, coord::tensor co
 
 /// The bytes of LDS that one lane fills in one direct load.
 KERNELMILL_INLINE int direct_bytes_of(kernel_graph const& data);
+
+/// One slot for a tile that lanes will read as it lies in its tensor, to compute an operand or its scales from. None
+/// for a tensor that they had better load themselves.
+KERNELMILL_INLINE std::optional<coord::ring> ring_for_source(kernel_graph& data, coord::tensor const& tensor, int along,
+                                                             int k);
 
 } // namespace kernelmill::detail
 

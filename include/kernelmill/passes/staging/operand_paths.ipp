@@ -1,3 +1,4 @@
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
@@ -70,6 +71,58 @@ KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product c
                                           unit.lanes_along_k() > 1 || unit.reads_lds() ? reading : operand_reading{});
     ring.path = path;
     ring.own = along.number;
+    return ring;
+}
+
+/// Producers would wait for each of their loads, so with those it takes the tensor mover.
+inline std::optional<coord::ring> ring_for_blocks(kernel_graph& data, coord::tensor const& tensor, int along, int k) {
+    if (tensor.grain.is_packed() || tensor.lies.swizzled || straddled_dimensions(data, tensor) != 0) {
+        return std::nullopt;
+    }
+    coord::ring ring = block_ring(data, tensor, along, k);
+    if (!data.gpu->has_arrival_barriers()) {
+        // Each lane copies a word, which may be any one element.
+        coord::tensor in_words = tensor;
+        in_words.lies.aligned = tensor.grain.bits == 32 ||
+                                (tensor.lies.aligned && tensor.inner() == ring.inner && ring.plain_row_bytes % 4 == 0);
+        if (tensor.grain.bits <= 32 && loads_directly(data, in_words)) {
+            ring.path = data_path::direct;
+            // The waves can then share the loads evenly.
+            ring.slot_bytes = std::max(static_cast<int>(std::bit_ceil(static_cast<unsigned>(ring.slot_bytes))),
+                                       4 * data.gpu->wave_size);
+        }
+        return ring;
+    }
+    int const longest_box = 256;
+    bool const is_box = tensor.inner() == ring.inner && tensor.dimensions.contains(ring.outer) &&
+                        ring.plain_row_bytes % widest_access_bytes == 0 &&
+                        ring.plain_row_bytes / bytes_of(ring.type) <= longest_box &&
+                        data.dimension(ring.outer).tile / ring.outer_block <= longest_box;
+    ring.path = data_path::mover;
+    return is_box && path_for_copy(data, tensor, 0) == data_path::mover ? std::optional{ring} : std::nullopt;
+}
+
+KERNELMILL_INLINE std::optional<coord::ring> ring_for_source(kernel_graph& data, coord::tensor const& tensor, int along,
+                                                             int k) {
+    auto const is_own = [&](int number) { return number == along || number == k || data.dimension(number).tile == 1; };
+    if (tensor.aliases.stored || !tensor.dimensions.contains(k) || tensor.is_shifted_along(k) ||
+        !ranges::all_of(tensor.dimensions, is_own)) {
+        return std::nullopt;
+    }
+    if (block_along(data, tensor, k) > 1) {
+        return ring_for_blocks(data, tensor, along, k);
+    }
+    element_type const type = data.source->tensors.at(tensor.argument).type;
+    int const row_bytes = lds_bytes_of(type, data.dimension(k).tile);
+    if (tensor.inner() != k || !tensor.dimensions.contains(along) || has_blocks(data, tensor) ||
+        !can_be_unpacked(tensor.grain.bits) || tensor.grain.bits != bits_of(type) || row_bytes % 32 != 0) {
+        return std::nullopt;
+    }
+    data_path const path = path_for_copy(data, tensor, row_bytes * data.dimension(along).tile);
+    coord::ring ring = path == data_path::mover && !data.gpu->tensor_maps ? padded_operand_ring(data, type, along, k)
+                                                                          : operand_ring(data, type, along, k);
+    ring.path = path;
+    ring.own = along;
     return ring;
 }
 

@@ -14,9 +14,6 @@ KERNELMILL_INLINE coord::ring ring_for_scales(kernel_graph& data, coordinate_id 
 /// For `op::product::interleave`, while the scales are still tensors.
 KERNELMILL_INLINE int interleave_for(kernel_graph const& data, op::product const& product);
 
-/// A tile that holds each scale of a ring once, in a layout that suits their tensor.
-KERNELMILL_INLINE coordinate_id add_scales_to_stage(kernel_graph& data, coord::ring const& ring, coordinate_id tensor);
-
 /// Adds to `list` what reads the scales of operand a or b from their ring or tensor. Returns their tile, or none if the
 /// operand has no scales.
 KERNELMILL_INLINE coordinate_id read_scales(kernel_graph& data, op::product const& product, bool is_a, op_list& list);

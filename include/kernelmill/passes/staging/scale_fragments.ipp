@@ -56,28 +56,6 @@ KERNELMILL_INLINE int interleave_for(kernel_graph const& data, op::product const
     return gains ? 2 : 1;
 }
 
-KERNELMILL_INLINE coordinate_id add_scales_to_stage(kernel_graph& data, coord::ring const& ring, coordinate_id tensor) {
-    int const block = ring.grain.block;
-    layout_request wanted{
-        {{ring.inner, data.dimension(ring.inner).tile / block}, {ring.outer, data.dimension(ring.outer).tile}},
-        data.work_items(),
-        widest_access_bytes,
-        ring.inner};
-    if (data.at<coord::tensor>(tensor).inner() == ring.outer) {
-        std::swap(wanted.extents[0], wanted.extents[1]);
-    }
-    lane_layout layout = layout_for_memory(wanted);
-    for (layout_digits* digits : {&layout.lanes, &layout.values}) {
-        for (layout_digit& digit : *digits) {
-            digit.stride *= digit.axis == ring.inner ? block : 1;
-        }
-    }
-    coordinate_id const tile =
-        data.add_tile(element_type::e8m0, only(ring.outer) | set_of(data.at<coord::tensor>(tensor).dimensions));
-    data.lay_out(tile, layout);
-    return tile;
-}
-
 /// An MFMA's lanes hold one block's scale each, of 16 rows by 4 blocks. A WMMA's first 16 hold all of a row's.
 class scale_reader {
 public:

@@ -1,9 +1,11 @@
 #include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
+#include <kernelmill/passes/staging/matrix_layouts.hpp>
 #include <kernelmill/passes/staging/operand_paths.hpp>
 #include <kernelmill/passes/staging/operand_sources.hpp>
 #include <kernelmill/passes/staging/scale_fragments.hpp>
 #include <kernelmill/passes/staging/stage_operands.hpp>
+#include <kernelmill/passes/staging/unpacking.hpp>
 #include <kernelmill/support/overloaded.hpp>
 #include <kernelmill/support/ranges.hpp>
 
@@ -88,7 +90,8 @@ private:
         product.interleave = interleave_for(data_, product);
         for (bool const is_a : {true, false}) {
             coordinate_id* const operand = is_a ? &product.a : &product.b;
-            if (!data_.is<coord::tile>(*operand) || data_.at<coord::tile>(*operand).operand_group != 0) {
+            if (!data_.is<coord::tile>(*operand) || data_.at<coord::tile>(*operand).operand_group != 0 ||
+                (user == multiply && unpack_in_registers(here, product, is_a))) {
                 continue;
             }
             op_list const writers = trace_.writers(*operand);
@@ -113,11 +116,78 @@ private:
                 insert(body, user, true, known->release);
             }
         }
-        if (user == multiply && here.can_fill && here.runs_ahead) {
+        if (user == multiply && product.types.promoted != 0) {
+            stage_promoted_scales(here, product, true);
+            stage_promoted_scales(here, product, false);
+        } else if (user == multiply && here.can_fill && here.runs_ahead) {
             stage_scales(here, user, product.a_scales, product.m, product);
             stage_scales(here, user, product.b_scales, product.n, product);
         }
         data_.operations[multiply] = product;
+    }
+
+    /// The ring that each operation of a slice could read from in place of a tensor, if any.
+    lean_vector<std::optional<coord::ring>> rings_for_slice(surroundings const& here, op_list const& slice, int along,
+                                                            int k) {
+        lean_vector<std::optional<coord::ring>> rings(slice.size());
+        for (std::size_t at = 0; at < slice.size() && here.can_fill && here.runs_ahead; ++at) {
+            if (auto const* load = data_.get_if<op::load>(slice[at]); load != nullptr && load->picks.empty()) {
+                rings[at] = ring_for_source(data_, coord::tensor(data_.at<coord::tensor>(load->tensor)), along, k);
+            }
+        }
+        return rings;
+    }
+
+    /// The slice stays where it is, between the steps of its rings.
+    void read_through(surroundings const& here, op_list const& slice,
+                      lean_vector<std::optional<coord::ring>> const& rings) {
+        for (std::size_t at = 0; at < slice.size(); ++at) {
+            std::optional<coord::ring> const& wanted = rings[at];
+            if (!wanted) {
+                continue;
+            }
+            op::load const load = *data_.get_if<op::load>(slice[at]);
+            coord::tile const shape = data_.at<coord::tile>(load.tile);
+            coordinate_id const copied = wanted->plain_row_bytes != 0 ? add_blocks_to_stage(data_, *wanted, load.tensor)
+                                                                      : data_.add_tile(shape.type, shape.dimensions);
+            coordinate_id const ring = add_ring(here, *wanted);
+            add_fill(here.body, slice.front(), ring,
+                     {data_.add(op::load{copied, load.tensor}), data_.add(op::lds_store{copied, ring})});
+            data_.operations[slice[at]] = op::lds_load{load.tile, ring};
+            insert(here.body, slice.back(), true, data_.add(op::release_slot{{ring}}));
+        }
+    }
+
+    /// An operand that is computed from narrow elements crosses LDS as those, and each lane computes what it will
+    /// multiply.
+    bool unpack_in_registers(surroundings const& here, op::product const& product, bool is_a) {
+        if (!can_come_from_registers(data_, product, is_a) || data_.tiling.options.operands == data_path::registers) {
+            return false;
+        }
+        op_list const slice = private_slice(data_, trace_, here.body, is_a ? product.a : product.b);
+        auto const rings = rings_for_slice(here, slice, is_a ? product.m : product.n, product.k);
+        if (ranges::none_of(rings,
+                            [](std::optional<coord::ring> const& ring) { return ring && ring->row_bytes != 0; }) ||
+            count_of(whole_operand_layout(data_, product, is_a).values) > most_lane_elements) {
+            return false;
+        }
+        for (op_id const added : separate_scale_work(data_, slice, product.k)) {
+            insert(here.body, slice.back(), false, added);
+        }
+        held_as<op::assign>(data_.operations[slice.back()]).masked |= only(product.k);
+        lay_out_whole_operand(data_, product, is_a);
+        read_through(here, slice, rings);
+        return true;
+    }
+
+    void stage_promoted_scales(surroundings const& here, op::product const& product, bool is_a) {
+        if (coordinate_id const scales = is_a ? product.a_scales : product.b_scales) {
+            data_.lay_out(scales, promoted_scale_layout(data_, product, is_a));
+            op_list const slice = data_.tiling.options.scales <= scale_path::lds
+                                      ? private_slice(data_, trace_, here.body, scales)
+                                      : op_list{};
+            read_through(here, slice, rings_for_slice(here, slice, is_a ? product.m : product.n, product.k));
+        }
     }
 
     /// Scales that stay in their tensor are loaded by the lanes that need them.
@@ -128,7 +198,7 @@ private:
         }
         coordinate_id const tensor = scales;
         coord::ring const ring = ring_for_scales(data_, scales, along, product);
-        coordinate_id const tile = add_scales_to_stage(data_, ring, scales);
+        coordinate_id const tile = add_blocks_to_stage(data_, ring, scales);
         scales = add_ring(here, ring);
         add_fill(here.body, multiply, scales,
                  {data_.add(op::load{tile, tensor}), data_.add(op::lds_store{tile, scales})});

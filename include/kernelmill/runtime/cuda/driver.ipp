@@ -117,11 +117,13 @@ constexpr unsigned map_type(element_type type) {
     switch (type) {
     case element_type::f16: return map_float16;
     case element_type::bf16: return map_bfloat16;
-    case element_type::f64: return map_float64;
     default: break;
     }
     // The mover only copies bytes.
-    return bytes_of(type) == 1 ? map_uint8 : map_float32;
+    return bytes_of(type) == 1   ? map_uint8
+           : bytes_of(type) == 2 ? map_float16
+           : bytes_of(type) == 4 ? map_float32
+                                 : map_float64;
 }
 
 constexpr unsigned map_swizzle(int bytes) {

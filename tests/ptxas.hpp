@@ -1,0 +1,34 @@
+// Has NVIDIA's assembler judge generated PTX, with no GPU.
+#pragma once
+
+#include "devices.hpp"
+
+#ifdef KERNELMILL_HAS_LLVM
+#include "amdgpu/tools.hpp"
+#endif
+
+namespace kernelmill::test {
+
+/// Returns what ptxas printed, or nothing if it was not found.
+inline std::string check_ptx([[maybe_unused]] std::string_view text, [[maybe_unused]] std::string const& flags) {
+#ifdef KERNELMILL_HAS_LLVM
+    workbench const bench;
+    std::string const ptxas = R"(PATH="$CUDA_PATH/bin:$PATH:/usr/local/cuda/bin" ptxas)";
+    static bool const is_there = [&] {
+        bool const found = bench.run(ptxas + " --version").succeeded;
+        if (!found) {
+            skip("ptxas was not found");
+        }
+        return found;
+    }();
+    if (is_there) {
+        bench.write("kernel.ptx", std::string(text));
+        tool_result const verdict = bench.run(ptxas + " -arch=sm_90a --warning-as-error kernel.ptx " + flags);
+        CHECK_MESSAGE(verdict.succeeded, verdict.output);
+        return verdict.output;
+    }
+#endif
+    return {};
+}
+
+} // namespace kernelmill::test
