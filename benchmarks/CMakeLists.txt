@@ -9,8 +9,10 @@ target_link_libraries(gemm_trial PUBLIC kernelmill_compiled)
 target_include_directories(gemm_trial PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(gemm_trial PRIVATE -O3)
 
-add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/job.cpp gemm/log.cpp gemm/log_commands.cpp gemm/log_profile.cpp
-                               gemm/log_tunable_op.cpp gemm/main.cpp gemm/options.cpp gemm/report.cpp gemm/run.cpp)
+add_executable(kernelmill-gemm gemm/emit.cpp gemm/explain.cpp gemm/files.cpp gemm/flags.cpp gemm/group_flags.cpp
+                               gemm/group_stack.cpp gemm/job.cpp gemm/log.cpp gemm/log_commands.cpp gemm/log_profile.cpp
+                               gemm/log_tunable_op.cpp gemm/main.cpp gemm/options.cpp gemm/report.cpp gemm/run.cpp
+                               gemm/run_groups.cpp)
 target_link_libraries(kernelmill-gemm PRIVATE gemm_trial CLI11::CLI11 nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES})
 # These see every byte of a log.
 set_source_files_properties(gemm/log.cpp gemm/log_commands.cpp gemm/log_profile.cpp gemm/log_tunable_op.cpp

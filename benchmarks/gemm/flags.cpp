@@ -35,6 +35,7 @@ constexpr flag problem_flags[] = {
     {"--stride_d", "N", "The same for D"},
     {"--stride_e", "N", "The same for E"},
     {"--any_stride", nullptr, "Do not raise strides; 0 then repeats an input"},
+    {"--grouped_gemm", nullptr, "Several problems; repeat a size, leading dimension or stride for each of them"},
     {"--alpha", "X", "Scales the product [1]"},
     {"--beta", "X", "Scales C [0]"},
     {"-r,--precision", "TYPE",
@@ -44,7 +45,9 @@ constexpr flag problem_flags[] = {
     {"--b_type", "TYPE", "Of B alone"},
     {"--c_type", "TYPE", "Of C alone"},
     {"--d_type", "TYPE", "Of D alone"},
-    {"--scaleA", "MODE", "0 none, 1 single, 2 vector, 3 blocks of 32, 4 blocks of 16, 1001 as 3 but swizzled [0]"},
+    {"--scaleA", "MODE",
+     "0 none, 1 single, 2 vector, 3 blocks of 32, 4 blocks of 16, 1001 as 3 but swizzled; block_128 or "
+     "block_128x128 for blocks with scales of f32 [0]"},
     {"--scaleB", "MODE", "The same for B"},
     {"--scaleC", "[0|1]", "A single scale for C"},
     {"--scaleD", "[0|1]", "A single scale for the result"},
@@ -86,7 +89,6 @@ constexpr flag one_value_flags[] = {
 
 /// Their meanings say why.
 constexpr flag refused_flags[] = {
-    {"--grouped_gemm", nullptr, "the library has no groups of problems; give each problem a line of its own"},
     {"--amaxScaleA", nullptr, "no scale is computed from its operand; give it with --load scale_a=FILE"},
     {"--amaxScaleB", nullptr, "no scale is computed from its operand; give it with --load scale_b=FILE"},
     {"--yaml", "FILE", "--from reads a profile"},
@@ -270,6 +272,12 @@ flag_role role_of(std::string_view name) {
 bool takes_value(std::string_view name) {
     known_flag const* const known = table().find(name);
     return known != nullptr && known->row.value != nullptr && known->row.value[0] != '[';
+}
+
+bool is_group_flag(std::string_view name) {
+    known_flag const* const known = table().find(name);
+    return known != nullptr && (known->name.starts_with("--size") || known->name.starts_with("--ld") ||
+                                known->name.starts_with("--stride_"));
 }
 
 bool is_peculiar_flag(std::string_view name) {

@@ -33,6 +33,8 @@ bool is_flag(std::string_view word);
 flag_role role_of(std::string_view name);
 /// Whether it is known, and must have a value.
 bool takes_value(std::string_view name);
+/// Whether, with --grouped_gemm, it has a value for each group.
+bool is_group_flag(std::string_view name);
 /// Whether it is hipblaslt-bench's, and unlike the flags of most other programs.
 bool is_peculiar_flag(std::string_view name);
 

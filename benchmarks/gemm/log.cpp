@@ -7,6 +7,8 @@
 #include <kernelmill/support/error.hpp>
 #include <kernelmill/support/text.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -98,7 +100,11 @@ private:
     static std::string meaning_of(log_entry const& entry, given_flags const& flags) {
         std::string meaning(1, static_cast<char>(entry.format));
         for (auto const& [flag, values] : flags.values) {
-            meaning += role_of(flag) == flag_role::steering ? "" : flag + ' ' + values.back() + '\n';
+            bool const is_list = flags.values.contains("--grouped_gemm") && is_group_flag(flag);
+            if (role_of(flag) != flag_role::steering) {
+                meaning +=
+                    fmt::format("{} {}\n", flag, fmt::join(std::span(values).last(is_list ? values.size() : 1), " "));
+            }
         }
         return meaning;
     }

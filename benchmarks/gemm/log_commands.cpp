@@ -44,7 +44,13 @@ std::string value_of(words const& all, std::string_view flag) {
     return all.end() - found > 1 ? found[1] : "";
 }
 
-bool starts_as_logged(words const& all) {
+/// Whether it is no sign of a second call that `all` has this flag again.
+bool may_repeat(words const& all, std::string_view flag) { return is_group_flag(flag) && has(all, "--grouped_gemm"); }
+
+bool starts_as_logged(words all) {
+    if (all.size() > 2 && all[2] == "--grouped_gemm") {
+        all.erase(all.begin() + 2);
+    }
     for (std::size_t at = 0; at < logged_start.size() && 2 * at < all.size(); ++at) {
         std::string const& word = all[2 * at];
         bool const is_cut = 2 * at + 1 == all.size() && logged_start.at(at).starts_with(word);
@@ -78,8 +84,20 @@ std::string_view missing_flag(words const& all) {
 bool is_mixed(words const& all) {
     std::set<std::string_view> seen;
     return std::any_of(all.begin(), std::ranges::find(all, "--compute_type"),
-                       [&](std::string const& word) { return is_flag(word) && !seen.insert(word).second; }) ||
+                       [&](std::string const& word) {
+                           return is_flag(word) && !seen.insert(word).second && !may_repeat(all, word);
+                       }) ||
            (std::ranges::count(all, "--compute_type") > 1 && std::ranges::count(all, "--a_type") > 1);
+}
+
+/// hipBLASLt writes every size for every group, before --alpha.
+bool has_partial_group(words const& all) {
+    auto const count = [&](std::string_view flag) {
+        return std::count(all.begin(), std::ranges::find(all, "--alpha"), flag);
+    };
+    return std::ranges::any_of(std::span(logged_start).subspan(1), [&](std::string_view flag) {
+        return has(all, "--grouped_gemm") && count(flag) != count("--stride_d");
+    });
 }
 
 std::string ends_early(std::string_view flag) {
@@ -99,7 +117,12 @@ std::string fault_of(words const& all, bool is_logged) {
         return "the line is unreadable: it mixes the flags of two calls";
     }
     std::string_view const missing = is_logged ? missing_flag(all) : "";
-    return missing.empty() ? "" : ends_early(missing);
+    if (!missing.empty()) {
+        return ends_early(missing);
+    }
+    return is_logged && has_partial_group(all) ? "the line is cut: it starts as hipBLASLt logs a call, but a group "
+                                                 "lacks some of its sizes. If it was typed, leave out --api_method"
+                                               : "";
 }
 
 /// Another program's command, such as one that rocBLAS logs, is no part of one of these.
@@ -146,7 +169,7 @@ bool command_reader::is_continued_by(words const& next) const {
     }
     // Else this is the rest of another process's line.
     return !has(all, logged_start[0]) || std::ranges::none_of(next, [&](std::string const& word) {
-        return is_peculiar_flag(word) && has(all, word);
+        return is_peculiar_flag(word) && has(all, word) && (!may_repeat(all, word) || has(all, "--alpha"));
     });
 }
 

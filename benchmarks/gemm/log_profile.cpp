@@ -24,7 +24,24 @@ constexpr std::string_view passed_keys[]{
     "solution_name", "kernel_name", "requested_solution_num", "user_allocated_workspace", "name", "category"};
 
 std::string flag_for(std::string const& key) {
-    return key == "M" || key == "N" || key == "K" ? "--size" + detail::normalized(key) : "--" + key;
+    // A record of groups has the sizes in lower case.
+    std::string const lower = detail::normalized(key);
+    return lower == "m" || lower == "n" || lower == "k" ? "--size" + lower : "--" + key;
+}
+
+/// hipBLASLt's record of groups is not YAML: "grouped_gemm:" has no value before the first group's "m:", and the last
+/// group's "stride_e:" has no comma before it.
+std::string mended(std::string record) {
+    constexpr std::string_view key = "grouped_gemm:";
+    std::size_t const start = record.find(key);
+    std::size_t const first = start == std::string::npos ? start : record.find_first_not_of(" \n", start + key.size());
+    if (first == std::string::npos || !std::string_view(record).substr(first).starts_with("m:")) {
+        return record;
+    }
+    if (std::size_t const last = record.rfind(" stride_e:"); last != std::string::npos && last > first) {
+        record.insert(last, record[record.find_last_not_of(" \n", last)] == ',' ? "" : ",");
+    }
+    return record.insert(first, " true, ");
 }
 
 void add_pair(std::string const& key, YAML::Node const& value, log_entry& made) {
@@ -53,14 +70,11 @@ void read_pairs(YAML::Node const& pairs, log_entry& made) {
     if (!pairs.IsMap()) {
         fail("it is not a mapping");
     }
-    // A group's record repeats the sizes, which is no mistake.
-    if (pairs["grouped_gemm"].as<bool>(false)) {
-        made.flags = {"--grouped_gemm"};
-        return;
-    }
+    bool const has_groups = pairs["grouped_gemm"].as<bool>(false);
     std::set<std::string, std::less<>> seen;
     for (auto const& pair : pairs) {
-        if (!seen.insert(pair.first.Scalar()).second) {
+        std::string const flag = flag_for(pair.first.Scalar());
+        if (!seen.insert(flag).second && !(has_groups && is_group_flag(flag))) {
             fail("it has {} twice", pair.first.Scalar());
         }
         add_pair(pair.first.Scalar(), pair.second, made);
@@ -100,7 +114,7 @@ log_entry read_profile_record(std::string const& record, std::int64_t line) {
         return refused("the line is cut: its record has no closing brace");
     }
     try {
-        YAML::Node const whole = YAML::Load(record);
+        YAML::Node const whole = YAML::Load(mended(record));
         read_pairs(whole.IsSequence() ? whole[0] : whole, made);
     } catch (YAML::Exception const& mistake) {
         return refused("the record is unreadable: " + mistake.msg);

@@ -43,7 +43,12 @@ public:
         }
     }
 
-    outcome serve(request const& asked) const { return where_ ? run(asked, *where_) : emit(asked, gpu_); }
+    outcome serve(request const& asked) const {
+        if (!where_) {
+            return emit(asked, gpu_);
+        }
+        return asked.groups.empty() ? run(asked, *where_) : run_groups(asked, *where_);
+    }
 
 private:
     std::optional<device> where_;

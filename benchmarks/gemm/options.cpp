@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include "flag_values.hpp"
+#include "group_flags.hpp"
 
 #include <kernelmill/blas/gemm_definition.hpp>
 
@@ -124,13 +125,21 @@ private:
 
     void read_scales() {
         using enum scale_mode;
-        // Older versions spell 1 and 2 as s and v.
-        choices<scale_mode> const modes{{"0", none},     {"1", single},   {"2", vector},
-                                        {"3", block_32}, {"4", block_16}, {"1001", block_32_swizzled},
-                                        {"s", single},   {"v", vector}};
+        // Older versions spell 1 and 2 as s and v. hipblaslt-bench has no numbers for the blocks of 128.
+        choices<scale_mode> const modes{{"0", none},
+                                        {"1", single},
+                                        {"2", vector},
+                                        {"3", block_32},
+                                        {"4", block_16},
+                                        {"1001", block_32_swizzled},
+                                        {"s", single},
+                                        {"v", vector},
+                                        {"block_128", block_128},
+                                        {"block_128x128", block_128x128}};
         for (char const* flag : {"--scaleA", "--scaleB"}) {
             if (auto const mode = detail::decimal_number<int>(text(flag).value_or("")); mode >= 5 && mode <= 8) {
-                fail("{} {} is not supported: it asks for block scales of {}, and the library has only those of e8m0",
+                fail("{} {} is not supported: it asks for block scales of {}, and the library has only those of e8m0 "
+                     "and f32",
                      flag, *mode, mode <= 6 ? "e4m3" : "e5m3");
             }
         }
@@ -397,6 +406,24 @@ private:
 
 } // namespace
 
-request read_request(given_flags const& flags, target gpu) { return request_reader(flags, gpu).read(); }
+request read_request(given_flags const& flags, target gpu) {
+    std::vector<given_flags> const groups = flags_of_groups(flags);
+    request whole = request_reader(groups[0], gpu).read();
+    if (groups.size() == 1) {
+        return whole;
+    }
+    whole.groups.push_back(whole.problem);
+    for (given_flags const& group : std::span(groups).subspan(1)) {
+        try {
+            request const own = request_reader(group, gpu).read();
+            whole.groups.push_back(own.problem);
+            std::ranges::copy_if(own.notes, std::back_inserter(whole.notes),
+                                 [&](std::string const& note) { return std::ranges::count(whole.notes, note) == 0; });
+        } catch (error const& refusal) {
+            fail("group {} of {}: {}", whole.groups.size() + 1, groups.size(), refusal.what());
+        }
+    }
+    return whole;
+}
 
 } // namespace kernelmill::client

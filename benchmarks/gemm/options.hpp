@@ -22,6 +22,8 @@ struct request : job {
     std::vector<std::string> unused;
     /// Where what runs is not just what the flags spell.
     std::vector<std::string> notes;
+    /// Empty unless there are several; `problem` is then the first. They differ only in sizes and layouts.
+    std::vector<gemm_problem> groups = {};
 };
 
 /// `gpu` decides the family of f8_r and bf8_r. Throws `error` for input that is refused.

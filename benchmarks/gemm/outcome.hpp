@@ -27,6 +27,10 @@ struct outcome {
     std::optional<tuning_result> tuned = {};
     /// Of the tuning file, if the schedule came from there; else 0.
     int tuning_line = 0;
+    /// Which calls ran the groups, if there are several.
+    std::string grouping = {};
+    /// Over m, n and k, where the code has other names for them.
+    std::optional<schedule> renamed_schedule = {};
 };
 
 /// The input was accepted, and the kernel failed.
@@ -39,6 +43,8 @@ device open_requested_device(job const& asked);
 /// Gives it the cache and the tuning file. Returns a message for each line of that which cannot be read.
 std::vector<std::string> prepare_to_run(job const& asked, device const& where);
 outcome run(request const& asked, device const& where);
+/// For a request that has groups.
+outcome run_groups(request const& asked, device const& where);
 /// Generates, and writes or explains, without running.
 outcome emit(request const& asked, target gpu);
 

@@ -1,6 +1,7 @@
 #include "report.hpp"
 
 #include "explain.hpp"
+#include "timing.hpp"
 
 #include <kernelmill/blas/schedule_text.hpp>
 #include <kernelmill/explain/explain.hpp>
@@ -13,15 +14,19 @@ namespace kernelmill::client {
 namespace {
 
 /// None for the emulator, whose speed says nothing of a GPU's.
-std::optional<double> teraflops(gemm_problem const& problem, outcome const& done) {
+std::optional<double> teraflops(request const& asked, outcome const& done) {
     if (!done.where || done.where->is_emulated() || *done.run_ms <= 0) {
         return std::nullopt;
     }
-    double operations = problem.alpha == 0 ? 0 : 2;
-    for (std::int64_t const size : {problem.m, problem.n, problem.k, problem.batch}) {
-        operations *= static_cast<double>(size);
+    double operations = 0;
+    for (gemm_problem const& problem : asked.groups.empty() ? std::vector{asked.problem} : asked.groups) {
+        operations += problem.alpha == 0 ? 0 : 2 * multiplications_of(problem);
     }
     return operations / *done.run_ms / 1e9;
+}
+
+std::string schedule_of(outcome const& done) {
+    return detail::gemm_schedule_text(done.renamed_schedule.value_or(done.code.schedule()));
 }
 
 /// What the tuning file had to do with the run, if anything.
@@ -55,7 +60,7 @@ json json_of(request const& asked, outcome const& done) {
     json report{{"version", report_format_version},
                 {"device", done.where ? json(done.where->name()) : json()},
                 {"target", name_of(done.code.target())},
-                {"schedule", detail::gemm_schedule_text(done.code.schedule())},
+                {"schedule", schedule_of(done)},
                 {"vector_registers", used.vector_registers},
                 {"accumulator_registers", used.accumulator_registers},
                 {"scalar_registers", used.scalar_registers},
@@ -63,7 +68,7 @@ json json_of(request const& asked, outcome const& done) {
                 {"generate_ms", done.generate_ms},
                 {"assemble_ms", or_null(done.assemble_ms)},
                 {"run_ms", or_null(done.run_ms)},
-                {"tflops", or_null(teraflops(asked.problem, done))},
+                {"tflops", or_null(teraflops(asked, done))},
                 {"verified", done.checked ? json(done.checked->complaint.empty()) : json()},
                 {"unused_flags", asked.unused},
                 {"cached", done.cached},
@@ -74,7 +79,8 @@ json json_of(request const& asked, outcome const& done) {
                 {"tuning_line", done.tuning_line != 0 ? json(done.tuning_line) : json()},
                 {"kept_schedule",
                  done.tuned && done.tuned->kept ? json(detail::gemm_schedule_text(*done.tuned->kept)) : json()},
-                {"written", done.written}};
+                {"written", done.written},
+                {"grouping", done.grouping.empty() ? json() : json(done.grouping)}};
     if (done.explained) {
         auto const is_main = [&](step_explanation const& step) { return step.code.symbol() == done.code.symbol(); };
         report["explanation"] = explanation_json(*std::ranges::find_if(done.explained->steps, is_main));
@@ -91,7 +97,10 @@ std::string text_of(request const& asked, outcome const& done) {
     }
     resources const used = done.code.resources();
     text += fmt::format("problem    {}\n", done.problem);
-    text += fmt::format("schedule   {}\n", detail::gemm_schedule_text(done.code.schedule()));
+    if (!done.grouping.empty()) {
+        text += fmt::format("grouping   {}\n", done.grouping);
+    }
+    text += fmt::format("schedule   {}\n", schedule_of(done));
     if (std::string const tuning = tuning_of(asked, done); !tuning.empty()) {
         text += fmt::format("tuning     {}\n", tuning);
     }
@@ -110,7 +119,7 @@ std::string text_of(request const& asked, outcome const& done) {
     if (done.assemble_ms) {
         text += fmt::format("assemble   {:.1f} ms{}\n", *done.assemble_ms, done.cached ? ", from the cache" : "");
     }
-    if (auto const rate = teraflops(asked.problem, done)) {
+    if (auto const rate = teraflops(asked, done)) {
         text += fmt::format("run        {:.4f} ms, {:.1f} TFLOP/s\n", *done.run_ms, *rate);
     } else if (done.run_ms) {
         text += fmt::format("run        {:.1f} ms, once, on the host\n", *done.run_ms);
@@ -137,12 +146,13 @@ std::string table_head(job const& asked, std::string_view place) {
 std::string table_row(request const& asked, outcome const& done) {
     std::string text;
     if (done.run_ms) {
-        auto const rate = teraflops(asked.problem, done);
+        auto const rate = teraflops(asked, done);
         text = fmt::format("{:>10.4f} {:>8} {:>8}  ", *done.run_ms, rate ? fmt::format("{:.1f}", *rate) : "-",
                            done.checked ? "yes" : "-");
     }
-    text += fmt::format("{:<40} {}\n", detail::gemm_schedule_text(done.code.schedule()), done.problem);
+    text += fmt::format("{:<40} {}\n", schedule_of(done), done.problem);
     std::vector<std::string> remarks = asked.notes;
+    remarks.push_back(done.grouping);
     remarks.push_back(tuning_of(asked, done));
     remarks.push_back(done.written.empty() ? "" : fmt::format("wrote {}", fmt::join(done.written, ", ")));
     for (std::string const& remark : remarks) {

@@ -1,6 +1,7 @@
 // Runs the problem once for its result and, on a GPU, again for its time.
 #include "files.hpp"
 #include "outcome.hpp"
+#include "timing.hpp"
 
 #include <kernelmill/blas/gemm_cache.hpp>
 #include <kernelmill/blas/gemm_case_text.hpp>
@@ -9,37 +10,6 @@
 
 namespace kernelmill::client {
 namespace {
-
-double milliseconds_each(device const& where, int launches, auto const& launch) {
-    auto const launch_all = [&] {
-        for (int count = 0; count < launches; ++count) {
-            launch();
-        }
-    };
-    return where.time(launch_all) / launches;
-}
-
-/// The results are those of the first launch, since later ones add to them where C is D.
-std::pair<host_matrix, side_results> launch_and_time(request const& asked, trial const& data,
-                                                     gemm_operands const& operands, schedule const& wanted,
-                                                     outcome& done) {
-    device const& where = *done.where;
-    gemm_options const options{wanted};
-    auto const launch = [&] { gemm(where, asked.problem, operands, options); };
-    try {
-        done.run_ms = milliseconds_each(where, 1, launch);
-        std::pair results{data.result(), data.other_results()};
-        if (!where.is_emulated() && asked.iterations > 0) {
-            for (int count = 0; count < asked.cold_iterations; ++count) {
-                launch();
-            }
-            done.run_ms = milliseconds_each(where, asked.iterations, launch);
-        }
-        return results;
-    } catch (error const& failure) {
-        throw run_failure(failure.what());
-    }
-}
 
 void print_trial(tuning_trial const& trial) {
     fmt::print(stderr, "  {:<60} {}\n", detail::gemm_schedule_text(trial.schedule),
@@ -117,7 +87,10 @@ outcome run(request const& asked, device const& where) {
 
     gemm_operands const operands = data.upload(where);
     auto [done, wanted] = prepare(asked, where, operands);
-    auto const [d, others] = launch_and_time(asked, data, operands, wanted, done);
+    gemm_options const options{wanted};
+    auto const [d, others] = launch_and_time(
+        asked, done, [&] { gemm(where, asked.problem, operands, options); },
+        [&] { return std::pair{data.result(), data.other_results()}; });
     if (asked.verify) {
         done.checked = verify(data, d, wanted.options(), others);
     }

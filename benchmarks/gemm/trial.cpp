@@ -130,8 +130,12 @@ std::int64_t trial::scale_place(operand_name name, std::int64_t line, std::int64
     }
     std::int64_t const block = step / detail::scale_block(mode);
     std::int64_t const pitch = host(name).layout().leading;
-    return mode == scale_mode::block_32_swizzled ? detail::swizzled_scale_place(line, block, pitch)
-                                                 : line * pitch + block;
+    switch (mode) {
+    case scale_mode::block_32_swizzled: return detail::swizzled_scale_place(line, block, pitch);
+    case scale_mode::block_128: return block * pitch + line;
+    case scale_mode::block_128x128: return line / 128 * pitch + block;
+    default: return line * pitch + block;
+    }
 }
 
 double trial::scale(operand_name name, std::int64_t line, std::int64_t step, std::int64_t matrix) const {

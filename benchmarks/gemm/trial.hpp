@@ -73,8 +73,10 @@ public:
     bool writes(operand_name name) const {
         return name >= operand_e && has(name) && !(name == operand_e && settings_.e_input);
     }
-    /// That of the last upload.
+    /// That of the last upload, or of `set_device`.
     std::optional<device> const& where() const { return device_; }
+    /// For data that reach the device in another way. What a result may err by depends on the target.
+    void set_device(device const& where) { device_ = where; }
 
     /// As it is before the GEMM.
     host_matrix& host(operand_name name) { return host_[index(name)]; }

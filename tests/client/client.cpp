@@ -146,7 +146,8 @@ TEST_CASE_FIXTURE(shell, "refused input gives status 2 and its cause, and writes
                                            {"--gradient --activation_type gelu", "it needs --use_e"},
                                            {"--gradient --use_e --activation_type swish", "must be relu or gelu"},
                                            {"--bias_vector --bias_source b", "it needs --gradient"},
-                                           {"--grouped_gemm", "the library has no groups"},
+                                           {"--grouped_gemm -n 8 -n 9", "--save takes one problem"},
+                                           {"--scaleA block_128", "only floats of 8 bits or fewer have block scales"},
                                            {"--verify=2", "one of 0, 1, false and true"},
                                            {"--no_such_flag", "--no_such_flag"}}) {
             cases.emplace_back("--save d=out --device " + device + ' ' + flags, cause);

@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(shell, "--from runs each problem of a log once, and goes on pa
           "/opt/rocm/bin/hipblaslt-bench -m 24 \\\r\n  -n \\\r\n 8\r\n  -k\r\n40 -r bf16_r --bias_vector\r\n"
           "done\r\n"
           "# hipblaslt-bench -m 7\r\n"
-          "hipblaslt-bench -m 8 --grouped_gemm\r\n"
+          "hipblaslt-bench -m 8 --amaxScaleA\r\n"
           "hipblaslt-bench -m 8 --save d=stolen\r\n"
           "--api_method c -m 16 -n 8 -k 32 --transA T");
     for (std::string const& device : km::test::device_names()) {
@@ -93,10 +93,10 @@ TEST_CASE_FIXTURE(shell, "--from runs each problem of a log once, and goes on pa
         }
         CHECK(rows == std::vector<std::string>{"1 3 16x8x32 TN a=f16 b=f16 d=f16",
                                                "5 1 24x8x40 NN a=bf16 b=bf16 d=bf16 bias=bf16",
-                                               "12 1 --grouped_gemm is not supported: the library has no groups of "
-                                               "problems; give each problem a line of its own",
+                                               "12 1 --amaxScaleA is not supported: no scale is computed from its "
+                                               "operand; give it with --load scale_a=FILE",
                                                "13 1 --save is no part of a problem; give it on the command line"});
-        CHECK(client("--from log --device " + device).output.find("     12       1 refused: --grouped_gemm") !=
+        CHECK(client("--from log --device " + device).output.find("     12       1 refused: --amaxScaleA") !=
               std::string::npos);
     }
     write("log", "no calls\n");
@@ -129,6 +129,8 @@ TEST_CASE_FIXTURE(shell, "every epilogue, precision and layout that hipBLASLt lo
         {logged({.epilogue = "--scaleAlpha_vector --amaxD"}), "d=bf16 alpha_vector amax_d"},
         {logged({.epilogue = "--scaleA 2 --scaleB 2", .input = "f8_r"}), "scale_a=vector scale_b=vector",
          "f8_r is e4m3"},
+        {logged({.epilogue = "--scaleA block_128x128 --scaleB block_128", .input = "e4m3"}),
+         "scale_a=block_128x128 scale_b=block_128"},
         {logged({.input = "f32_r", .output = "f32_r", .compute = "xf32_r"}), "a=f32 b=f32 d=f32", "multiplied in f32"},
         {logged({.input = "f32_r", .output = "f32_r", .compute = "f32_bf16_r"}), "a=f32 b=f32 d=f32",
          "multiplied in f32"},
