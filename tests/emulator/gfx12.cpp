@@ -1,5 +1,5 @@
 // What is new on gfx12: each finding beside a twin that is clean, and instructions that clang's kernels do not reach.
-#include "harness.hpp"
+#include "twins.hpp"
 
 #include <fmt/core.h>
 
@@ -8,44 +8,12 @@
 namespace {
 
 using enum harness::emulator::finding_kind;
+using harness::check_twins;
+using harness::kernel;
+using harness::result_of;
 using std::uint32_t;
 
 constexpr char const* processors[] = {"gfx1201", "gfx1250"};
-
-/// A semicolon stands for a new line. v2 to v63 and s8 to s11 start as zero.
-harness::snippet kernel(std::string const& processor, std::string body, uint32_t work_items = 32) {
-    std::ranges::replace(body, ';', '\n');
-    return {.body = ".set at, 2\n.rept 62\nv_mov_b32 v[at], 0\n.set at, at + 1\n.endr\ns_mov_b64 s[8:9], 0\ns_mov_b64 "
-                    "s[10:11], 0\nkm.op.1.test:\n" +
-                    body,
-            .processor = processor,
-            .work_items = work_items,
-            .lds_bytes = 4096,
-            .data = std::vector<uint32_t>(1024)};
-}
-
-/// The kernel has `wrong`, and its twin `right`, in place of the question mark.
-void check_twins(harness::snippet const& frame, std::string const& wrong, std::string const& right,
-                 harness::emulator::finding_kind kind, std::string const& message) {
-    auto const with = [&](std::string part) {
-        harness::snippet filled = frame;
-        std::ranges::replace(part, ';', '\n');
-        filled.body.replace(filled.body.find('?'), 1, part);
-        return filled;
-    };
-    INFO(frame.processor, ": ", wrong);
-    with(right).run_clean();
-    auto const found = with(wrong).run().finding;
-    REQUIRE(found);
-    INFO(to_string(*found));
-    CHECK(found->kind == kind);
-    CHECK(found->message.find(message) != std::string::npos);
-}
-
-/// What `code` leaves in v10, in each lane.
-std::vector<uint32_t> result_of(std::string const& processor, std::string const& code) {
-    return kernel(processor, code + ";global_store_b32 v1, v10, s[4:5]").run_clean();
-}
 
 std::string idle(int count) { return fmt::format(".rept {};v_nop;.endr;s_nop 7", count); }
 

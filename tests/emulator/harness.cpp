@@ -30,7 +30,15 @@ std::string output_of(std::string const& command) {
 }
 
 std::vector<std::byte> snippet::assemble() const {
-    bool const is_gfx12 = processor.starts_with("gfx12");
+    bool const is_gfx9 = processor.starts_with("gfx9");
+    bool const is_gfx11 = processor.starts_with("gfx11");
+    char const* const gfx11_start = R"(s_load_b64 s[4:5], s[0:1], 0
+s_mov_b32 s2, s15
+v_lshlrev_b32 v1, 2, v0
+s_waitcnt lgkmcnt(0)
+s_mov_b64 s[12:13], s[4:5]
+s_mov_b32 s14, data_bytes
+s_mov_b32 s15, 0x31004000)";
     char const* const gfx12_start = R"(.if .amdgcn.gfx_generation_minor == 5
 s_mov_b64 s[64:65], 0
 v_nop
@@ -72,7 +80,7 @@ s_endpgm
 .amdhsa_group_segment_fixed_size {lds_bytes}
 .amdhsa_next_free_vgpr {vector_registers}
 .amdhsa_next_free_sgpr 32
-{accumulators}
+{registers}
 {descriptor}
 .end_amdhsa_kernel
 .amdgpu_metadata
@@ -87,12 +95,15 @@ amdhsa.kernels:
         fmt::format(fmt::runtime(frame), fmt::arg("data_bytes", 4 * data.size()), fmt::arg("body", body),
                     fmt::arg("lds_bytes", lds_bytes), fmt::arg("descriptor", descriptor),
                     fmt::arg("start", is_bare    ? ""
-                                      : is_gfx12 ? gfx12_start
-                                                 : gfx9_start),
+                                      : is_gfx9  ? gfx9_start
+                                      : is_gfx11 ? gfx11_start
+                                                 : gfx12_start),
                     fmt::arg("vector_registers", vector_registers),
-                    fmt::arg("accumulators",
-                             is_gfx12 ? "" : fmt::format(".amdhsa_accum_offset {}", std::min(vector_registers, 64))),
-                    fmt::arg("lanes", is_gfx12 ? 32 : 64)),
+                    fmt::arg("registers", is_gfx9
+                                              ? fmt::format(".amdhsa_accum_offset {}", std::min(vector_registers, 64))
+                                          : is_gfx11 && !is_bare ? ".amdhsa_user_sgpr_count 15"
+                                                                 : ""),
+                    fmt::arg("lanes", is_gfx9 ? 64 : 32)),
         processor);
 }
 
@@ -121,7 +132,8 @@ std::vector<std::uint32_t> snippet::run_clean() const {
 void check_llvm_warnings(emulator::launch_report const& report) {
     for (emulator::finding const& warning : report.warnings) {
         auto const says = [&](char const* words) { return warning.message.find(words) != std::string::npos; };
-        CHECK_MESSAGE((says("entry sequence") || says("such an op_sel")), to_string(warning));
+        CHECK_MESSAGE((says("entry sequence") || says("such an op_sel") || says("addend's upper half")),
+                      to_string(warning));
     }
 }
 

@@ -59,7 +59,7 @@ struct device {
 
 /// A kernel "test" whose one argument points to `data`. `body` starts with that address in s[4:5], a raw buffer over
 /// the data in s[4:7], the workgroup's number in s2, the work-item's in v0 and four times that in v1. It has v0 to v63
-/// and a0 to a63. On gfx12 the buffer is in s[12:15], and all vector registers are VGPRs.
+/// and a0 to a63. From gfx11 on the buffer is in s[12:15], and all vector registers are VGPRs.
 struct snippet {
     std::string body;
     std::string processor = "gfx942";
@@ -87,7 +87,8 @@ struct snippet {
     std::vector<std::uint32_t> run_clean() const;
 };
 
-/// Code from LLVM 22 may have warnings only for the errata that later versions work round.
+/// Code from LLVM 22 may have warnings only for the errata that later versions work round, or that spoil an unused
+/// result.
 void check_llvm_warnings(emulator::launch_report const& report);
 
 /// The value of an environment variable that names a path. If it is unset, this says which check is skipped and why.

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -32,15 +33,15 @@ void put(std::vector<std::uint32_t>& data, int first, int lane, int first_bit, i
 }
 
 std::vector<std::uint32_t> run_instruction(layout const& shape, std::vector<std::uint32_t> const& data) {
-    auto const each_register = [](char const* access) {
-        return fmt::format(".set at, 12\n.rept 52\n{} offset:128 * at\n.set at, at + 1\n.endr\ns_wait_loadcnt 0\n",
-                           access);
+    auto const each_register = [&](char const* access) {
+        return fmt::format(".set at, 12\n.rept 52\n{} offset:128 * at - 4096\n.set at, at + 1\n.endr\n{}\n", access,
+                           shape.processor.starts_with("gfx11") ? "s_waitcnt vmcnt(0)" : "s_wait_loadcnt 0");
     };
     auto const registers = [&](char matrix) { return harness::registers_of(shape, matrix, first_register(matrix)); };
     std::string const multiply = fmt::format("{0} {1}, {2}, {3}, {1}{4}\n", shape.instruction, registers('C'),
                                              registers('A'), registers('B'), shape.modifiers);
-    return harness::snippet{.body = each_register("global_load_b32 v[at], v1, s[4:5]") + multiply +
-                                    each_register("global_store_b32 v1, v[at], s[4:5]"),
+    return harness::snippet{.body = "v_add_nc_u32 v1, 4096, v1\n" + each_register("global_load_b32 v[at], v1, s[4:5]") +
+                                    multiply + each_register("global_store_b32 v1, v[at], s[4:5]"),
                             .processor = shape.processor,
                             .work_items = 32,
                             .data = data}
@@ -50,7 +51,8 @@ std::vector<std::uint32_t> run_instruction(layout const& shape, std::vector<std:
 void check_layout(layout const& shape, std::array<scaling, 2> const& scales = {}) {
     INFO(shape.processor, " ", shape.instruction, shape.modifiers);
     std::mt19937 random(shape.elements.size());
-    std::vector<std::uint32_t> data(64 * 32);
+    // What no element covers must stay as it is.
+    std::vector<std::uint32_t> data(64 * 32, 0x12345678);
     std::array<std::array<std::array<int, 8>, 32>, 2> doublings{};
     for (int which = 0; which < 2 && scales[0].block != 128; ++which) {
         for (int lane = 0; lane < 32; ++lane) {
@@ -63,10 +65,13 @@ void check_layout(layout const& shape, std::array<scaling, 2> const& scales = {}
     }
     // By matrix, by row or for B by column, then by the other index.
     std::vector<std::array<std::array<int, 128>, 32>> values(3);
+    // An element may be in several lanes.
+    std::map<std::tuple<char, int, int>, int> drawn;
     for (element const& place : shape.elements) {
         int const which = place.matrix - 'A';
         // bf16 holds sums of up to 256 exactly.
-        int const value = static_cast<int>(random() % 5) - (shape.types[which].starts_with('u') ? 0 : 2);
+        int const value = drawn.try_emplace({place.matrix, place.row, place.column}, random() % 5).first->second -
+                          (shape.types[which].starts_with('u') ? 0 : 2);
         auto const [line, other] = which == 1 ? std::pair(place.column, place.row) : std::pair(place.row, place.column);
         values[which][line][other] = value * (which == 2 ? 1 : 1 + doublings[which][line][other / scales[which].block]);
         put(data, first_register(place.matrix), place.lane, place.first_bit, place.bits,
@@ -110,19 +115,42 @@ layout by_rule(std::string const& name, int rows, int depth, std::array<std::str
     return shape;
 }
 
-} // namespace
-
-TEST_CASE("RDNA4's WMMA instructions follow AMD's calculator" * doctest::skip(!shared)) {
-    int checked = 0;
-    for (auto const& file : std::filesystem::directory_iterator(*shared / "reference/matrix-layouts/rdna4")) {
-        layout shape = harness::read_layout(file.path(), checked++ % 2 == 0 ? "gfx1200" : "gfx1201");
+/// A is signed and B unsigned, where they are integers.
+std::vector<layout> calculator_layouts(std::string const& folder, std::array<char const*, 2> const& processors) {
+    std::vector<layout> shapes;
+    for (auto const& file : std::filesystem::directory_iterator(*shared / "reference/matrix-layouts" / folder)) {
+        layout& shape = shapes.emplace_back(harness::read_layout(file.path(), processors[shapes.size() % 2]));
         if (shape.types[0].starts_with("iu")) {
             shape.types[1].erase(0, 1);
             shape.modifiers = " neg_lo:[1,0,0]";
         }
+    }
+    return shapes;
+}
+
+} // namespace
+
+TEST_CASE("RDNA3's WMMA instructions follow AMD's calculator" * doctest::skip(!shared)) {
+    std::vector<layout> shapes = calculator_layouts("rdna3", {"gfx1100", "gfx1151"});
+    CHECK(shapes.size() == 6);
+    for (layout& shape : shapes) {
+        check_layout(shape);
+        if (harness::width_of(shape.types[2]) == 16) {
+            shape.modifiers = " op_sel:[0,0,1]";
+            for (element& place : shape.elements) {
+                place.first_bit += place.matrix == 'C' ? 16 : 0;
+            }
+            check_layout(shape);
+        }
+    }
+}
+
+TEST_CASE("RDNA4's WMMA instructions follow AMD's calculator" * doctest::skip(!shared)) {
+    std::vector<layout> const shapes = calculator_layouts("rdna4", {"gfx1200", "gfx1201"});
+    CHECK(shapes.size() == 11);
+    for (layout const& shape : shapes) {
         check_layout(shape);
     }
-    CHECK(checked == 11);
 }
 
 TEST_CASE("gfx1250's plain WMMA instructions") {

@@ -41,6 +41,16 @@ TEST_CASE("what the assembler or the linker objects to is thrown, and the next c
     CHECK(holds(assemble("v_permlane64_b32 v0, v1", "gfx1201"), "\177ELF"));
 }
 
+TEST_CASE("a buffer offset that LLVM would cut to 12 bits is refused") {
+    for (char const* const processor : {"gfx942", "gfx1100"}) {
+        CHECK(holds(assemble("buffer_load_dword v0, off, s[0:3], 0.5 offset:4095", processor), "\177ELF"));
+        CHECK_THROWS_WITH_AS(assemble("s_nop 0\nbuffer_load_dword v0, off, s[0:3], 0 offset:4096", processor),
+                             Contains("assembly:2:1: error: a buffer instruction's offset must be at most 4095"),
+                             error);
+    }
+    CHECK(holds(assemble("buffer_load_b32 v0, off, s[0:3], null offset:4096", "gfx1201"), "\177ELF"));
+}
+
 TEST_CASE("a processor that is newer than LLVM is refused, with the version that it needs") {
     for (auto const& [processor, needed] : {std::pair{"gfx950", 20}, {"gfx1250", 22}}) {
         if (needed <= LLVM_VERSION_MAJOR) {

@@ -51,6 +51,11 @@ TEST_CASE("what the parser refuses is refused after a legal instruction of the s
             CHECK_REFUSED(assemble_generated(text, "gfx942"), "assembly:2:");
         }
     }
+    CHECK_REFUSED(
+        assemble_generated(
+            "\tbuffer_load_b32 v0, off, s[0:3], 0 offset:4095\n\tbuffer_load_b32 v0, off, s[0:3], 0 offset:4096",
+            "gfx1100"),
+        "assembly:2:");
 }
 
 TEST_CASE("threads that meet new forms at once each get their own result") {

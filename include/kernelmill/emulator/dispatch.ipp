@@ -55,10 +55,10 @@ KERNELMILL_INLINE void dispatch::check_shape() const {
         fail("kernel '{}' requires workgroups of {}, not {}", kernel.name, extents_text(kernel.required_workgroup),
              extents_text(shape_.workgroup));
     }
-    if (code.machine().is_gfx12() && !descriptor().wave32) {
+    if (code.machine().lanes() == 32 && !descriptor().wave32) {
         fail("kernel '{}' is built for wave64; the emulator runs {} in wave32 only", kernel.name, code.machine().name);
     }
-    if (code.machine().is_gfx12() && std::max(shape_.grid[1], shape_.grid[2]) > 65536) {
+    if (code.machine().has_workgroup_ids_in_ttmp() && std::max(shape_.grid[1], shape_.grid[2]) > 65536) {
         fail("cannot launch a grid of {} workgroups: {} numbers them in 16 bits along y and z",
              extents_text(shape_.grid), code.machine().name);
     }
@@ -92,10 +92,12 @@ KERNELMILL_INLINE void dispatch::check_resources(std::size_t argument_bytes) con
         fail("kernel '{}' needs {} bytes of LDS and the launch adds {}, but {} has {}", kernel.name,
              descriptor().lds_bytes, shape_.dynamic_lds_bytes, code.machine().name, code.machine().lds_bytes);
     }
-    // A workgroup's waves share four SIMDs.
-    if (int const most = code.machine().simd_registers / ((waves() + 3) / 4); descriptor().vector_registers > most) {
+    architecture const& machine = code.machine();
+    int const simds = machine.workgroup_simds(descriptor().wgp_mode);
+    int const granules = machine.simd_registers / machine.register_granule / ((waves() + simds - 1) / simds);
+    if (int const most = granules * machine.register_granule; descriptor().vector_registers > most) {
         fail("kernel '{}' has {} vector registers, but a workgroup of {} waves fits only with {}", kernel.name,
-             descriptor().vector_registers, waves(), most / 8 * 8);
+             descriptor().vector_registers, waves(), most);
     }
 }
 
@@ -191,7 +193,7 @@ KERNELMILL_INLINE workgroup_id dispatch::workgroup(std::uint64_t index) const {
 
 KERNELMILL_INLINE void dispatch::preset_system_registers(wave& one, workgroup_id const& id) const {
     kernel_descriptor const& wanted = descriptor();
-    if (code.machine().is_gfx12()) {
+    if (code.machine().has_workgroup_ids_in_ttmp()) {
         one.preset(reg::ttmp + 9, id[0]);
         one.preset(reg::ttmp + 8, static_cast<std::uint32_t>(one.number()) << 25U);
         if (wanted.workgroup_id[1] || wanted.workgroup_id[2]) {
@@ -209,7 +211,9 @@ KERNELMILL_INLINE void dispatch::preset_system_registers(wave& one, workgroup_id
         }
     }
     if (wanted.workgroup_info) {
-        one.preset(next++, (one.number() == 0 ? 1U << 31U : 0) | waves());
+        // RDNA3 adds the wave's number, in bits 24:20 (Mesa's ac_nir_lower_intrinsics_to_args).
+        int const number = code.machine().family == generation::rdna3 ? one.number() << 20 : 0;
+        one.preset(next++, (one.number() == 0 ? 1U << 31U : 0) | number | waves());
     }
     if (wanted.scratch_wave_offset && code.machine().family == generation::cdna2) {
         one.preset(next, 0);
@@ -219,7 +223,7 @@ KERNELMILL_INLINE void dispatch::preset_system_registers(wave& one, workgroup_id
 KERNELMILL_INLINE void dispatch::start(wave& one, workgroup_id const& id) const {
     kernel_descriptor const& wanted = descriptor();
     // Firmware that preloads arguments skips the 256 bytes of code that would load them. gfx1250 has none.
-    one.start(wanted.entry + (wanted.preloaded_dwords > 0 && !code.machine().is_gfx12() ? 256 : 0));
+    one.start(wanted.entry + (wanted.preloaded_dwords > 0 && code.machine().family != generation::cdna5 ? 256 : 0));
     for (int index = 0; std::uint32_t const value : user_registers_) {
         one.preset(index++, value);
     }

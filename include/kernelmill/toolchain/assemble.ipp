@@ -10,6 +10,7 @@
 #include <llvm/MC/MCAsmBackend.h>
 #include <llvm/MC/MCCodeEmitter.h>
 #include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCInst.h>
 #include <llvm/MC/MCObjectFileInfo.h>
 #include <llvm/MC/MCObjectWriter.h>
 #include <llvm/MC/MCParser/MCAsmParser.h>
@@ -47,6 +48,31 @@ struct assembler_diagnostics {
     }
 };
 
+/// Before gfx12 a buffer instruction's offset has 12 bits. LLVM's parser takes 16, and its encoder drops the rest.
+class offset_checking_emitter : public llvm::MCCodeEmitter {
+public:
+    offset_checking_emitter(std::unique_ptr<llvm::MCCodeEmitter> encoder, llvm::MCContext& context)
+        : encoder_(std::move(encoder)), context_(context) {}
+
+    void encodeInstruction(llvm::MCInst const& instruction, llvm::SmallVectorImpl<char>& bytes,
+                           llvm::SmallVectorImpl<llvm::MCFixup>& fixups,
+                           llvm::MCSubtargetInfo const& processor) const override {
+        // Of such an instruction's numbers, only the offset can lie in this range.
+        auto const is_cut = [](llvm::MCOperand const& each) {
+            return each.isImm() && each.getImm() > 0xfff && each.getImm() <= 0xffff;
+        };
+        llvm::StringRef const name = mc_target::get().instructions->getName(instruction.getOpcode());
+        if ((name.starts_with("BUFFER_") || name.starts_with("TBUFFER_")) && llvm::any_of(instruction, is_cut)) {
+            context_.reportError(instruction.getLoc(), "a buffer instruction's offset must be at most 4095");
+        }
+        encoder_->encodeInstruction(instruction, bytes, fixups, processor);
+    }
+
+private:
+    std::unique_ptr<llvm::MCCodeEmitter> encoder_;
+    llvm::MCContext& context_;
+};
+
 inline llvm::SmallString<0> assemble_object(std::string_view assembly, std::string_view processor) {
     fork_guard const whole;
     mc_target const& mc = mc_target::get();
@@ -67,6 +93,9 @@ inline llvm::SmallString<0> assemble_object(std::string_view assembly, std::stri
     std::unique_ptr<llvm::MCAsmBackend> backend(mc.target->createMCAsmBackend(*subtarget, *mc.registers, mc.options));
     auto writer = backend->createObjectWriter(stream);
     std::unique_ptr<llvm::MCCodeEmitter> encoder(mc.target->createMCCodeEmitter(*mc.instructions, context));
+    if (!processor.starts_with("gfx12")) {
+        encoder = std::make_unique<offset_checking_emitter>(std::move(encoder), context);
+    }
     std::unique_ptr<llvm::MCStreamer> const streamer(mc.target->createMCObjectStreamer(
         mc.triple, context, std::move(backend), std::move(writer), std::move(encoder), *subtarget));
     std::unique_ptr<llvm::MCAsmParser> const parser(llvm::createMCAsmParser(source, context, *streamer, *mc.syntax));

@@ -16,6 +16,9 @@
 
 namespace kernelmill::detail {
 
+/// gfx11 names the halves of a vector register v1.l and v1.h.
+enum class register_half : std::uint8_t { both, low, high };
+
 struct decoded_operand {
     enum class form : std::uint8_t { scalar, vector, accumulator, integer, literal, real, named };
 
@@ -24,6 +27,7 @@ struct decoded_operand {
     std::string text;
     int first = 0;
     int count = 0;
+    register_half half = register_half::both;
     std::int64_t integer = 0;
     double real = 0;
     bool negate = false;

@@ -36,6 +36,9 @@ inline decoded_operand parse_decoded_operand(llvm::StringRef text) {
     strip_brackets(text, "lit(", ")");
     operand.is_wide = strip_brackets(text, "lit64(", ")");
     operand.text = text;
+    operand.half = text.consume_back(".l")   ? register_half::low
+                   : text.consume_back(".h") ? register_half::high
+                                             : register_half::both;
     if (text.find_first_of("sva") == 0 && parse_register_range(text.drop_front(), operand)) {
         operand.kind = text[0] == 's' ? form::scalar : text[0] == 'v' ? form::vector : form::accumulator;
     } else if (std::uint64_t bits = 0; text.starts_with("0x") && !text.getAsInteger(0, bits)) {
@@ -117,7 +120,8 @@ struct decoder::parts {
     std::unique_ptr<llvm::MCInstPrinter> printer{
         mc.target->createMCInstPrinter(mc.triple, 0, *mc.syntax, *mc.instructions, *mc.registers)};
 
-    explicit parts(std::string_view processor) : subtarget(mc.subtarget(processor)) {}
+    /// LLVM 22 compiles for gfx11 with operands such as v1.h, which do not decode otherwise.
+    explicit parts(std::string_view processor) : subtarget(mc.subtarget(processor, processor.starts_with("gfx11"))) {}
 };
 
 /// LLVM decodes the reserved values of SDWA's selectors, and then has undefined behaviour when it prints them.

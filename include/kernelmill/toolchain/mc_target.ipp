@@ -39,7 +39,7 @@ struct mc_target {
     }
 
     /// The name is checked first because LLVM answers an unknown one by printing a warning and carrying on.
-    std::unique_ptr<llvm::MCSubtargetInfo> subtarget(std::string_view processor) const {
+    std::unique_ptr<llvm::MCSubtargetInfo> subtarget(std::string_view processor, bool names_halves = false) const {
         if (int const needed = processor == "gfx1250"  ? 22
                                : processor == "gfx950" ? 20
                                                        : 19;
@@ -50,9 +50,9 @@ struct mc_target {
         if (!processor.starts_with("gfx") || !any_subtarget_->isCPUStringValid(processor)) {
             fail("'{}' is not an AMD processor; names look like gfx942 or gfx950", processor);
         }
-        // From LLVM 23 on, gfx12 would otherwise name 16-bit operands as v0.l and v0.h (as in pull 190452).
-        return std::unique_ptr<llvm::MCSubtargetInfo>(
-            target->createMCSubtargetInfo(triple_argument(), processor, "-real-true16"));
+        // Whether 16-bit operands are named v0.l and v0.h by default depends on LLVM's version (as in pull 190452).
+        return std::unique_ptr<llvm::MCSubtargetInfo>(target->createMCSubtargetInfo(
+            triple_argument(), processor, names_halves ? "+real-true16" : "-real-true16"));
     }
 
     // LLVM 23 takes references, and the options from `syntax` (llvm-project pulls 191596, 194120, 194280 and 195032).

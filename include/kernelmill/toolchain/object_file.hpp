@@ -21,6 +21,8 @@ struct kernel_descriptor {
     std::uint32_t scratch_bytes = 0;
     bool dynamic_stack = false;
     bool wave32 = false;
+    /// On RDNA: a workgroup's waves may run on both compute units of a workgroup processor.
+    bool wgp_mode = false;
     int scalar_registers = 0;
     /// VGPRs and AGPRs together; AGPRs start at `accumulator_offset`.
     int vector_registers = 0;

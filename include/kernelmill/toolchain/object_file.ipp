@@ -33,6 +33,10 @@ inline std::string elf_processor(elf_file::Elf_Ehdr const& header) {
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX942: return "gfx942";
     case 0x4f: return "gfx950";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1100: return "gfx1100";
+    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1101: return "gfx1101";
+    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1102: return "gfx1102";
+    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1150: return "gfx1150";
+    case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1151: return "gfx1151";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1200: return "gfx1200";
     case llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX1201: return "gfx1201";
     case 0xeb: // gfx1250-strict, its first revision
@@ -182,16 +186,20 @@ inline kernel_descriptor unpack_descriptor(llvm::amdhsa::kernel_descriptor_t con
     };
 }
 
-/// gfx12 has no AGPRs, gives each wave all SGPRs, and has other uses for the bits of DX10_CLAMP and IEEE_MODE.
-inline void read_as_gfx12(kernel_descriptor& descriptor, llvm::amdhsa::kernel_descriptor_t const& raw,
-                          std::string_view processor) {
+/// These have no AGPRs, and give each wave all SGPRs. gfx12 has other uses for the bits of DX10_CLAMP and IEEE_MODE.
+inline void read_as_gfx11_or_later(kernel_descriptor& descriptor, llvm::amdhsa::kernel_descriptor_t const& raw,
+                                   std::string_view processor) {
     if (processor == "gfx1250") {
         descriptor.vector_registers *= 2;
         descriptor.user_registers = user_registers_in(raw, 6);
+    } else {
+        descriptor.wgp_mode = (raw.compute_pgm_rsrc1 & llvm::amdhsa::COMPUTE_PGM_RSRC1_GFX10_PLUS_WGP_MODE) != 0;
     }
     descriptor.accumulator_offset = descriptor.vector_registers;
     descriptor.scalar_registers = 106;
-    descriptor.mode &= ~(3U << 8U);
+    if (processor.starts_with("gfx12")) {
+        descriptor.mode &= ~(3U << 8U);
+    }
 }
 
 inline kernel_descriptor find_descriptor(object_file const& object, symbol_addresses const& symbols,
@@ -203,8 +211,8 @@ inline kernel_descriptor find_descriptor(object_file const& object, symbol_addre
     }
     std::memcpy(&raw, object.contents_from(symbol->second, false).data(), sizeof raw);
     kernel_descriptor descriptor = unpack_descriptor(raw, symbol->second);
-    if (object.processor.starts_with("gfx12")) {
-        read_as_gfx12(descriptor, raw, object.processor);
+    if (object.processor.starts_with("gfx11") || object.processor.starts_with("gfx12")) {
+        read_as_gfx11_or_later(descriptor, raw, object.processor);
     }
     if (descriptor.address % 64 != 0 || descriptor.entry % 256 != 0 ||
         object.contents_from(descriptor.entry, true).empty()) {

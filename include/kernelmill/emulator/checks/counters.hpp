@@ -4,6 +4,9 @@
 // finish in order, and scalar memory ones, which do not. Flat instructions count on both, in no order. (CDNA3 ISA
 // guide, "Data Dependency Resolution".)
 //
+// gfx11 takes stores, and atomics that return nothing, out of vmcnt and into vscnt. A flat instruction is in order on
+// both of its counters (LLVM's SIInsertWaitcnts).
+//
 // gfx12 has a counter for each queue, and a flat instruction is in order in two of them. Its vector loads are counted
 // in order but may write their registers in any (CDNA5 ISA guide, "Memory Dependency Counters").
 #pragma once
@@ -24,11 +27,12 @@ inline constexpr split_counter split_counters[] = {
     {"kmcnt", queue::scalar_memory},   {"asynccnt", queue::async},  {"tensorcnt", queue::tensor},
     {"xcnt", queue::translation}};
 
-/// The immediate of s_waitcnt: vmcnt is bits 15:14 and 3:0, and lgkmcnt bits 11:8.
+/// The immediate of s_waitcnt: vmcnt is bits 15:14 and 3:0, and lgkmcnt bits 11:8. On gfx11 they are 15:10 and 9:4.
 struct wait_counts {
-    explicit wait_counts(unsigned immediate)
-        : vmcnt(static_cast<int>((immediate & 15U) | immediate >> 14U << 4U)),
-          lgkmcnt(static_cast<int>(immediate >> 8U & 15U)) {}
+    wait_counts(unsigned immediate, generation family)
+        : vmcnt(static_cast<int>(family == generation::rdna3 ? immediate >> 10U
+                                                             : (immediate & 15U) | immediate >> 14U << 4U)),
+          lgkmcnt(static_cast<int>(family == generation::rdna3 ? immediate >> 4U & 63U : immediate >> 8U & 15U)) {}
 
     int vmcnt;
     int lgkmcnt;
@@ -63,12 +67,9 @@ public:
                 }
             }
         }
-        // A later load of an ordered queue lands later, so it may reuse the register.
-        bool const ordered =
-            (next.waits_in == queue::vector_memory && !machine_->is_gfx12()) || next.waits_in == queue::lds;
         for (register_use const& use : next.writes) {
             for (int index = use.first; index < use.end(); ++index) {
-                if (in_flight(loads_[index]) && !(ordered && loads_[index].stream == next.waits_in)) {
+                if (in_flight(loads_[index]) && !lands_after(loads_[index], next)) {
                     return conflict_at(index, true);
                 }
             }
@@ -119,6 +120,13 @@ private:
     static std::size_t at(queue stream) { return static_cast<std::size_t>(stream); }
     bool in_flight(load const& last) const {
         return last.ticket > finished(last.stream) || last.lds_ticket > finished(queue::lds);
+    }
+
+    /// A later load of an ordered queue lands later, so it may reuse the register. A flat one may come by either path.
+    bool lands_after(load const& last, instruction const& next) const {
+        bool const ordered = next.waits_in == queue::lds || (next.waits_in == queue::vector_memory &&
+                                                             machine_->lands_loads_in_order() && !next.counts_as_lds);
+        return ordered && last.stream == next.waits_in && last.lds_ticket <= finished(queue::lds);
     }
 
     conflict conflict_at(int index, bool overwrites) const {

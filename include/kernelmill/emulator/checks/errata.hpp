@@ -25,12 +25,39 @@ inline erratum shift_erratum(binding const& bound) {
     return {};
 }
 
+/// Whether the first operand shares a VGPR with any of `sources`.
+inline bool overwrites_any(decoded_instruction const& decoded, std::initializer_list<std::size_t> sources) {
+    decoded_operand const& result = decoded.operands.at(0);
+    return std::ranges::any_of(sources, [&](std::size_t position) {
+        decoded_operand const& source = decoded.operands.at(position);
+        return source.kind == decoded_operand::form::vector && source.first < result.first + result.count &&
+               result.first < source.first + source.count;
+    });
+}
+
+/// "mad-intra-fwd-bug". LLVM lets the result start in the addend's upper half where it needs only the lower 32 bits.
+inline erratum multiply_add_erratum(decoded_instruction const& decoded) {
+    if (!overwrites_any(decoded, {2, 3}) && decoded.operands[0].first == decoded.operands[4].first + 1) {
+        return {"a 64-bit multiply-add may misread its addend's upper half, which its result overlaps", true};
+    }
+    return {"the result of a 64-bit multiply-add must not overlap any of its sources"};
+}
+
 /// Of an instruction that has been bound.
 inline erratum erratum_of(binding const& bound) {
     decoded_instruction const& decoded = bound.decoded;
     std::string_view const name = decoded.mnemonic;
-    if (!bound.machine.is_gfx12() && (name == "v_lshlrev_b64" || name == "v_lshrrev_b64" || name == "v_ashrrev_i64")) {
+    if (bound.machine.family <= generation::cdna3 &&
+        (name == "v_lshlrev_b64" || name == "v_lshrrev_b64" || name == "v_ashrrev_i64")) {
         return shift_erratum(bound);
+    }
+    if (bound.machine.bugs.mad_intra_fwd && (name == "v_mad_u64_u32" || name == "v_mad_i64_i32") &&
+        overwrites_any(decoded, {2, 3, 4})) {
+        return multiply_add_erratum(decoded);
+    }
+    // LLVM's "@earlyclobber". The RDNA3 ISA guide only says that A and B may overlap C if C is not D.
+    if (bound.machine.family == generation::rdna3 && name.starts_with("v_wmma") && overwrites_any(decoded, {1, 2})) {
+        return {"the result of a WMMA must not overlap its A or B", true};
     }
     // "cvt-fp8-vop1-bug"
     if (bound.machine.name == "gfx942" && (name == "v_cvt_f32_fp8" || name == "v_cvt_f32_bf8") &&
@@ -52,14 +79,24 @@ inline erratum erratum_of(binding const& bound) {
     return {};
 }
 
+/// What the start of a wave needs: on gfx1100 and gfx1102, enough SGPRs for the hardware to set.
+///
 /// On gfx1250, a wave's first vector instruction must be a harmless one, and its first vector access must be in no
 /// clause. LLVM's assembler asks for its own way of ensuring that; the earlier one, with global_wb, is taken too.
 class entry_sequence {
 public:
-    void reset(architecture const& machine) { awaits_vector_ = awaits_access_ = machine.family == generation::cdna5; }
-    bool is_over() const { return !awaits_vector_ && !awaits_access_; }
+    void reset(architecture const& machine, kernel_descriptor const& kernel) {
+        awaits_vector_ = awaits_access_ = machine.family == generation::cdna5;
+        auto const system_registers = std::ranges::count(kernel.workgroup_id, true) + (kernel.workgroup_info ? 1 : 0);
+        has_too_few_sgprs_ = machine.bugs.user_sgpr_init16 && kernel.user_registers + system_registers < 16;
+    }
+    bool is_over() const { return !awaits_vector_ && !awaits_access_ && !has_too_few_sgprs_; }
 
     erratum issue(instruction const& next) {
+        if (std::exchange(has_too_few_sgprs_, false)) {
+            return {"on this processor a kernel's user and system SGPRs must add up to at least 16; raise "
+                    ".amdhsa_user_sgpr_count"};
+        }
         bool const is_harmless =
             next.mnemonic == "v_nop" || next.mnemonic == "global_prefetch_b8" || next.mnemonic == "global_wb";
         bool const is_access = next.runs_on == unit::vector_memory || next.mnemonic == "global_wb";
@@ -77,6 +114,7 @@ public:
 private:
     bool awaits_vector_ = false;
     bool awaits_access_ = false;
+    bool has_too_few_sgprs_ = false;
 };
 
 } // namespace kernelmill::emulator::detail

@@ -4,6 +4,9 @@
 // *knows* that of its own stores by its waits, of its workgroup's by barriers, and of others' by reading what an atomic
 // or a coherent store wrote when that wave knew it. A coherent load may read what its wave knows to be out; a plain
 // one, only what was known when the caches were last invalidated.
+//
+// RDNA3 invalidates its two levels apart, and the outer one, GL1, must come first. In WGP mode a workgroup's waves do
+// not share the inner one, GL0, so each must invalidate it, even to read what another of them has stored.
 #pragma once
 
 #include <kernelmill/emulator/checks/counters.hpp>
@@ -52,6 +55,9 @@ public:
 
     store_knowledge known;
     store_knowledge visible;
+    /// On RDNA3: what was known when each level was last invalidated.
+    store_knowledge known_at_gl1;
+    store_knowledge known_at_gl0;
 
 private:
     struct lesson {

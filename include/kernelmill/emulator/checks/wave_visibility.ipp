@@ -28,13 +28,30 @@ KERNELMILL_INLINE void wave::invalidate_caches() {
     }
 }
 
+KERNELMILL_INLINE void wave::invalidate_gl1() {
+    if (history() != nullptr) {
+        knowledge_.known_at_gl1 = settled_knowledge().known;
+    }
+}
+
+KERNELMILL_INLINE void wave::invalidate_gl0() {
+    if (history() != nullptr) {
+        knowledge_.known_at_gl0 = settled_knowledge().known;
+        knowledge_.visible = knowledge_.known_at_gl1;
+    }
+}
+
 KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool coherent, int lane,
                                              std::uint64_t address) {
     auto const covers = [&](store_knowledge const& held) {
         return store.ticket <= (store.goes_through ? held.of(store.from).finished : held.of(store.from).written_back);
     };
-    if (store.from.workgroup == around_.workgroup || (coherent && store.releases) ||
-        covers(coherent ? knowledge_.known : knowledge_.visible)) {
+    bool const is_neighbour = store.from.workgroup == around_.workgroup;
+    if ((is_neighbour && (store.from.wave == number_ || around_.code.waves_share_caches())) ||
+        (coherent && store.releases) ||
+        covers(coherent       ? knowledge_.known
+               : is_neighbour ? knowledge_.known_at_gl0
+                              : knowledge_.visible)) {
         return;
     }
     // Compilers start a loop of compare-and-swap with a plain load, whose value may be stale.
@@ -42,11 +59,12 @@ KERNELMILL_INLINE void wave::require_visible(recorded_store const& store, bool c
         guesses_[address] = current_;
         return;
     }
-    std::string_view const cause = covers(knowledge_.known)
-                                       ? "no invalidation of this one's caches has followed the news of it"
-                                   : store.ticket <= knowledge_.known.of(store.from).finished
-                                       ? "it was not written back before the flag that tells of it"
-                                       : "no flag that this workgroup has read was written after it had finished";
+    std::string_view const cause =
+        covers(knowledge_.known) ? "no invalidation of this one's caches has followed the news of it"
+        : is_neighbour ? "in WGP mode it must be awaited before a barrier, and buffer_gl0_inv must follow that"
+        : store.ticket <= knowledge_.known.of(store.from).finished
+            ? "it was not written back before the flag that tells of it"
+            : "no flag that this workgroup has read was written after it had finished";
     report({finding_kind::not_visible,
             fmt::format("workgroup {}, wave {}, stored this with {}, and {}", store.from.workgroup, store.from.wave,
                         around_.code.cite(*store.by), cause),
@@ -83,11 +101,10 @@ KERNELMILL_INLINE void wave::follow_global_load(lane_targets const& targets, boo
 
 /// An atomic also passes on what the one before it released.
 KERNELMILL_INLINE void wave::follow_global_store(lane_targets const& targets, bool coherent, bool atomic) {
-    generation const family = around_.code.machine().family;
+    architecture const& machine = around_.code.machine();
     recorded_store own{source(), counters_.issued(current_->waits_in), current_,
-                       coherent || family == generation::cdna2 || family == generation::rdna4};
-    // CDNA2 has no bit that marks a store as coherent.
-    if (coherent || family == generation::cdna2) {
+                       coherent || machine.stores_write_through()};
+    if (coherent || !machine.marks_coherent_stores()) {
         own.releases = settled_knowledge().known;
     }
     std::map<recorded_store const*, recorded_store const*> successors;

@@ -114,7 +114,9 @@ inline bool bind_wave_status(binding const& bound) {
         made.wait_states = name == "s_nop" ? static_cast<int>(immediate & 15U) + 1 : 1;
         made.perform = [](wave&) {};
     } else if (name == "s_waitcnt") {
-        made.perform = [counts = wait_counts(immediate)](wave& one) { one.wait(counts.vmcnt, counts.lgkmcnt); };
+        made.perform = [counts = wait_counts(immediate, bound.machine.family)](wave& one) {
+            one.wait(counts.vmcnt, counts.lgkmcnt);
+        };
     } else if (name == "s_barrier") {
         made.perform = [](wave& one) { one.state = wave::status::at_barrier; };
     } else if (name == "s_endpgm") {

@@ -41,6 +41,27 @@ inline void bind_swap(binding const& bound, int distance, lane_mask lanes) {
     bound.made.special = distance != 0 ? trait::lane_swap : trait::plain;
 }
 
+/// The two halves may be those of one register.
+inline void bind_swap_of_halves(binding const& bound) {
+    std::array<int, 2> rows{};
+    std::array<unsigned, 2> shifts{};
+    for (std::size_t which = 0; which < 2; ++which) {
+        operand const named = bound.resolve(which);
+        register_half const half = bound.decoded.operands[which].half;
+        rows[which] = bound.write(bound.read(named, role::source, half), half).first;
+        shifts[which] = half == register_half::high ? 16 : 0;
+    }
+    bound.made.compute = [=](register_file& file) {
+        for_each_lane(file.exec(), [&](int lane) {
+            std::uint32_t& first = file.row(rows[0])[lane];
+            std::uint32_t& second = file.row(rows[1])[lane];
+            std::uint32_t const difference = (first >> shifts[0] ^ second >> shifts[1]) & 0xffffU;
+            first ^= difference << shifts[0];
+            second ^= difference << shifts[1];
+        });
+    };
+}
+
 /// v_permlane16, v_permlanex16 and their "_var" forms: each lane picks one of its own row of 16, or of the other.
 /// op_sel says whether inactive lanes are read, and if not whether they give zero or stop the write.
 inline void bind_row_permute(binding const& bound, int other_row, bool by_lane) {
@@ -88,6 +109,8 @@ KERNELMILL_INLINE bool bind_cross_lane(binding const& bound) {
         bind_lane_access(bound, name);
     } else if (name == "swap_b32") {
         bind_swap(bound, 0, all_lanes);
+    } else if (name == "swap_b16") {
+        bind_swap_of_halves(bound);
     } else if (name == "permlane16_swap_b32") {
         bind_swap(bound, 16, 0x0000ffff0000ffffU);
     } else if (name == "permlane32_swap_b32") {

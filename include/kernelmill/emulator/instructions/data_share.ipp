@@ -136,7 +136,7 @@ inline bool bind_lds_access(binding const& bound, std::string_view name) {
     if (auto const format = data_format::named(rest); format && (verb == "read" || verb == "write")) {
         plan.use = verb == "read" ? lds_access::kind::read : lds_access::kind::write;
         plan.format = *format;
-        plan.format.keeps_other_half = format->half && bound.machine.is_gfx12();
+        plan.format.keeps_other_half = format->half && bound.machine.keeps_other_half();
     } else if (auto const atomic = atomic_operation::named(bound, std::string(verb) + "_" + std::string(rest))) {
         plan.use = lds_access::kind::atomic;
         plan.atomic = *atomic;

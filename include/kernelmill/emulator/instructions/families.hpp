@@ -5,7 +5,7 @@
 
 namespace kernelmill::emulator::detail {
 
-KERNELMILL_INLINE bool bind_gfx12_control(binding const& bound);
+KERNELMILL_INLINE bool bind_wave32_control(binding const& bound);
 KERNELMILL_INLINE bool bind_control(binding const& bound);
 KERNELMILL_INLINE bool bind_scalar_memory(binding const& bound);
 KERNELMILL_INLINE bool bind_scalar_alu(binding const& bound);
@@ -25,12 +25,12 @@ KERNELMILL_INLINE bool bind_tensor_mover(binding const& bound);
 #include <kernelmill/emulator/instructions/control.ipp>
 #include <kernelmill/emulator/instructions/cross_lane.ipp>
 #include <kernelmill/emulator/instructions/data_share.ipp>
-#include <kernelmill/emulator/instructions/gfx12_control.ipp>
 #include <kernelmill/emulator/instructions/matrix.ipp>
 #include <kernelmill/emulator/instructions/scalar_alu.ipp>
 #include <kernelmill/emulator/instructions/scalar_memory.ipp>
 #include <kernelmill/emulator/instructions/tensor_mover.ipp>
 #include <kernelmill/emulator/instructions/vector_alu.ipp>
 #include <kernelmill/emulator/instructions/vector_memory.ipp>
+#include <kernelmill/emulator/instructions/wave32_control.ipp>
 #include <kernelmill/emulator/instructions/wave_matrix.ipp>
 #endif

@@ -20,15 +20,16 @@ struct scalar_memory_plan {
     int offset_scale = 1;
     /// For gfx12's loads of less than a dword.
     data_format format;
-    generation family{};
+    architecture const* machine = nullptr;
 
     void operator()(wave& one) const {
         std::uint64_t const relative = one.registers.value(offset) * offset_scale + immediate;
         std::uint64_t address = one.registers.pair(base.first) + relative;
         std::uint64_t in_range = ~std::uint64_t{0};
         if (base.count == 4) {
-            buffer_descriptor const buffer(one.registers, base.first, family);
-            std::uint64_t const size = buffer.records * (family == generation::cdna5 ? 1 : std::max(buffer.stride, 1U));
+            buffer_descriptor const buffer(one.registers, base.first, *machine);
+            std::uint64_t const size =
+                buffer.records * (machine->family == generation::cdna5 ? 1 : std::max(buffer.stride, 1U));
             address = buffer.base + relative;
             in_range = size - std::min(size, relative);
         }
@@ -102,7 +103,7 @@ inline std::optional<scalar_memory_plan> plan_scalar_access(binding const& bound
     if (plan.atomic && bound.decoded.has("glc")) {
         plan.result = bound.write(operand{plan.source.first, plan.atomic->bytes / 4});
     }
-    plan.family = bound.machine.family;
+    plan.machine = &bound.machine;
     plan.base = bound.read(1, role::steering);
     plan.offset = bound.read(2, role::steering, integer_type(32));
     plan.immediate = bound.decoded.number("offset");
@@ -120,7 +121,7 @@ KERNELMILL_INLINE bool bind_scalar_memory(binding const& bound) {
         };
     } else if (bound.decoded.mnemonic == "s_dcache_wb") {
         bound.made.perform = [](wave& one) { one.write_back(); };
-    } else if (bound.after("s_dcache_")) {
+    } else if (bound.after("s_dcache_") || bound.decoded.mnemonic == "s_gl1_inv") {
         bound.made.perform = [](wave&) {};
     } else {
         return false;

@@ -1,5 +1,5 @@
-// VOP1, VOP2, VOP3, VOP3P, VOPC and VOPD, with SDWA and DPP, and gfx12's scalar floats: from operands and modifiers to
-// a plan for the lanes.
+// VOP1, VOP2, VOP3, VOP3P, VOPC and VOPD, with SDWA and DPP, and scalar floats: from operands and modifiers to a plan
+// for the lanes.
 #include <kernelmill/emulator/instructions/families.hpp>
 #include <kernelmill/emulator/instructions/vector_names.hpp>
 
@@ -60,6 +60,8 @@ struct bit_range {
     int width = 32;
 };
 
+inline bit_range bits_of(register_half half) { return {half == register_half::high ? 16 : 0, 16}; }
+
 /// "BYTE_2", "WORD_1" or "DWORD".
 inline bit_range read_selector(decoded_instruction const& decoded, std::string_view modifier) {
     auto const found = decoded.modifiers.find(modifier);
@@ -77,8 +79,9 @@ public:
           first_source_(name.operation->form == shape::flags ? 2 : 1), op_sel_(decoded_.list("op_sel")) {}
 
     void bind() {
-        lane_plan plan{
-            .function = name_.operation->function, .uniform = is_uniform(), .clamps_nan = bound_.machine.is_gfx12()};
+        lane_plan plan{.function = name_.operation->function,
+                       .uniform = is_uniform(),
+                       .clamps_nan = !bound_.machine.has_dx10_clamp_bit()};
         int const parts = name_.packed == packing::none || name_.packed == packing::mixed ? 1 : 2;
         for (int part = 0; part < parts; ++part) {
             plan.parts.push_back(bind_part(part));
@@ -181,10 +184,17 @@ private:
         if (name_.packed == packing::halves) {
             field.negate = listed(part == 0 ? "neg_lo" : "neg_hi", written);
         }
-        select_bits(field, written, part, two_operands);
-        bound_.read(field.from, letter == 'm'            ? role::lane_bits
-                                : is_dot && written == 2 ? role::accumulator
-                                                         : role::source);
+        if (text.half == register_half::both) {
+            select_bits(field, written, part, two_operands);
+        } else {
+            field.shift = bits_of(text.half).shift;
+            field.width = bits_of(text.half).width;
+        }
+        bound_.read(field.from,
+                    letter == 'm'            ? role::lane_bits
+                    : is_dot && written == 2 ? role::accumulator
+                                             : role::source,
+                    text.half);
         return field;
     }
 
@@ -222,9 +232,8 @@ private:
     }
 
     /// Of the 16-bit instructions, those that gfx9 added keep the other half of the register, and older ones clear it.
-    /// On gfx12 all keep it (LLVM's GCNSubtarget::zeroesHigh16BitsOfDest).
     bool keeps_other_bits() const {
-        if (bound_.machine.is_gfx12()) {
+        if (bound_.machine.keeps_other_half()) {
             return !is_uniform();
         }
         return (decoded_.encoding.empty() && decoded_.mnemonic.find("legacy") == std::string::npos) ||
@@ -233,6 +242,9 @@ private:
 
     bit_range result_bits(int part) const {
         int const bits = name_.result.bits;
+        if (register_half const half = decoded_.operands[0].half; half != register_half::both) {
+            return bits_of(half);
+        }
         if (decoded_.encoding == "sdwa" && name_.packed == packing::none) {
             return read_selector(decoded_, "dst_sel");
         }
@@ -275,7 +287,7 @@ private:
         if (part == 0) {
             bound_.made.writes_part = is_sdwa ? width < 32 : shift != 0 && name_.packed != packing::mixed;
         }
-        bound_.write(field.to);
+        bound_.write(field.to, decoded_.operands[0].half);
         return field;
     }
 

@@ -195,7 +195,7 @@ inline void bind_flat_operands(binding const& bound, vector_memory_plan& plan) {
     std::size_t position = 0;
     if (plan.does == action::load || (plan.does == action::atomic && returns_old_value(bound))) {
         plan.result = bound.write(position++);
-    } else if (plan.does == action::load_to_lds && bound.machine.is_gfx12()) {
+    } else if (plan.does == action::load_to_lds && bound.machine.family == generation::cdna5) {
         plan.lds_address = bound.read(position++, role::steering);
     }
     plan.where.vector_offset = bound.read(position++, role::steering);
@@ -221,8 +221,8 @@ inline bool read_memory_action(binding const& bound, vector_memory_plan& plan, s
     auto const format = loads || strip_prefix(name, "store_") ? data_format::named(name) : std::nullopt;
     plan.does = !loads ? action::store : to_lds ? action::load_to_lds : action::load;
     plan.format = format.value_or(data_format{});
-    plan.format.keeps_other_half = plan.format.half && bound.machine.is_gfx12();
-    return format.has_value();
+    plan.format.keeps_other_half = plan.format.half && bound.machine.keeps_other_half();
+    return format.has_value() && !(to_lds && bound.machine.is_rdna());
 }
 
 /// It passes the caches that only some workgroups share. A shader engine's scope does not.
@@ -232,9 +232,13 @@ inline bool is_for_device(decoded_instruction const& access) {
 }
 
 /// Caches hold no data here, and these change only what waves know of each other's stores. gfx9 counts only the
-/// write-back.
+/// write-back, and RDNA3 neither of its two.
 inline bool bind_cache_control(binding const& bound) {
     std::string_view const name = bound.decoded.mnemonic;
+    if (name == "buffer_gl0_inv" || name == "buffer_gl1_inv") {
+        bound.made.perform = name == "buffer_gl0_inv" ? &wave::invalidate_gl0 : &wave::invalidate_gl1;
+        return true;
+    }
     if (!name.starts_with("buffer_inv") && !name.starts_with("buffer_wb") && name != "global_inv" &&
         !name.starts_with("global_wb")) {
         return false;
@@ -257,7 +261,7 @@ inline bool bind_cache_control(binding const& bound) {
 }
 
 inline queue queue_of(vector_memory_plan const& plan, architecture const& machine) {
-    if (!machine.is_gfx12()) {
+    if (!machine.counts_stores_apart()) {
         return plan.where.kind == addressing::space::flat ? queue::flat : queue::vector_memory;
     }
     return plan.lds_address.is_vector() ? queue::async
@@ -280,7 +284,7 @@ KERNELMILL_INLINE bool bind_vector_memory(binding const& bound) {
         return bind_cache_control(bound);
     }
     plan.where.kind = found->kind;
-    plan.where.family = bound.machine.family;
+    plan.where.machine = &bound.machine;
     plan.where.offset_scale = bound.decoded.has("scale_offset") ? plan.format.bytes : 1;
     plan.where.immediate = bound.decoded.number("offset");
     (found->kind == space::buffer ? bind_buffer_operands : bind_flat_operands)(bound, plan);
@@ -289,7 +293,7 @@ KERNELMILL_INLINE bool bind_vector_memory(binding const& bound) {
     }
     instruction& made = bound.made;
     made.runs_on = unit::vector_memory;
-    made.counts_as_lds = found->kind == space::flat && bound.machine.is_gfx12();
+    made.counts_as_lds = found->kind == space::flat && bound.machine.counts_flat_in_order();
     made.waits_in = queue_of(plan, bound.machine);
     // Data wider than 64 bits is read late. With soffset in a register, LLVM 22 sees no hazard, and llvm-project
     // PR 197267 one wait state.

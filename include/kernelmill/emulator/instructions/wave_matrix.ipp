@@ -3,9 +3,15 @@
 // Lane l holds row l % 16 of A and that column of B. The two halves of the wave take turns along k, a run of elements
 // each. Element e of a lane of C or D is row 8 (l / 16) + e of column l % 16. A second 16 rows follow in further
 // registers. (RDNA4 and CDNA5 ISA guides, "Matrix Element Storage in VGPRs".)
+//
+// On RDNA3 a lane holds every k of its row or column, so both halves of the wave hold the same. Register e of a lane of
+// C or D is row 2 e + l / 16, and a 16-bit sum takes the half of it that op_sel picks. (RDNA3 ISA guide, "Wave Matrix
+// Multiply Accumulate".)
 #include <kernelmill/emulator/instructions/dense_product.hpp>
 #include <kernelmill/emulator/instructions/families.hpp>
 #include <kernelmill/support/ieee.hpp>
+
+#include <fmt/format.h>
 
 KERNELMILL_BEGIN_IEEE
 namespace kernelmill::emulator::detail {
@@ -51,11 +57,19 @@ struct wave_matrix_plan {
     operand result;
     value_type result_type;
     bool clamps = false;
+    /// RDNA3's layouts.
+    bool repeats_halves = false;
+    /// Which half of their registers RDNA3's 16-bit sums take.
+    int sum_half = 0;
 
     void operator()(register_file& file) const {
         if (file.exec() != file.present) {
             raise_fault({finding_kind::disputed, "WMMA is defined only when all lanes are active",
                          std::countr_one(file.exec())});
+        }
+        if (repeats_halves) {
+            require_repeated(file, a.from, 'A');
+            require_repeated(file, b.from, 'B');
         }
         tile left;
         tile right;
@@ -66,8 +80,8 @@ struct wave_matrix_plan {
             std::array<factor_line<16>, 16> sums{};
             add_products<16>(sums.data(), left.data(), right.data(), depth);
             for (int row = 0; row < 16; ++row) {
-                int const first_lane = row / 8 * 16;
-                int const element = top / 2 + row % 8;
+                int const first_lane = (repeats_halves ? row % 2 : row / 8) * 16;
+                int const element = repeats_halves ? row / 2 * 32 / result_type.bits + sum_half : top / 2 + row % 8;
                 for (int lane = first_lane; lane < first_lane + 16; ++lane) {
                     int const bit = element * result_type.bits;
                     words[bit / 32][lane] |= encode(file, sums[row][lane % 16] + addend(file, lane, element))
@@ -75,8 +89,28 @@ struct wave_matrix_plan {
                 }
             }
         }
+        std::uint32_t const kept = keeps_other_half() ? 0xffff0000U >> (16 * sum_half) : 0;
         for (int word = 0; word < result.count; ++word) {
-            std::ranges::copy(words.at(word), file.row(result.first + word).begin());
+            lane_row& row = file.row(result.first + word);
+            std::ranges::transform(words.at(word), row, row.begin(),
+                                   [kept](std::uint32_t sum, std::uint32_t old) { return sum | (old & kept); });
+        }
+    }
+
+    bool keeps_other_half() const { return repeats_halves && result_type.bits == 16; }
+
+    static void require_repeated(register_file const& file, operand const& factor, char name) {
+        for (int word = 0; word < factor.count; ++word) {
+            lane_row const& row = file.row(factor.first + word);
+            auto const lane = static_cast<int>(std::mismatch(&row[16], &row[32], row.data()).first - row.data());
+            if (lane < 32) {
+                raise_fault(
+                    {finding_kind::disputed,
+                     fmt::format(
+                         "WMMA is defined only when lanes 16 to 31 of {} repeat lanes 0 to 15, and in v{} they do not",
+                         name, factor.first + word - reg::first_vector),
+                     lane});
+            }
         }
     }
 
@@ -136,7 +170,9 @@ inline wave_factor bind_wave_factor(binding const& bound, std::string_view types
         raise_unknown("this format or modifier of a factor");
     }
     wave_factor factor{bound.read(1 + which), *type};
-    if (bound.machine.family == generation::rdna4) {
+    if (bound.machine.family == generation::rdna3) {
+        factor.run = depth;
+    } else if (bound.machine.family == generation::rdna4) {
         factor.run = type->bits == 16 ? 4 : depth / 2;
     } else {
         factor.run = is_mixed ? (type->bits == 8 ? 16 : 32) : std::min(depth / 2, 8);
@@ -188,6 +224,11 @@ KERNELMILL_INLINE bool bind_wave_matrix(binding const& bound) {
     plan.c_negated = (bound.decoded.list("neg_lo") & 4U) != 0;
     plan.c_absolute = (bound.decoded.list("neg_hi") & 4U) != 0;
     plan.clamps = bound.decoded.has("clamp");
+    plan.repeats_halves = bound.machine.family == generation::rdna3;
+    if (plan.keeps_other_half()) {
+        plan.sum_half = static_cast<int>(bound.decoded.list("op_sel") >> 2U & 1U);
+        bound.read(plan.result, role::kept);
+    }
     if (block != 0) {
         bind_wave_scales(bound, plan.a, 0, block);
         bind_wave_scales(bound, plan.b, 1, block);

@@ -25,7 +25,7 @@ struct addressing {
     operand vector_offset;
     operand scalar_offset;
     std::int64_t immediate = 0;
-    generation family{};
+    architecture const* machine = nullptr;
     /// gfx1250's scale_offset, which multiplies the vector offset.
     int offset_scale = 1;
     // For buffers.

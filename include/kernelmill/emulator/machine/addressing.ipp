@@ -29,7 +29,7 @@ inline int raw_bytes_in_range(wave& one, buffer_descriptor const& buffer, std::u
     return in_range;
 }
 
-/// gfx12's range checks, but for RDNA4's of raw buffers, which is as on gfx9.
+/// The range checks from gfx11 on, but for RDNA's of raw buffers, which is as on gfx9.
 inline void resolve_selected_check(lane_targets& targets, addressing const& how, register_file const& file,
                                    buffer_descriptor const& buffer, int bytes, int step) {
     std::uint64_t const soffset = file.value(how.scalar_offset) & low_bits(32);
@@ -38,7 +38,7 @@ inline void resolve_selected_check(lane_targets& targets, addressing const& how,
         std::uint64_t const index = file.value(how.index, lane);
         std::uint64_t const total = soffset + offset + index * buffer.stride;
         auto const fits = [&](int size) {
-            if (how.family == generation::cdna5) {
+            if (how.machine->family == generation::cdna5) {
                 return total + size <= buffer.records &&
                        (buffer.check == 0 || soffset + offset + size <= buffer.stride);
             }
@@ -56,9 +56,9 @@ inline void resolve_selected_check(lane_targets& targets, addressing const& how,
 
 inline void resolve_buffer(lane_targets& targets, addressing const& how, wave& one, int bytes, int step) {
     register_file const& file = one.registers;
-    buffer_descriptor const buffer(file, how.descriptor.first, how.family);
+    buffer_descriptor const buffer(file, how.descriptor.first, *how.machine);
     std::uint64_t const soffset = file.value(how.scalar_offset) & low_bits(32);
-    if (how.family == generation::cdna2 && buffer.is_scratch()) {
+    if (how.machine->family == generation::cdna2 && buffer.is_scratch()) {
         // The base and soffset count the bytes of all lanes.
         targets.scratch = std::exchange(targets.global, 0);
         for_each_lane(targets.scratch, [&](int lane) {
@@ -75,14 +75,14 @@ inline void resolve_buffer(lane_targets& targets, addressing const& how, wave& o
         one.dispute(
             {finding_kind::disputed,
              "the descriptor's DATA_FORMAT is 0, which marks a buffer as invalid; raw buffers set word 3 to 0x20000, "
-             "or on RDNA4 0x31004000"});
+             "or on RDNA 0x31004000"});
     }
     constexpr std::uint32_t checks_bytes = 3;
-    if (how.family == generation::cdna5 || (how.family == generation::rdna4 && buffer.check != checks_bytes)) {
+    if (how.machine->family == generation::cdna5 || (how.machine->is_rdna() && buffer.check != checks_bytes)) {
         resolve_selected_check(targets, how, file, buffer, bytes, step);
         return;
     }
-    bool const structured = how.family != generation::rdna4 && buffer.stride != 0 && !how.index.is_constant();
+    bool const structured = !how.machine->is_rdna() && buffer.stride != 0 && !how.index.is_constant();
     for_each_lane(targets.global, [&](int lane) {
         std::uint64_t const offset = (file.value(how.vector_offset, lane) + how.immediate) & low_bits(32);
         std::uint64_t const index = file.value(how.index, lane);
@@ -95,6 +95,17 @@ inline void resolve_buffer(lane_targets& targets, addressing const& how, wave& o
     });
 }
 
+/// LLVM's checkFlatScratchSVSSwizzleBug.
+inline void check_scratch_swizzle(addressing const& how, wave const& one) {
+    std::uint64_t const shared_part = (one.registers.value(how.scalar_offset) + how.immediate) % 4;
+    for_each_lane(one.registers.exec(), [&](int lane) {
+        if (shared_part + one.registers.value(how.vector_offset, lane) % 4 >= 4) {
+            one.check_erratum(
+                {"a scratch access with an SGPR and a VGPR goes astray when their sum carries out of bit 1"});
+        }
+    });
+}
+
 KERNELMILL_INLINE lane_targets addressing::resolve(wave& one, int bytes, int checked_together) const {
     lane_targets targets;
     targets.global = one.registers.exec();
@@ -103,8 +114,11 @@ KERNELMILL_INLINE lane_targets addressing::resolve(wave& one, int bytes, int che
         resolve_buffer(targets, *this, one, bytes, checked_together);
         return targets;
     }
+    if (kind == space::scratch && machine->family == generation::rdna3 && !scalar_offset.is_constant()) {
+        check_scratch_swizzle(*this, one);
+    }
     std::uint64_t const base = one.registers.value(scalar_offset) + immediate;
-    bool const is_cdna5 = family == generation::cdna5;
+    bool const is_cdna5 = machine->family == generation::cdna5;
     bool const is_signed = is_cdna5 && vector_offset.count == 1;
     for_each_lane(targets.global, [&](int lane) {
         std::uint64_t const offset = one.registers.value(vector_offset, lane);

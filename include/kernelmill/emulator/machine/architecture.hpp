@@ -7,8 +7,15 @@
 
 namespace kernelmill::emulator::detail {
 
-/// gfx950 counts as CDNA3: it has the same rules, with other figures.
-enum class generation : std::uint8_t { cdna2, cdna3, rdna4, cdna5 };
+/// gfx950 counts as CDNA3 and gfx115x as RDNA3: they have the same rules, with other figures.
+enum class generation : std::uint8_t { cdna2, cdna3, rdna3, rdna4, cdna5 };
+
+/// What only some processors of a generation get wrong, by the names of the features in LLVM's AMDGPU.td.
+struct processor_bugs {
+    bool valu_trans_use_hazard = false;
+    bool mad_intra_fwd = false;
+    bool user_sgpr_init16 = false;
+};
 
 struct architecture {
     std::string_view name;
@@ -23,21 +30,64 @@ struct architecture {
     /// The most that each counter holds. A wave stalls rather than go past it.
     int most_vmcnt = 63;
     int most_lgkmcnt = 15;
-    /// The vector registers that the waves of one SIMD share.
+    /// The vector registers that the waves of one SIMD share, and the step in which a wave is given them.
     int simd_registers = 512;
+    int register_granule = 8;
+    processor_bugs bugs = {};
 
-    /// These run in wave32.
-    bool is_gfx12() const { return family >= generation::rdna4; }
-    int lanes() const { return is_gfx12() ? 32 : 64; }
+    /// Two compute units make a workgroup processor (WGP).
+    constexpr bool is_rdna() const { return family == generation::rdna3 || family == generation::rdna4; }
+    constexpr int lanes() const { return family >= generation::rdna3 ? 32 : 64; }
+    /// Those that a workgroup's waves share.
+    constexpr int workgroup_simds(bool wgp_mode) const { return is_rdna() && !wgp_mode ? 2 : 4; }
+    /// Such as ds_load_b32 for gfx9's ds_read_b32.
+    constexpr bool has_gfx11_names() const { return family >= generation::rdna3; }
+    /// It stalls by itself where gfx9 needs wait states.
+    constexpr bool has_interlocks() const { return family >= generation::rdna3; }
+    /// s102 to s105 are ordinary SGPRs, where gfx9 has FLAT_SCRATCH and XNACK_MASK.
+    constexpr bool has_106_sgprs() const { return family >= generation::rdna3; }
+    /// Every 16-bit result leaves the other half of its register as it is (LLVM's zeroesHigh16BitsOfDest and
+    /// d16PreservesUnusedBits).
+    constexpr bool keeps_other_half() const { return family >= generation::rdna3; }
+    /// vscnt, or storecnt.
+    constexpr bool counts_stores_apart() const { return family >= generation::rdna3; }
+    /// LLVM's hasFlatLgkmVMemCountInOrder.
+    constexpr bool counts_flat_in_order() const { return family >= generation::rdna3; }
+    /// s_wait_loadcnt and its like, in place of s_waitcnt.
+    constexpr bool has_split_counters() const { return family >= generation::rdna4; }
+    /// LLVM's FeatureVmemWriteVgprInOrder.
+    constexpr bool lands_loads_in_order() const { return family < generation::rdna4; }
+    /// The others have them in the SGPRs that follow the user ones.
+    constexpr bool has_workgroup_ids_in_ttmp() const { return family >= generation::rdna4; }
+    /// Without that bit of MODE, a clamp never lets NaN through.
+    constexpr bool has_dx10_clamp_bit() const { return family < generation::rdna4; }
+    /// Every store reaches the cache that all workgroups share.
+    constexpr bool stores_write_through() const { return family == generation::cdna2 || is_rdna(); }
+    /// Without such a bit, any store may be a flag that others watch.
+    constexpr bool marks_coherent_stores() const { return family != generation::cdna2 && family != generation::rdna3; }
 };
+
+/// A SIMD has 64 granules of vector registers (LLVM's getTotalNumVGPRs and getVGPRAllocGranule). RDNA3 has no
+/// instruction on 8-bit floats.
+constexpr architecture rdna(std::string_view name, generation family, int register_granule, processor_bugs bugs = {}) {
+    return {name, family, 64 * 1024, &e4m3_format,          &e5m2_format,     0,
+            0,    63,     63,        64 * register_granule, register_granule, bugs};
+}
 
 inline constexpr architecture architectures[] = {
     {"gfx90a", generation::cdna2, 64 * 1024, &e4m3_fnuz_format, &e5m2_fnuz_format, 8, 0},
     {"gfx942", generation::cdna3, 64 * 1024, &e4m3_fnuz_format, &e5m2_fnuz_format, 8, 0},
     {"gfx950", generation::cdna3, 160 * 1024, &e4m3_format, &e5m2_format, 16, 1},
-    {"gfx1200", generation::rdna4, 64 * 1024, &e4m3_format, &e5m2_format, 0, 0, 63, 63, 1536},
-    {"gfx1201", generation::rdna4, 64 * 1024, &e4m3_format, &e5m2_format, 0, 0, 63, 63, 1536},
-    {"gfx1250", generation::cdna5, 320 * 1024, &e4m3_format, &e5m2_format, 0, 0, 63, 63, 1024},
+    rdna("gfx1100", generation::rdna3, 24,
+         {.valu_trans_use_hazard = true, .mad_intra_fwd = true, .user_sgpr_init16 = true}),
+    rdna("gfx1101", generation::rdna3, 24, {.valu_trans_use_hazard = true, .mad_intra_fwd = true}),
+    rdna("gfx1102", generation::rdna3, 16,
+         {.valu_trans_use_hazard = true, .mad_intra_fwd = true, .user_sgpr_init16 = true}),
+    rdna("gfx1150", generation::rdna3, 16),
+    rdna("gfx1151", generation::rdna3, 24),
+    rdna("gfx1200", generation::rdna4, 24),
+    rdna("gfx1201", generation::rdna4, 24),
+    {"gfx1250", generation::cdna5, 320 * 1024, &e4m3_format, &e5m2_format, 0, 0, 63, 63, 1024, 16},
 };
 
 /// The upper halves of the flat addresses that mean LDS and scratch. They lie above every allocation.

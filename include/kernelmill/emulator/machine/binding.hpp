@@ -29,8 +29,9 @@ struct binding {
 
     /// `type` gives a constant its bits.
     KERNELMILL_INLINE operand resolve(std::size_t position, value_type type = {}) const;
-    KERNELMILL_INLINE operand read(operand const& source, role purpose = role::source) const;
-    KERNELMILL_INLINE operand write(operand const& destination) const;
+    KERNELMILL_INLINE operand read(operand const& source, role purpose = role::source,
+                                   register_half half = register_half::both) const;
+    KERNELMILL_INLINE operand write(operand const& destination, register_half half = register_half::both) const;
 
     operand read(std::size_t position, role purpose = role::source, value_type type = {}) const {
         return read(resolve(position, type), purpose);

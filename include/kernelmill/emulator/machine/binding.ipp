@@ -94,7 +94,8 @@ KERNELMILL_INLINE operand binding::resolve(std::size_t position, value_type type
     switch (written.kind) {
     case form::scalar:
         return registers_within(
-            written, 0, std::min(kernel.scalar_registers, machine.is_gfx12() ? reg::vcc : reg::flat_scratch), "SGPRs");
+            written, 0, std::min(kernel.scalar_registers, machine.has_106_sgprs() ? reg::vcc : reg::flat_scratch),
+            "SGPRs");
     case form::vector: return registers_within(written, reg::first_vector, vgprs, "VGPRs");
     case form::accumulator:
         return registers_within(written, reg::first_vector + first_agpr, kernel.vector_registers - first_agpr, "AGPRs");
@@ -119,18 +120,18 @@ KERNELMILL_INLINE operand binding::resolve_result(std::size_t position) const {
     return decoded.operands[position].text == "null" ? operand{reg::discarded, 2} : named;
 }
 
-KERNELMILL_INLINE operand binding::read(operand const& source, role purpose) const {
+KERNELMILL_INLINE operand binding::read(operand const& source, role purpose, register_half half) const {
     if (!source.is_constant()) {
-        made.reads.push_back({source.first, source.count, purpose});
+        made.reads.push_back({source.first, source.count, purpose, half});
     }
     return source;
 }
 
-KERNELMILL_INLINE operand binding::write(operand const& destination) const {
+KERNELMILL_INLINE operand binding::write(operand const& destination, register_half half) const {
     if (destination.is_constant() || (destination.first >= reg::ttmp && destination.first < reg::m0)) {
         raise_unknown("a write to a constant or to a trap handler's register");
     }
-    made.writes.push_back({destination.first, destination.count});
+    made.writes.push_back({destination.first, destination.count, role::source, half});
     return destination;
 }
 

@@ -218,16 +218,20 @@ private:
         return true;
     }
 
-    /// The waves of a workgroup share their caches.
     void share_knowledge() {
         wave_knowledge all;
         for (wave& one : waves_) {
             all.known.add(one.settled_knowledge().known);
             all.visible.add(one.settled_knowledge().visible);
+            all.known_at_gl1.add(one.settled_knowledge().known_at_gl1);
         }
         for (wave& one : waves_) {
-            one.settled_knowledge().known = all.known;
-            one.settled_knowledge().visible = all.visible;
+            wave_knowledge& own = one.settled_knowledge();
+            own.known = all.known;
+            own.known_at_gl1 = all.known_at_gl1;
+            if (launch_.code.waves_share_caches()) {
+                own.visible = all.visible;
+            }
         }
     }
 

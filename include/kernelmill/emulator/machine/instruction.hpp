@@ -3,6 +3,7 @@
 
 #include <kernelmill/emulator/finding.hpp>
 #include <kernelmill/emulator/machine/registers.hpp>
+#include <kernelmill/toolchain/decoder.hpp>
 
 #include <atomic>
 #include <functional>
@@ -12,6 +13,7 @@
 namespace kernelmill::emulator::detail {
 
 class wave;
+using kernelmill::detail::register_half;
 
 /// A finding where it arises. The workgroup catches it and adds where that was.
 struct fault {
@@ -26,8 +28,8 @@ struct fault {
 enum class unit : std::uint8_t { control, scalar, scalar_memory, vector, matrix, vector_memory, lds };
 
 /// The streams whose instructions finish after they issue.
-/// On gfx12, `vector_memory` has only the loads. gfx1250 also counts, as `translation`, those whose addresses may still
-/// fault.
+/// From gfx11 on, `vector_memory` has only the loads. gfx1250 also counts, as `translation`, those whose addresses may
+/// still fault.
 enum class queue : std::uint8_t { none, vector_memory, lds, scalar_memory, flat, stores, async, tensor, translation };
 inline constexpr std::size_t queue_count = 9;
 
@@ -60,6 +62,8 @@ struct register_use {
     int first;
     int count;
     role purpose = role::source;
+    /// Of an operand such as v1.h.
+    register_half half = register_half::both;
 
     int end() const { return first + count; }
 };
@@ -90,7 +94,7 @@ struct instruction {
 
     unit runs_on = unit::control;
     queue waits_in = queue::none;
-    /// On gfx12, a flat instruction also takes its turn among the LDS instructions.
+    /// From gfx11 on, a flat instruction also takes its turn among the LDS instructions.
     bool counts_as_lds = false;
     trait special = trait::plain;
     bool shifts_lanes = false;
@@ -99,7 +103,7 @@ struct instruction {
     bool relative = false;
     /// For MFMA: its passes of four cycles. For WMMA: how many other vector instructions can issue while it runs.
     int passes = 0;
-    /// The immediate of s_wait_alu.
+    /// The immediate of s_wait_alu, which gfx11 calls s_waitcnt_depctr.
     std::uint16_t alu_counts = 0xffff;
     /// How many wait states it counts as.
     int wait_states = 1;

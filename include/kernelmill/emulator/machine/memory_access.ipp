@@ -105,6 +105,8 @@ inline atomic_operation::function find_atomic_function(std::string_view name) {
          }},
         {"fcmpst", [](word old, word expected, word data,
                       int bits) { return real_from_bits(old, bits) == real_from_bits(expected, bits) ? data : old; }},
+        {"fcmpswap", [](word old, word data, word expected,
+                        int bits) { return real_from_bits(old, bits) == real_from_bits(expected, bits) ? data : old; }},
         {"add_halves", [](word old, word data, word, int) { return add_pairs(old, data, half_format); }},
         {"add_brains", [](word old, word data, word, int) { return add_pairs(old, data, brain_format); }},
     };

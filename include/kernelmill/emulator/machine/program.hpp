@@ -48,6 +48,8 @@ public:
 
     /// Whether any instruction from the kernel's entry up to the next kernel's is an atomic on global memory.
     KERNELMILL_INLINE bool has_atomics() const;
+    /// Whether one wave's invalidation serves its whole workgroup. Only RDNA3's WGP mode is told apart.
+    bool waves_share_caches() const { return machine_.family != generation::rdna3 || !kernel_.descriptor.wgp_mode; }
 
     /// For messages about an instruction other than the one that they are reported at.
     KERNELMILL_INLINE std::string cite(instruction const& other) const;

@@ -1,7 +1,7 @@
 // Decodes an instruction and offers it to each family in turn.
 #include <kernelmill/emulator/checks/errata.hpp>
 #include <kernelmill/emulator/instructions/families.hpp>
-#include <kernelmill/emulator/instructions/gfx12_names.hpp>
+#include <kernelmill/emulator/instructions/wave32_names.hpp>
 #include <kernelmill/emulator/machine/program.hpp>
 
 #include <fmt/format.h>
@@ -72,15 +72,15 @@ KERNELMILL_INLINE void program::bind(instruction& made, register_selection const
     made.text = decoded->text;
     made.immediate = decoded->immediate;
     made.size = decoded->size;
-    if (machine_.is_gfx12()) {
+    if (machine_.has_gfx11_names()) {
         respell_as_gfx9(*decoded);
     }
     made.mnemonic = decoded->mnemonic;
     apply_selection(*decoded, selection);
     binding const bound{*decoded, machine_, kernel_.descriptor, made, vgprs()};
-    for (auto* const family :
-         {bind_gfx12_control, bind_control, bind_scalar_memory, bind_scalar_alu, bind_cross_lane, bind_block_conversion,
-          bind_matrix, bind_wave_matrix, bind_vector_alu, bind_vector_memory, bind_data_share, bind_tensor_mover}) {
+    for (auto* const family : {bind_wave32_control, bind_control, bind_scalar_memory, bind_scalar_alu, bind_cross_lane,
+                               bind_block_conversion, bind_matrix, bind_wave_matrix, bind_vector_alu,
+                               bind_vector_memory, bind_data_share, bind_tensor_mover}) {
         if (family(bound)) {
             made.meets = erratum_of(bound);
             return;

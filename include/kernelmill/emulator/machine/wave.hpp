@@ -4,9 +4,9 @@
 #include <kernelmill/emulator/checks/counters.hpp>
 #include <kernelmill/emulator/checks/definedness.hpp>
 #include <kernelmill/emulator/checks/errata.hpp>
-#include <kernelmill/emulator/checks/gfx12_hazards.hpp>
 #include <kernelmill/emulator/checks/hazards.hpp>
 #include <kernelmill/emulator/checks/visibility.hpp>
+#include <kernelmill/emulator/checks/wave32_hazards.hpp>
 #include <kernelmill/emulator/machine/address_space.hpp>
 #include <kernelmill/emulator/machine/architecture.hpp>
 #include <kernelmill/emulator/machine/lds.hpp>
@@ -82,6 +82,7 @@ public:
     KERNELMILL_INLINE void signal_barrier();
     KERNELMILL_INLINE void await_barrier();
     KERNELMILL_INLINE void dispute(fault const& found);
+    KERNELMILL_INLINE void check_erratum(erratum const& met) const;
 
     KERNELMILL_INLINE transfer gather(operand const& source) const;
     KERNELMILL_INLINE void scatter(operand const& destination, transfer const& data, lane_mask lanes);
@@ -114,6 +115,9 @@ public:
     KERNELMILL_INLINE void require_guesses_checked() const;
     KERNELMILL_INLINE void write_back_caches();
     KERNELMILL_INLINE void invalidate_caches();
+    /// RDNA3's cache of a shader array, and that of a compute unit, which refills from it.
+    KERNELMILL_INLINE void invalidate_gl1();
+    KERNELMILL_INLINE void invalidate_gl0();
     KERNELMILL_INLINE wave_knowledge& settled_knowledge();
 
     bool is_allocated(std::uint64_t address) const { return around_.global.find(address, 1) != nullptr; }
@@ -127,7 +131,6 @@ private:
     KERNELMILL_INLINE void select_registers();
     KERNELMILL_INLINE void check_counters();
     KERNELMILL_INLINE void check_hazards();
-    KERNELMILL_INLINE void check_erratum(erratum const& met) const;
     KERNELMILL_INLINE void require_defined(int index, lane_mask lanes, std::string_view purpose) const;
     KERNELMILL_INLINE void report_undefined(int index, std::optional<int> lane, std::string_view purpose) const;
     KERNELMILL_INLINE void find_allocation(std::uint64_t address, std::uint64_t bytes, std::optional<int> lane);
@@ -150,9 +153,9 @@ private:
     std::uint64_t executed_ = 0;
     counters counters_;
     hazards hazards_;
-    gfx12_hazards gfx12_hazards_;
+    wave32_hazards wave32_hazards_;
     entry_sequence entry_;
-    bool is_gfx12_ = false;
+    bool has_interlocks_ = false;
     /// The bits of MODE that change which registers an instruction names.
     std::uint32_t selecting_bits_ = 0;
     definedness definedness_;

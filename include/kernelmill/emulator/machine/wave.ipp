@@ -12,16 +12,16 @@ KERNELMILL_INLINE void wave::start(std::uint64_t entry) {
     registers.vectors.resize(around_.code.kernel().descriptor.vector_registers);
     std::size_t const count = reg::first_vector + registers.vectors.size();
     architecture const& machine = around_.code.machine();
-    is_gfx12_ = machine.is_gfx12();
+    has_interlocks_ = machine.has_interlocks();
     selecting_bits_ = machine.family == generation::cdna5 ? float_mode::upper_register_bits
-                      : is_gfx12_                         ? 0
+                      : machine.is_rdna()                 ? 0
                                                           : float_mode::indexing_bit;
     registers.present = low_bits(machine.lanes());
     definedness_.reset(registers);
     counters_.reset(machine, count);
-    entry_.reset(machine);
-    if (is_gfx12_) {
-        gfx12_hazards_.reset(machine, count);
+    entry_.reset(machine, around_.code.kernel().descriptor);
+    if (has_interlocks_) {
+        wave32_hazards_.reset(machine, count);
     } else {
         hazards_.reset(machine, count, around_.code.object().may_replay);
     }
@@ -96,8 +96,8 @@ KERNELMILL_INLINE void wave::step() {
     }
 }
 
-inline std::string wait_needed(queue stream, std::uint64_t younger, bool is_gfx12) {
-    if (is_gfx12) {
+inline std::string wait_needed(queue stream, std::uint64_t younger, architecture const& machine) {
+    if (machine.has_split_counters()) {
         return fmt::format("s_wait_{} {}", std::ranges::find(split_counters, stream, &split_counter::stream)->name,
                            stream == queue::scalar_memory ? 0 : younger);
     }
@@ -116,7 +116,7 @@ KERNELMILL_INLINE void wave::check_counters() {
             {finding_kind::load_in_flight,
              fmt::format("{} is {} while {} is in flight; it needs {}", around_.code.name_of(conflict->register_index),
                          conflict->overwrites ? "overwritten" : "read", around_.code.cite(*conflict->load),
-                         wait_needed(conflict->stream, conflict->younger, is_gfx12_))});
+                         wait_needed(conflict->stream, conflict->younger, around_.code.machine()))});
     }
     if (current_->waits_in != queue::none) {
         counters_.issue(*current_);
@@ -126,7 +126,7 @@ KERNELMILL_INLINE void wave::check_counters() {
 
 KERNELMILL_INLINE void wave::check_hazards() {
     auto const lack =
-        is_gfx12_ ? gfx12_hazards_.issue(*current_, {registers.scalars[reg::mode]}) : hazards_.issue(*current_);
+        has_interlocks_ ? wave32_hazards_.issue(*current_, {registers.scalars[reg::mode]}) : hazards_.issue(*current_);
     if (!lack) [[likely]] {
         return;
     }
@@ -135,9 +135,9 @@ KERNELMILL_INLINE void wave::check_hazards() {
         return;
     }
     std::string const needed =
-        lack->wait.empty()
-            ? fmt::format("{} {}", lack->needed, is_gfx12_ ? "vector instructions, such as v_nop," : "wait states")
-            : std::string(lack->wait);
+        lack->wait.empty() ? fmt::format("{} {}", lack->needed,
+                                         has_interlocks_ ? "vector instructions, such as v_nop," : "wait states")
+                           : std::string(lack->wait);
     fault const found{
         only_warn ? finding_kind::disputed : finding_kind::missing_wait_states,
         fmt::format("{}{} must follow {}{}{}", lack->disputed ? "by some sources " : "", needed,
@@ -189,7 +189,7 @@ KERNELMILL_INLINE void wave::wait(int vmcnt, int lgkmcnt) {
 KERNELMILL_INLINE void wave::wait(queue stream, int left) {
     if (stream != queue::scalar_memory || left == 0) {
         counters_.finish_all_but(stream, left);
-        gfx12_hazards_.wait(stream, left);
+        wave32_hazards_.wait(stream, left);
         around_.shared.finish(number_, stream, counters_.finished(stream));
     }
 }

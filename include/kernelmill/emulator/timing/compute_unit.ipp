@@ -168,7 +168,7 @@ private:
                         stall_cause::memory_queue);
         } else if (traced.kind == instruction_kind::wait || one.next + 1 == one.steps.size()) {
             // s_endpgm waits for everything, as an s_waitcnt of 0 does.
-            wait_counts const counts(traced.kind == instruction_kind::wait ? code.immediate : 0);
+            wait_counts const counts(traced.kind == instruction_kind::wait ? code.immediate : 0, machine_.family);
             cycle const ready = one.lgkmcnt.when_at_most(counts.lgkmcnt);
             hold.extend(one.vmcnt.when_at_most(counts.vmcnt), stall_cause::memory_wait);
             hold.extend(ready, ready == one.last_scalar_load ? stall_cause::scalar_wait : stall_cause::lds_wait);

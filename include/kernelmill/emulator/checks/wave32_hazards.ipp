@@ -1,6 +1,6 @@
 // Sources: the CDNA5 ISA guide ("Specific Dependency Cases", "Requirements for WMMA data hazards"), and LLVM's
 // GCNHazardRecognizer and AMDGPUWaitSGPRHazards.
-#include <kernelmill/emulator/checks/gfx12_hazards.hpp>
+#include <kernelmill/emulator/checks/wave32_hazards.hpp>
 
 namespace kernelmill::emulator::detail {
 
@@ -20,28 +20,31 @@ inline alu_counter const& counter_of_write(instruction const& writer, int index)
     return !writer.is_vector_alu() ? scalar_results : is_vcc(index) ? vector_results_in_vcc : vector_results_in_scalars;
 }
 
-KERNELMILL_INLINE void gfx12_hazards::reset(architecture const& machine, std::size_t registers) {
-    is_rdna4_ = machine.family == generation::rdna4;
+KERNELMILL_INLINE void wave32_hazards::reset(architecture const& machine, std::size_t registers) {
+    machine_ = &machine;
     clock_ = 0;
     written_.assign(registers, {});
     read_.assign(registers, {});
     watched_.reset();
     replays_.reset(registers);
+    transcendental_results_.reset();
+    register_release_.reset();
     unsettled_.clear();
     wrote_exec_ = set_mode_ = nullptr;
     unfinished_tensor_loads_ = 0;
 }
 
-KERNELMILL_INLINE void gfx12_hazards::wait(queue stream, int left) {
+KERNELMILL_INLINE void wave32_hazards::wait(queue stream, int left) {
     replays_.wait(stream, left);
+    register_release_.wait(stream, left);
     if (stream == queue::tensor) {
         unfinished_tensor_loads_ = std::min(unfinished_tensor_loads_, left);
     }
 }
 
 /// `is_factor`: `next` reads the register, and not as an accumulator.
-KERNELMILL_INLINE void gfx12_hazards::require(event const& earlier, int index, instruction const& next,
-                                              bool is_factor) {
+KERNELMILL_INLINE void wave32_hazards::require(event const& earlier, int index, instruction const& next,
+                                               bool is_factor) {
     if (earlier.by == nullptr) {
         return;
     }
@@ -59,11 +62,22 @@ KERNELMILL_INLINE void gfx12_hazards::require(event const& earlier, int index, i
     }
 }
 
-KERNELMILL_INLINE void gfx12_hazards::check_vectors(instruction const& next) {
+/// Earlier versions of fixWMMAHazards also part two different WMMAs on the same sums. LLVM 22's does not.
+KERNELMILL_INLINE void wave32_hazards::check_shared_sums(event const& earlier, int index, instruction const& next) {
+    if (machine_->family == generation::rdna3 && earlier.by != nullptr && earlier.time == clock_ &&
+        earlier.by->mnemonic != next.mnemonic && !found_) {
+        found_ = {earlier.by, index, 1, 0, true};
+    }
+}
+
+KERNELMILL_INLINE void wave32_hazards::check_vectors(instruction const& next) {
     for (register_use const& use : next.reads) {
         for (int index = std::max(use.first, reg::first_vector); index < use.end() && use.purpose != role::kept;
              ++index) {
             require(written_[index], index, next, use.purpose == role::source);
+            if (use.purpose == role::accumulator && next.runs_on == unit::matrix) {
+                check_shared_sums(written_[index], index, next);
+            }
         }
     }
     for (register_use const& use : next.writes) {
@@ -76,9 +90,9 @@ KERNELMILL_INLINE void gfx12_hazards::check_vectors(instruction const& next) {
     }
 }
 
-KERNELMILL_INLINE void gfx12_hazards::record_vectors(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::record_vectors(instruction const& next) {
     event const now{++clock_, &next};
-    if (next.special != trait::core_matrix && (is_rdna4_ || next.special != trait::transcendental)) {
+    if (next.special != trait::core_matrix && (machine_->is_rdna() || next.special != trait::transcendental)) {
         return;
     }
     for (register_use const& use : next.writes) {
@@ -92,7 +106,7 @@ KERNELMILL_INLINE void gfx12_hazards::record_vectors(instruction const& next) {
 }
 
 /// The sequencer discards a v_nop, so it does not part these two.
-KERNELMILL_INLINE void gfx12_hazards::check_lane_permute(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::check_lane_permute(instruction const& next) {
     if (wrote_exec_ != nullptr && next.mnemonic.starts_with("v_permlane")) {
         found_ = {wrote_exec_, reg::exec, 0, 0, false, "a vector instruction other than v_nop"};
     }
@@ -102,7 +116,7 @@ KERNELMILL_INLINE void gfx12_hazards::check_lane_permute(instruction const& next
 }
 
 /// The hardware drops the second of these two (LLVM's AMDGPULowerVGPREncoding, later than LLVM 22).
-KERNELMILL_INLINE void gfx12_hazards::check_mode_change(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::check_mode_change(instruction const& next) {
     if (set_mode_ != nullptr && next.mnemonic == "s_set_vgpr_msb") {
         found_ = {set_mode_, reg::mode, 0, 0, true, "s_nop"};
     }
@@ -111,21 +125,21 @@ KERNELMILL_INLINE void gfx12_hazards::check_mode_change(instruction const& next)
 }
 
 /// LLVM's fixTDM, which LLVM 22 lacks.
-KERNELMILL_INLINE void gfx12_hazards::check_tensor_load(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::check_tensor_load(instruction const& next) {
     if (unfinished_tensor_loads_++ > 10) {
         found_ = {last_tensor_load_, -1, 0, 0, true, "s_wait_tensorcnt 10"};
     }
     last_tensor_load_ = &next;
 }
 
-KERNELMILL_INLINE void gfx12_hazards::settle(unsigned alu_counts) {
+KERNELMILL_INLINE void wave32_hazards::settle(unsigned alu_counts) {
     std::erase_if(unsettled_, [&](unsettled const& write) {
         return (alu_counts & counter_of_write(*write.by, write.index).field) == 0;
     });
 }
 
 /// Once a vector instruction has read a pair, later writes to it are not safely forwarded. Only LLVM says so.
-KERNELMILL_INLINE void gfx12_hazards::check_scalars(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::check_scalars(instruction const& next) {
     for (register_use const& use : next.reads) {
         if (use.first >= reg::m0) {
             continue;
@@ -143,7 +157,7 @@ KERNELMILL_INLINE void gfx12_hazards::check_scalars(instruction const& next) {
     }
 }
 
-KERNELMILL_INLINE void gfx12_hazards::record_scalars(instruction const& next) {
+KERNELMILL_INLINE void wave32_hazards::record_scalars(instruction const& next) {
     if (next.mnemonic == "s_swappc_b64" || next.mnemonic == "s_call_b64") {
         return; // LLVM lets a function read its return address at once
     }
@@ -158,17 +172,30 @@ KERNELMILL_INLINE void gfx12_hazards::record_scalars(instruction const& next) {
     }
 }
 
-KERNELMILL_INLINE std::optional<hazards::shortfall> gfx12_hazards::issue(instruction const& next, float_mode mode) {
-    found_ = !is_rdna4_ && mode.replays_groups() ? replays_.issue(next) : std::nullopt;
+KERNELMILL_INLINE void wave32_hazards::follow_scalars(instruction const& next) {
     if (next.runs_on == unit::scalar_memory ||
         (next.runs_on == unit::vector_memory && next.mnemonic.starts_with("buffer"))) {
         unsettled_.clear();
-    } else if (is_rdna4_ && next.runs_on != unit::vector_memory && next.runs_on != unit::lds) {
+    } else if (next.runs_on != unit::vector_memory && next.runs_on != unit::lds) {
         if (next.alu_counts != 0xffff) {
             settle(next.alu_counts);
         }
         check_scalars(next);
         record_scalars(next);
+    }
+}
+
+KERNELMILL_INLINE std::optional<hazards::shortfall> wave32_hazards::issue(instruction const& next, float_mode mode) {
+    found_.reset();
+    if (machine_->family == generation::rdna3) {
+        found_ = register_release_.issue(next);
+    } else if (machine_->family == generation::rdna4) {
+        follow_scalars(next);
+    } else if (mode.replays_groups()) {
+        found_ = replays_.issue(next);
+    }
+    if (auto const lack = machine_->bugs.valu_trans_use_hazard ? transcendental_results_.issue(next) : std::nullopt) {
+        found_ = lack;
     }
     check_mode_change(next);
     if (next.is_vector_alu()) {

@@ -1,11 +1,12 @@
 // The table of parts of names, and the few instructions whose operands changed too.
-#include <kernelmill/emulator/instructions/gfx12_names.hpp>
+#include <kernelmill/emulator/instructions/wave32_names.hpp>
 
 namespace kernelmill::emulator::detail {
 
 /// Each is replaced in turn.
-inline constexpr std::pair<std::string_view, std::string_view> gfx12_spellings[] = {
+inline constexpr std::pair<std::string_view, std::string_view> wave32_spellings[] = {
     {"v_dual_", "v_"},
+    {"s_waitcnt_depctr", "s_wait_alu"},
     {"_num_", "_"},
     {"v_add_nc", "v_add"},
     {"v_sub_nc", "v_sub"},
@@ -50,7 +51,7 @@ KERNELMILL_INLINE void respell_as_gfx9(decoded_instruction& decoded) {
             name.replace(at, from.size(), to);
         }
     };
-    for (auto const& [from, to] : gfx12_spellings) {
+    for (auto const& [from, to] : wave32_spellings) {
         replace(from, to);
     }
     if (name.starts_with("v_cmpx")) {

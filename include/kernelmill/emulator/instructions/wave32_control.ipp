@@ -1,4 +1,4 @@
-// What gfx12 adds to the steering of a wave: split counters, split barriers, short writes of MODE, and hints.
+// What gfx11 and gfx12 add to the steering of a wave: more waits, split barriers, short writes of MODE, and hints.
 #include <kernelmill/emulator/instructions/families.hpp>
 #include <kernelmill/emulator/machine/wave.hpp>
 
@@ -25,6 +25,24 @@ inline bool bind_split_wait(binding const& bound) {
     } else {
         return false;
     }
+    return true;
+}
+
+/// gfx11's s_waitcnt_vscnt and its like. Each takes its count from the immediate, and from a register that must be
+/// null.
+inline bool bind_single_wait(binding const& bound) {
+    auto const name = bound.after("s_waitcnt_");
+    if (!name) {
+        return false;
+    }
+    if (bound.decoded.operands.at(0).text != "null") {
+        raise_unknown("a wait whose count is in a register");
+    }
+    auto const left = [&](std::string_view counter) { return name == counter ? bound.decoded.immediate & 63 : 63; };
+    bound.made.perform = [loads = left("vmcnt"), shared = left("lgkmcnt"), stores = left("vscnt")](wave& one) {
+        one.wait(loads, shared);
+        one.wait(queue::stores, stores);
+    };
     return true;
 }
 
@@ -77,30 +95,31 @@ inline bool bind_prefetch(binding const& bound) {
 }
 
 /// These change only the timing, or wait for what the emulator does not have.
-inline bool is_gfx12_hint(decoded_instruction const& decoded) {
-    constexpr std::string_view starts[] = {"s_clause",      "s_delay_alu",      "s_version",
-                                           "s_setprio",     "s_prefetch_",      "s_buffer_prefetch_",
-                                           "s_wait_expcnt", "s_wait_samplecnt", "s_wait_bvhcnt"};
+inline bool is_wave32_hint(decoded_instruction const& decoded) {
+    constexpr std::string_view starts[] = {
+        "s_clause",           "s_delay_alu",   "s_version",        "s_setprio",     "s_prefetch_",
+        "s_buffer_prefetch_", "s_wait_expcnt", "s_wait_samplecnt", "s_wait_bvhcnt", "s_set_inst_prefetch_distance"};
     constexpr std::uint16_t release_vector_registers = 3;
     return std::ranges::any_of(starts, [&](std::string_view start) { return decoded.mnemonic.starts_with(start); }) ||
            (decoded.mnemonic == "s_sendmsg" && decoded.immediate == release_vector_registers);
 }
 
-KERNELMILL_INLINE bool bind_gfx12_control(binding const& bound) {
-    if (!bound.machine.is_gfx12()) {
+KERNELMILL_INLINE bool bind_wave32_control(binding const& bound) {
+    if (bound.machine.lanes() != 32) {
         return false;
     }
     if (bound.decoded.mnemonic == "s_code_end") {
         raise_fault({finding_kind::out_of_bounds, "the wave has run past the end of its code"});
     }
-    if (bound.decoded.mnemonic == "s_waitcnt") {
+    if (bound.decoded.mnemonic == "s_waitcnt" && bound.machine.has_split_counters()) {
         raise_unknown("s_waitcnt on gfx12, which has a wait for each counter");
     }
-    if (is_gfx12_hint(bound.decoded)) {
+    if (is_wave32_hint(bound.decoded)) {
         bound.made.perform = [](wave&) {};
         return true;
     }
-    return bind_split_wait(bound) || bind_split_barrier(bound) || bind_mode_field(bound) || bind_prefetch(bound);
+    return bind_single_wait(bound) || bind_split_wait(bound) || bind_split_barrier(bound) || bind_mode_field(bound) ||
+           bind_prefetch(bound);
 }
 
 } // namespace kernelmill::emulator::detail

@@ -1,14 +1,17 @@
-// What gfx12 leaves to software: vector instructions after a WMMA, a transcendental one or v_cmpx; RDNA4's s_wait_alu;
-// and on gfx1250, the limit on tensor loads and a gap between two writes of MODE.
+// What gfx11 and gfx12 leave to software: vector instructions after a WMMA, a transcendental one or v_cmpx; RDNA3's
+// release of registers; RDNA4's s_wait_alu; and on gfx1250, the limit on tensor loads and a gap between two writes of
+// MODE.
 #pragma once
 
+#include <kernelmill/emulator/checks/register_release.hpp>
 #include <kernelmill/emulator/checks/replays.hpp>
+#include <kernelmill/emulator/checks/transcendental_results.hpp>
 
 #include <bitset>
 
 namespace kernelmill::emulator::detail {
 
-class gfx12_hazards {
+class wave32_hazards {
 public:
     KERNELMILL_INLINE void reset(architecture const& machine, std::size_t registers);
 
@@ -33,14 +36,16 @@ private:
     KERNELMILL_INLINE void check_vectors(instruction const& next);
     KERNELMILL_INLINE void record_vectors(instruction const& next);
     KERNELMILL_INLINE void require(event const& earlier, int index, instruction const& next, bool is_factor);
+    KERNELMILL_INLINE void check_shared_sums(event const& earlier, int index, instruction const& next);
     KERNELMILL_INLINE void check_lane_permute(instruction const& next);
     KERNELMILL_INLINE void check_tensor_load(instruction const& next);
     KERNELMILL_INLINE void check_mode_change(instruction const& next);
     KERNELMILL_INLINE void check_scalars(instruction const& next);
     KERNELMILL_INLINE void record_scalars(instruction const& next);
     KERNELMILL_INLINE void settle(unsigned alu_counts);
+    KERNELMILL_INLINE void follow_scalars(instruction const& next);
 
-    bool is_rdna4_ = false;
+    architecture const* machine_ = nullptr;
     std::uint64_t clock_ = 0;
     /// By register: the latest slow instruction that wrote it, and that read it.
     std::vector<event> written_;
@@ -55,11 +60,13 @@ private:
     instruction const* last_tensor_load_ = nullptr;
     int unfinished_tensor_loads_ = 0;
     replays replays_;
+    transcendental_results transcendental_results_;
+    register_release register_release_;
     std::optional<hazards::shortfall> found_;
 };
 
 } // namespace kernelmill::emulator::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/emulator/checks/gfx12_hazards.ipp>
+#include <kernelmill/emulator/checks/wave32_hazards.ipp>
 #endif
