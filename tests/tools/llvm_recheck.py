@@ -23,12 +23,18 @@ TRIPLE = "amdgcn-amd-amdhsa"
 RENAMED = {
     "V_ADD_NC_U32": "V_ADD_U32",
     "V_SUB_NC_U32": "V_SUB_U32",
+    "V_SUBREV_NC_U32": "V_SUBREV_U32",
     "V_ADD_CO_CI_U32": "V_ADDC_U32",
+    "V_SUB_CO_CI_U32": "V_SUBB_U32",
+    "V_SUBREV_CO_CI_U32": "V_SUBBREV_U32",
     "V_ADDC_CO_U32": "V_ADDC_U32",
     "V_MAD_CO_U64_U32": "V_MAD_U64_U32",
-    "V_LSHLREV_B64_e": "V_LSHLREV_B64_pseudo_e",
-    "V_ADD_F64_e": "V_ADD_F64_pseudo_e",
-    "V_MUL_F64_e": "V_MUL_F64_pseudo_e",
+    "V_CLZ_I32_U32": "V_FFBH_U32",
+    "V_CTZ_I32_B32": "V_FFBL_B32",
+    "V_CLS_I32": "V_FFBH_I32",
+    "V_CVT_PK_RTZ_F16_F32": "V_CVT_PKRTZ_F16_F32",
+    "V_READLANE_B32_e64": "V_READLANE_B32",
+    "V_WRITELANE_B32_e64": "V_WRITELANE_B32",
     "V_MIN_NUM_F32": "V_MIN_F32",
     "V_MAX_NUM_F32": "V_MAX_F32",
     "S_BUFFER_LOAD_B32": "S_BUFFER_LOAD_DWORD",
@@ -63,8 +69,12 @@ class Opcodes:
 
     def pseudo_for(self, real: str, operands: int) -> str:
         """The passes know only the opcodes that stand for an instruction of any generation."""
-        base = re.sub(r"^V_\w+?(?=V_\w+_(fake16|t16))", "", re.sub(r"_(vi|gfx\w+)$", "", real))
+        base = re.sub(r"^V_\w+?\d(?=V_\w+_(fake16|t16))", "", re.sub(r"_(vi|gfx\w+)$", "", real))
         base = next((new + base.removeprefix(old) for old, new in RENAMED.items() if base.startswith(old)), base)
+        if real.endswith(("_gfx12", "_gfx1250")):
+            base = re.sub(r"^(V_LSHLREV_B64|V_ADD_F64|V_MUL_F64)_e", r"\1_pseudo_e", base)
+        if re.search(r"_gfx1\d+$", real):
+            base = re.sub(r"^(V_CMPX_\w+?)_e(32|64)", r"\1_nosdst_e\2", base)
         with_sums_in_vgprs = [base + "_vgprcd_e64"] if real.endswith("_vcd") else []
         for name in [*with_sums_in_vgprs, base + "_gfx9", base, base + "_e64", base + "_twoaddr"]:
             if name in self.rows and "pseudo" in self[name].traits and self[name].operands == operands:
@@ -148,10 +158,24 @@ def memory_operands(name: str, opcode: Opcode) -> list[str]:
     return []
 
 
+def pseudo_operands(instruction: Instruction) -> list[str]:
+    """The assembler's operands, where those are not quite the pseudo opcode's."""
+    opcode, values = instruction.opcode, instruction.operands
+    # It adds the bit of DPP that fetches from inactive lanes, and a buffer atomic's bit for swizzling.
+    if re.search(r"_dpp_gfx1\d+$|^BUFFER_ATOMIC\w+_gfx1\d+$", opcode) and values[-1] == "0":
+        return values[:-1]
+    # A load of 16 bits also reads the half that it keeps.
+    if re.match(r"BUFFER_LOAD\w+_D16", opcode):
+        return [*values, values[0]]
+    if re.match(r"(GLOBAL|FLAT|SCRATCH)_LOAD\w+_D16", opcode):
+        return [*values[:-1], values[0]]
+    return values
+
+
 def lift(opcodes: Opcodes, instruction: Instruction, blocks: dict[int, int]) -> str:
-    values = instruction.operands
+    values = pseudo_operands(instruction)
     name = opcodes.pseudo_for(instruction.opcode, len(values))
-    if name.endswith("twoaddr") and values[0] not in values[1:]:
+    if "twoaddr" in name and values[0] not in values[1:]:
         name = name.replace("twoaddr", "threeaddr")
     opcode = opcodes[name]
     if "branch" in opcode.traits:
