@@ -11,7 +11,7 @@ if(KERNELMILL_CLANG)
   file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*)
   set(flags_optimised -O3 -mllvm -amdgpu-kernarg-preload-count=4)
   set(flags_plain -O0 -mcode-object-version=5)
-  foreach(processor IN ITEMS gfx90a gfx942 gfx950 gfx1201 gfx1250)
+  foreach(processor IN ITEMS gfx90a gfx942 gfx950 gfx1100 gfx1151 gfx1201 gfx1250)
     foreach(level IN ITEMS optimised plain)
       set(object ${CMAKE_CURRENT_BINARY_DIR}/${processor}-${level}.hsaco)
       add_custom_command(

@@ -255,8 +255,8 @@ TEST_CASE("buffers check each dword's range") {
 
 TEST_CASE("loads straight to LDS") {
     with_each_compiled([](compiled& gpu) {
-        if (gpu.object.processor() == "gfx1201") {
-            return; // it has none
+        if (gpu.lanes() == 32 && gpu.object.processor() != "gfx1250") {
+            return; // RDNA has none
         }
         auto values = random_bits<uint32_t>(128);
         auto const address = gpu.upload(values);
@@ -273,6 +273,10 @@ TEST_CASE("GEMMs on the matrix instructions of each type") {
         uint32_t const widest = gpu.lanes() / 2;
         check_gemm<kernelmill::bf16, float>(gpu, "gemm_bf16", widest);
         check_gemm<std::int8_t, int>(gpu, "gemm_i8", 16);
+        if (processor.starts_with("gfx11")) {
+            check_gemm<kernelmill::f16, kernelmill::f16>(gpu, "gemm_into_f16", 16);
+            return;
+        }
         if (processor != "gfx1201") {
             check_gemm<float, float>(gpu, "gemm_f32", widest);
         }

@@ -15,7 +15,7 @@ struct compiled : device {
 
     explicit compiled(std::string const& name) : object(memory, bytes(name)) {}
 
-    std::uint32_t lanes() const { return object.processor().starts_with("gfx12") ? 32 : 64; }
+    std::uint32_t lanes() const { return object.processor().starts_with("gfx9") ? 64 : 32; }
 
     static std::vector<std::byte> bytes(std::string const& name) {
         return read_file(std::filesystem::path(KERNELMILL_CLANG_OBJECTS) / (name + ".hsaco"));
@@ -35,7 +35,7 @@ inline emulator::launch_shape line(std::uint32_t workgroups, std::uint32_t work_
 template <class Check>
 void with_each_compiled(Check const& check) {
     char const* const only = std::getenv("KERNELMILL_PROCESSOR");
-    for (std::string const processor : {"gfx90a", "gfx942", "gfx950", "gfx1201", "gfx1250"}) {
+    for (std::string const processor : {"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250"}) {
         if ((only != nullptr && !processor.starts_with(only)) || kernelmill::test::llvm_lacks(processor)) {
             continue;
         }

@@ -1,7 +1,15 @@
 // What sets RDNA3 apart: each finding beside a twin that is clean, and instructions that clang's kernels do not reach.
+#include "devices.hpp"
 #include "twins.hpp"
 
+#include <kernelmill/emulator/machine/binding.hpp>
+#include <kernelmill/emulator/timing/occupancy.hpp>
+#include <kernelmill/support/error.hpp>
+
 #include <fmt/core.h>
+
+#include <fstream>
+#include <sstream>
 
 namespace {
 
@@ -29,6 +37,31 @@ harness::snippet hand_over(std::string const& release, std::string const& acquir
                             "second: global_load_b32 v3, v2, s[4:5] offset:1024 glc;s_waitcnt vmcnt(0);" +
                             acquire,
                         wgp_mode, 2);
+}
+
+/// For each piece of code, whether LLVM's hazard pass adds anything to it.
+std::vector<bool> hazards_by_llvm(std::string const& processor, std::vector<std::string> const& pieces) {
+    std::string body;
+    for (std::string const& piece : pieces) {
+        // The hazard of the permute shows where one piece's report ends.
+        body += piece + ";s_waitcnt_depctr depctr_va_vdst(0);v_cmpx_eq_u32 v0, v0;v_permlane16_b32 v63, v0, s8, s9;";
+    }
+    auto const object = kernel(processor, body).assemble();
+    auto const path = std::filesystem::current_path() / "gfx11-hazards.hsaco";
+    std::ofstream(path, std::ios::binary).write(reinterpret_cast<char const*>(object.data()), std::ssize(object));
+    std::istringstream report(harness::output_of(
+        fmt::format("{} '{}' test {} --hazards-only", KERNELMILL_LLVM_RECHECK, path.string(), processor)));
+    std::filesystem::remove(path);
+    std::vector<bool> added;
+    bool is_pending = false;
+    for (std::string line; std::getline(report, line);) {
+        bool const ends_piece = line.find("V_PERMLANE16") != std::string::npos;
+        if (ends_piece) {
+            added.push_back(is_pending);
+        }
+        is_pending = !ends_piece;
+    }
+    return added;
 }
 
 } // namespace
@@ -112,6 +145,33 @@ TEST_CASE("gfx11 parts a WMMA from one that multiplies its result, and v_cmpx fr
         kernel(processor, std::string(product) + product + "v_mov_b32 v2, v8").run_clean();
         check_twins(kernel(processor, "v_cmpx_eq_u32 v0, v0;?;v_permlanex16_b32 v10, v0, s8, s9"), "v_nop",
                     "v_mov_b32 v2, v2", missing_wait_states, "a vector instruction other than v_nop");
+    }
+}
+
+TEST_CASE("on gfx11 the emulator sees the same hazards as LLVM") {
+    if (std::string_view(KERNELMILL_LLVM_RECHECK).empty()) {
+        kernelmill::test::skip("it needs the programs of LLVM 22, and a build with that LLVM");
+        return;
+    }
+    std::vector<std::string> pieces;
+    for (char const* const first : {"v_exp_f32 v8, v4;", "v_rcp_f64 v[8:9], v[4:5];", "v_sqrt_f16 v8, v4;", product}) {
+        for (char const* const between :
+             {"", "s_nop 0;", "v_nop;", ".rept 5;v_nop;.endr;", ".rept 6;v_nop;.endr;", "v_log_f32 v5, v4;",
+              "v_log_f32 v5, v4;v_sin_f32 v6, v4;", "ds_store_b32 v1, v0;", "buffer_gl0_inv;"}) {
+            for (char const* const second :
+                 {"v_mov_b32 v2, v8", "v_mov_b32 v8, 0", "v_fmac_f32 v8, v2, v3", "v_readfirstlane_b32 s10, v8",
+                  "v_wmma_f32_16x16x16_f16 v[32:39], v[8:15], v[24:31], 0"}) {
+                pieces.push_back(std::string(first) + between + second);
+            }
+        }
+    }
+    for (std::string const processor : {"gfx1100", "gfx1151"}) {
+        std::vector<bool> const expected = hazards_by_llvm(processor, pieces);
+        REQUIRE(expected.size() == pieces.size());
+        for (std::size_t at = 0; at < pieces.size(); ++at) {
+            INFO(processor, ": ", pieces[at]);
+            CHECK(kernel(processor, pieces[at]).run().finding.has_value() == expected[at]);
+        }
     }
 }
 
@@ -243,4 +303,33 @@ TEST_CASE("gfx11's buffer descriptors check ranges") {
     CHECK(kernel("gfx1100", "s_mov_b32 s15, 0x20000;buffer_store_b32 v0, v1, s[12:15], 0 offen").run_clean()[1] == 0);
     check_twins(kernel("gfx1151", "s_mov_b32 s8, ?;buffer_load_b32 v2, off, s[12:15], s8"), "4096", "4092", disputed,
                 "counts soffset");
+}
+
+TEST_CASE("how many workgroups RDNA holds") {
+    namespace model = harness::emulator::detail;
+    auto const held = [](char const* processor, bool wgp_mode, model::kernel_needs const& needs) {
+        return fitting_workgroups(
+            occupancy_limits(*model::row_named(model::architectures, processor), wgp_mode, needs));
+    };
+    // With four waves in WGP mode, these are the waves on a SIMD that clang 22 prints as "Occupancy".
+    for (char const* const processor : {"gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201"}) {
+        CHECK(held(processor, true, {.waves = 4, .vector_registers = 96}) == 16);
+        CHECK(held(processor, true, {.waves = 4, .vector_registers = 97}) == 12);
+        CHECK(held(processor, true, {.waves = 4, .vector_registers = 256}) == 5);
+    }
+    for (char const* const processor : {"gfx1102", "gfx1150"}) {
+        CHECK(held(processor, true, {.waves = 4, .vector_registers = 97}) == 9);
+        CHECK(held(processor, true, {.waves = 4, .vector_registers = 256}) == 4);
+    }
+    CHECK(held("gfx1100", true, {.waves = 4, .vector_registers = 8, .lds_bytes = 40000}) == 3);
+    CHECK(held("gfx1100", false, {.waves = 4, .vector_registers = 8, .lds_bytes = 40000}) == 1);
+    CHECK(held("gfx1100", false, {.waves = 1, .vector_registers = 8}) == 32);
+}
+
+TEST_CASE("in CU mode a workgroup must fit two SIMDs") {
+    auto frame = kernel("gfx1100", "", 1024);
+    frame.run_clean();
+    frame.descriptor = ".amdhsa_workgroup_processor_mode 0";
+    CHECK_THROWS_WITH_AS(frame.run(), doctest::Contains("a workgroup of 32 waves fits only with 96"),
+                         kernelmill::error);
 }

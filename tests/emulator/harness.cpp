@@ -132,7 +132,8 @@ std::vector<std::uint32_t> snippet::run_clean() const {
 void check_llvm_warnings(emulator::launch_report const& report) {
     for (emulator::finding const& warning : report.warnings) {
         auto const says = [&](char const* words) { return warning.message.find(words) != std::string::npos; };
-        CHECK_MESSAGE((says("entry sequence") || says("such an op_sel") || says("addend's upper half")),
+        CHECK_MESSAGE((says("entry sequence") || says("such an op_sel") || says("addend's upper half") ||
+                       says("must follow `scratch_store")),
                       to_string(warning));
     }
 }

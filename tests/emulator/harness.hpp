@@ -88,7 +88,7 @@ struct snippet {
 };
 
 /// Code from LLVM 22 may have warnings only for the errata that later versions work round, or that spoil an unused
-/// result.
+/// result. Triton's may also release its registers with no wait for its spills.
 void check_llvm_warnings(emulator::launch_report const& report);
 
 /// The value of an environment variable that names a path. If it is unset, this says which check is skipped and why.

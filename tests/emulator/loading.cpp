@@ -16,15 +16,16 @@ using namespace harness::emulator;
 /// A kernel with one instruction that can be replaced.
 class patchable {
 public:
-    explicit patchable(std::string const& processor) : is_gfx12(processor.starts_with("gfx12")) {
+    explicit patchable(std::string const& processor)
+        : is_gfx9_(processor.starts_with("gfx9")), is_gfx12_(processor.starts_with("gfx12")) {
         bytes_ = harness::snippet{.body = ".long 0x12345678, 0, 0, 0", .processor = processor}.assemble();
         at_ = std::ranges::search(bytes_, harness::pack(0x12345678U)).begin() - bytes_.begin();
     }
 
     std::optional<finding> run(std::uint32_t first, std::uint32_t second) {
-        std::uint32_t const end = is_gfx12 ? 0xbfb00000 : 0xbf810000;
+        std::uint32_t const end = is_gfx9_ ? 0xbf810000 : 0xbfb00000;
         // gfx12's vector memory instructions have a third word.
-        std::uint32_t const third = is_gfx12 && (first >> 26U == 0x31 || first >> 26U == 0x3b) ? 2 : end;
+        std::uint32_t const third = is_gfx12_ && (first >> 26U == 0x31 || first >> 26U == 0x3b) ? 2 : end;
         std::ranges::copy(harness::pack(first, second, third, end), bytes_.begin() + at_);
         try {
             code_object(gpu_.memory, bytes_)
@@ -35,9 +36,9 @@ public:
         return std::nullopt;
     }
 
-    bool is_gfx12;
-
 private:
+    bool is_gfx9_;
+    bool is_gfx12_;
     harness::device gpu_;
     std::uint64_t data_ = gpu_.memory.allocate(2048);
     std::vector<std::byte> bytes_;
@@ -88,11 +89,29 @@ std::vector<encoding> const gfx12_encodings = {
     {0xee00007c, 14, 256, {8, 0x4000000}},
 };
 
+/// Likewise. gfx11's differ from gfx12's only for memory.
+std::vector<encoding> const gfx11_encodings = [] {
+    std::vector<encoding> all(gfx12_encodings.begin(), gfx12_encodings.end() - 3);
+    std::erase_if(all, [](encoding const& one) { return one.first >> 26U == 0x3d; });
+    all.insert(all.end(), {{0xf4000402, 18, 64, {0xf8000010}},
+                           {0xe0000000, 18, 256, {0x80430804, 0}},
+                           {0xdc020000, 18, 128, {0x7c0804, 0x107c0004}},
+                           {0xdc000000, 18, 128, {0x7c0804, 0x107c0004}},
+                           {0xdc010000, 18, 128, {0x820800, 0x10820000}}});
+    return all;
+}();
+
+std::vector<encoding> const& encodings_of(std::string_view processor) {
+    return processor.starts_with("gfx9")    ? gfx9_encodings
+           : processor.starts_with("gfx11") ? gfx11_encodings
+                                            : gfx12_encodings;
+}
+
 /// Of all that the processor has.
 std::set<std::string> unknown_instructions(std::string const& processor) {
     patchable kernel(processor);
     std::set<std::string> unknown;
-    for (encoding const& base : kernel.is_gfx12 ? gfx12_encodings : gfx9_encodings) {
+    for (encoding const& base : encodings_of(processor)) {
         for (unsigned opcode = 0; opcode < base.opcodes; ++opcode) {
             for (std::uint32_t const second : base.seconds) {
                 auto const found = kernel.run(base.first + (opcode << base.opcode_shift), second);
@@ -249,9 +268,9 @@ TEST_CASE("a mutated code object loads and runs, or gets an error") {
 }
 
 TEST_CASE("mutated instructions run, or give a finding") {
-    for (char const* const processor : {"gfx90a", "gfx942", "gfx950", "gfx1201", "gfx1250"}) {
+    for (char const* const processor : {"gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201", "gfx1250"}) {
         patchable kernel(processor);
-        auto const& encodings = kernel.is_gfx12 ? gfx12_encodings : gfx9_encodings;
+        auto const& encodings = encodings_of(processor);
         std::mt19937 random(encodings.size());
         std::set<finding_kind> kinds;
         for (int round = 0; round < 1200; ++round) {
@@ -284,14 +303,16 @@ TEST_CASE("only the instructions that the manual lists are unknown") {
     if (!kernelmill::test::is_long_run()) {
         return;
     }
-    std::vector<std::string_view> on_gfx12 = on_gfx9;
+    std::vector<std::string_view> on_gfx11 = on_gfx9;
+    on_gfx11.insert(on_gfx11.end(), {"csub", "bvh", "addtid", "movrelsd_2", "swaprel", "s_subvector_loop",
+                                     "s_wait_event", "v_dot2_f16", "v_dot2_bf16", "dx9", "mullit", "permlane64"});
+    check_unknown("gfx1151", on_gfx11);
+    std::vector<std::string_view> on_gfx12 = on_gfx11;
     on_gfx12.insert(on_gfx12.end(),
-                    {"v_swmmac",      "cond_sub",    "sub_clamp",    "ordered_add",  "_fi_",         "bvh",
-                     "addtid",        "_block",      "load_tr",      "s_alloc_vgpr", "barrier",      "movrelsd_2",
-                     "swaprel",       "s_sleep_var", "s_wait_event", "v_dot",        "dx9",          "mullit",
-                     "permlane64",    "v_permlane_", "cluster",      "monitor",      "from_lds",     "s_add_pc",
-                     "shader_cycles", "tensor_s",    "add_max",      "add_min",      "cvt_scale_pk", "perm_pk",
-                     "sat_pk4",       "cvt_sr_pk"});
+                    {"v_swmmac", "cond_sub",     "sub_clamp",    "ordered_add", "_fi_",          "_block",
+                     "load_tr",  "s_alloc_vgpr", "barrier",      "s_sleep_var", "v_dot",         "v_permlane_",
+                     "cluster",  "monitor",      "from_lds",     "s_add_pc",    "shader_cycles", "tensor_s",
+                     "add_max",  "add_min",      "cvt_scale_pk", "perm_pk",     "sat_pk4",       "cvt_sr_pk"});
     check_unknown("gfx1201", on_gfx12);
     check_unknown("gfx1250", on_gfx12);
 }

@@ -1,4 +1,4 @@
-// GEMMs that Triton compiles for gfx90a, gfx942, gfx950 and gfx1201.
+// GEMMs that Triton compiles for gfx90a, gfx942, gfx950, gfx1100, gfx1151 and gfx1201.
 #include "harness.hpp"
 #include "products.hpp"
 
@@ -78,6 +78,6 @@ TEST_CASE("Triton's GEMMs" * doctest::skip(!python)) {
             check_modelled_loop(folder, gemm);
         }
     }
-    CHECK(checked == 16);
+    CHECK(checked == 24);
     std::filesystem::remove_all(folder);
 }

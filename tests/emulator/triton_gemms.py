@@ -49,8 +49,8 @@ def gemm(
 def main() -> None:
     folder = Path(sys.argv[1])
     os.environ["TRITON_CACHE_DIR"] = str(folder / "cache")
-    for processor in ("gfx90a", "gfx942", "gfx950", "gfx1201"):
-        lanes = 32 if processor.startswith("gfx12") else 64
+    for processor in ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201"):
+        lanes = 64 if processor.startswith("gfx9") else 32
         for index, (element, tile, waves, instruction_rows) in enumerate(CONFIGURATIONS):
             transposed = index % 2 == 1
             constants = dict(zip(("tile_m", "tile_n", "tile_k", "transposed"), (*tile, transposed), strict=True))
@@ -60,7 +60,9 @@ def main() -> None:
             pointer = [*aligned, ["tt.pointer_range", 32]] if index < 2 else aligned
             hints = {(0,): pointer, (1,): pointer, (2,): pointer, (4,): aligned, (5,): aligned}
             source = ASTSource(triton.jit(gemm), signature | dict.fromkeys(constants, "constexpr"), constants, hints)
-            options = {"num_warps": waves, "num_stages": 2, "matrix_instr_nonkdim": instruction_rows}
+            # Every WMMA has 16 rows.
+            rows = instruction_rows if lanes == 64 else 16
+            options = {"num_warps": waves, "num_stages": 2, "matrix_instr_nonkdim": rows}
             kernel = triton.compile(source, GPUTarget("hip", processor, lanes), options)
             name = f"{processor}-{index}.hsaco"
             (folder / name).write_bytes(kernel.asm["hsaco"])

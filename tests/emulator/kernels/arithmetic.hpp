@@ -94,7 +94,12 @@ ON_BOTH inline void bit_tricks(u64 x, u64 y, u64 z, results put) {
     put(x == 0 ? 64 : __builtin_clzll(x));
     put(x == 0 ? 64 : __builtin_ctzll(x));
     put(__builtin_bswap32(a));
+#if defined(__GFX11__) && !defined(__OPTIMIZE__)
+    // Here clang 22 miscompiles a 64-bit swap: it copies each word with v_mov_b16.
+    put(u64{__builtin_bswap32(b)} << 32 | __builtin_bswap32(static_cast<u32>(y >> 32)));
+#else
     put(__builtin_bswap64(y));
+#endif
     put(a >> (c & 31) | a << (-c & 31));
     put(static_cast<u32>((u64{a} << 32 | b) >> (c & 31)));
     put(a >> 5 & 0x7ff);

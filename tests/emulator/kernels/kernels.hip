@@ -7,7 +7,8 @@
 
 using namespace arithmetic;
 
-#ifdef __GFX12__
+#if defined(__GFX11__) || defined(__GFX12__)
+#define WAVE32
 constexpr u32 lanes = 32;
 #else
 constexpr u32 lanes = 64;
@@ -127,7 +128,7 @@ KERNEL prefix_sum(u32* values) {
     sum += __builtin_amdgcn_update_dpp(0, sum, 0x112, 0xf, 0xf, false);
     sum += __builtin_amdgcn_update_dpp(0, sum, 0x114, 0xf, 0xe, false);
     sum += __builtin_amdgcn_update_dpp(0, sum, 0x118, 0xf, 0xc, false);
-#ifdef __GFX12__
+#ifdef WAVE32
     u32 const other_row = __builtin_amdgcn_permlanex16(0, sum, ~0U, ~0U, false, false);
     sum += thread() >= 16 ? other_row : 0;
 #else
@@ -140,7 +141,7 @@ KERNEL prefix_sum(u32* values) {
 /// Keeps the odd values, in order.
 KERNEL compact(u32 const* in, u32* out) {
     u32 const value = in[thread()];
-#ifdef __GFX12__
+#ifdef WAVE32
     u64 const kept = __builtin_amdgcn_ballot_w32(value % 2 != 0);
 #else
     u64 const kept = __builtin_amdgcn_ballot_w64(value % 2 != 0);
@@ -180,7 +181,7 @@ KERNEL narrow(float const* in, __bf16* brains, _Float16* halves) {
 }
 
 KERNEL dots(vector<int, 2> const* in, int* out) {
-#ifdef __GFX12__
+#ifdef WAVE32
     out[thread()] = __builtin_amdgcn_sudot4(true, in[thread()].x, true, in[thread()].y, 5, false);
 #else
     out[thread()] = __builtin_amdgcn_sdot4(in[thread()].x, in[thread()].y, 5, false);
@@ -226,7 +227,7 @@ KERNEL flat_pointers(u32* values) {
 KERNEL buffer_copy(u32* in, u32* out, u32 in_count, u32 out_count) {
 #if defined(__gfx1250__)
     constexpr u32 raw = 0;
-#elif defined(__GFX12__)
+#elif defined(WAVE32)
     constexpr u32 raw = 0x31004000; // as in Composable Kernel
 #else
     constexpr u32 raw = 0x20000;
@@ -237,7 +238,7 @@ KERNEL buffer_copy(u32* in, u32* out, u32 in_count, u32 out_count) {
     __builtin_amdgcn_raw_buffer_store_b128(values + 1, destination, 16 * thread(), 0, 0);
 }
 
-#ifndef __gfx1201__
+#if !defined(__gfx1201__) && !defined(__GFX11__)
 KERNEL reverse_through_lds(u32* values) {
     SHARED u32 staged[128];
 #ifdef __gfx1250__
@@ -272,7 +273,32 @@ DEVICE static void multiply(Input const* a, Input const* b, Output* d, u32 n, u3
     }
 }
 
-#ifdef __GFX12__
+#ifdef __GFX11__
+/// Each half of the wave holds all 16 k, and every other row of the sums. A 16-bit sum has a register to itself.
+template <class Fragment, int Spacing, class Input, class Output>
+DEVICE static void multiply_repeated(Input const* a, Input const* b, Output* d, u32 n, u32 k, auto instruction) {
+    constexpr u32 elements = sizeof(Fragment) / sizeof(Input);
+    u32 const top = __builtin_amdgcn_workgroup_id_y() * 16;
+    u32 const left = group() * 16;
+    u32 const line = thread() % 16;
+    vector<Output, 8 * Spacing> sums = 0;
+    for (u32 at = 0; at < k; at += elements) {
+        sums = instruction(*reinterpret_cast<Fragment const*>(a + (top + line) * k + at), *reinterpret_cast<Fragment const*>(b + (left + line) * k + at), sums);
+    }
+    for (u32 at = 0; at < 8; ++at) {
+        d[(top + 2 * at + thread() / 16) * n + left + line] = sums[Spacing * (at + 1) - 1];
+    }
+}
+
+#define GEMM(name, Input, Output, call, ...) \
+    KERNEL name(Input const* a, Input const* b, Output* d, u32 n, u32 k) { \
+        multiply_repeated<__VA_ARGS__, 4 / sizeof(Output)>(a, b, d, n, k, [](auto x, auto y, auto sums) { return __builtin_amdgcn_wmma_##call; }); \
+    }
+GEMM(gemm_f16, _Float16, float, f32_16x16x16_f16_w32(x, y, sums), vector<_Float16, 16>)
+GEMM(gemm_bf16, u16, float, f32_16x16x16_bf16_w32(x, y, sums), vector<short, 16>)
+GEMM(gemm_i8, i8, int, i32_16x16x16_iu8_w32(true, x, true, y, sums, false), vector<int, 4>)
+GEMM(gemm_into_f16, _Float16, _Float16, f16_16x16x16_f16_w32(x, y, sums, true), vector<_Float16, 16>)
+#elif defined(WAVE32)
 #define GEMM(name, Input, Output, call, ...) \
     KERNEL name(Input const* a, Input const* b, Output* d, u32 n, u32 k) { \
         multiply<16, __VA_ARGS__>(a, b, d, n, k, [](auto x, auto y, auto sums) { return __builtin_amdgcn_wmma_##call; }); \
