@@ -55,7 +55,7 @@ inline erratum erratum_of(binding const& bound) {
         overwrites_any(decoded, {2, 3, 4})) {
         return multiply_add_erratum(decoded);
     }
-    // LLVM's "@earlyclobber". The RDNA3 ISA guide only says that A and B may overlap C if C is not D.
+    // LLVM marks the result as "@earlyclobber", and no source says what an overlap does.
     if (bound.machine.family == generation::rdna3 && name.starts_with("v_wmma") && overwrites_any(decoded, {1, 2})) {
         return {"the result of a WMMA must not overlap its A or B", true};
     }

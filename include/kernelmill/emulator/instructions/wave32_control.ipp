@@ -28,8 +28,7 @@ inline bool bind_split_wait(binding const& bound) {
     return true;
 }
 
-/// gfx11's s_waitcnt_vscnt and its like. Each takes its count from the immediate, and from a register that must be
-/// null.
+/// gfx11's s_waitcnt_vscnt and its like, whose count is the immediate if the register is null.
 inline bool bind_single_wait(binding const& bound) {
     auto const name = bound.after("s_waitcnt_");
     if (!name) {

@@ -5,8 +5,8 @@
 // registers. (RDNA4 and CDNA5 ISA guides, "Matrix Element Storage in VGPRs".)
 //
 // On RDNA3 a lane holds every k of its row or column, so both halves of the wave hold the same. Register e of a lane of
-// C or D is row 2 e + l / 16, and a 16-bit sum takes the half of it that op_sel picks. (RDNA3 ISA guide, "Wave Matrix
-// Multiply Accumulate".)
+// C or D is row 2 e + l / 16, and a 16-bit sum takes the half of it that op_sel picks. (AMD's matrix instruction
+// calculator; LLVM's IntrinsicsAMDGPU.td.)
 #include <kernelmill/emulator/instructions/dense_product.hpp>
 #include <kernelmill/emulator/instructions/families.hpp>
 #include <kernelmill/support/ieee.hpp>

@@ -70,8 +70,15 @@ struct architecture {
 /// A SIMD has 64 granules of vector registers (LLVM's getTotalNumVGPRs and getVGPRAllocGranule). RDNA3 has no
 /// instruction on 8-bit floats.
 constexpr architecture rdna(std::string_view name, generation family, int register_granule, processor_bugs bugs = {}) {
-    return {name, family, 64 * 1024, &e4m3_format,          &e5m2_format,     0,
-            0,    63,     63,        64 * register_granule, register_granule, bugs};
+    return {.name = name,
+            .family = family,
+            .lds_bytes = 64 * 1024,
+            .fp8 = &e4m3_format,
+            .bf8 = &e5m2_format,
+            .most_lgkmcnt = 63,
+            .simd_registers = 64 * register_granule,
+            .register_granule = register_granule,
+            .bugs = bugs};
 }
 
 inline constexpr architecture architectures[] = {

@@ -42,8 +42,7 @@ constexpr std::array<occupancy_limit, 4> occupancy_limits(processor_timing const
     }};
 }
 
-/// For RDNA in wave32. In WGP mode the unit is a workgroup processor, which has twice of everything. SGPRs set no
-/// limit.
+/// For RDNA in wave32, where SGPRs set no limit. In WGP mode the unit is a workgroup processor: two compute units.
 constexpr std::array<occupancy_limit, 3> occupancy_limits(architecture const& machine, bool wgp_mode,
                                                           kernel_needs const& needs) {
     constexpr int wave_slots = 16;
