@@ -156,6 +156,24 @@ TEST_CASE("random groups of 16-bit, block-scaled and packed weights") {
     }
 }
 
+TEST_CASE("a matrix that is too small for f16 keeps its values beside a larger one") {
+    // One block of MXFP4 each, whose codes are all 1.
+    std::array<std::array<std::byte, 17>, 2> blocks{};
+    std::vector<km::gguf_weights> groups;
+    for (std::array<std::byte, 17>& block : blocks) {
+        block.fill(std::byte{0x22});
+        block[0] = static_cast<std::byte>(groups.empty() ? 127 : 127 - 26);
+        groups.push_back({km::gguf_type::mxfp4, block, 1, 32});
+    }
+    for (km::device const& device : km::test::devices()) {
+        dense_array x(device, f16, {2, 32}, std::vector(64, 1.0));
+        dense_array ends(device, i32, {2}, {1, 2});
+        auto y = dense_array::poisoned(device, f32, {2, 1});
+        km::grouped_gemm(device, {x.view(), km::pack_weights(device, groups), ends.view(), y.view()});
+        CHECK(y.read() == std::vector{32.0, 0x1p-21});
+    }
+}
+
 TEST_CASE("a layer routes by its logits, with ties to the lower expert, and gives the same bits on every run") {
     std::mt19937 random(2);
     for (km::device const& device : km::test::devices()) {

@@ -115,6 +115,30 @@ TEST_CASE("a split sum of packed weights gives the same bits on every run, and t
     }
 }
 
+TEST_CASE("a format of one's own is right in f16 with no bound, and its decoder and order are checked") {
+    for (km::device const& device : km::test::devices()) {
+        auto const scale = std::bit_cast<std::array<std::byte, 4>>(1e5F);
+        km::weight_planes own{
+            1,
+            32,
+            {{"codes", i8, 1, std::vector(32, std::byte{1})}, {"scales", f32, 32, {scale.begin(), scale.end()}}},
+            [](km::weight_values const& w) { return km::cast(w.type, w["codes"]); },
+            "scales"};
+        auto const times_ones = [&](km::element_type type) {
+            dense_array x(device, type, {1, 32}, std::vector(32, 1.0));
+            auto y = dense_array::poisoned(device, f32, {1, 1});
+            km::linear(device, {x.view(), km::pack_weights(device, own), y.view()});
+            return y.read().at(0);
+        };
+        CHECK(times_ones(f16) == 3.2e6);
+        own.decode = [](km::weight_values const& w) { return km::cast(i32, w["codes"]); };
+        CHECK_REFUSED(times_ones(bf16), "decoder returns i32");
+        own.order.resize(32);
+        CHECK_REFUSED(times_ones(bf16), "each of the 32 places once");
+        CHECK_REFUSED(km::planes_of(km::nvfp4_weights{.weight_global_scale = 0}), "weight_global_scale is 0");
+    }
+}
+
 TEST_CASE("weights of the wrong size, and groups that do not fit, are refused") {
     std::mt19937 random(5);
     weight_case w(weight_form::gptq, 16, 256, random);

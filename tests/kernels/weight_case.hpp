@@ -110,6 +110,7 @@ public:
     /// Row by row.
     std::vector<double> values() const {
         std::vector<double> all;
+        all.reserve(std::size_t{1} * n * k);
         for (int at = 0; at < n * k; ++at) {
             all.push_back(form <= weight_form::mxfp4
                               ? in_block(std::span(codes).subspan(std::size_t{1} * at / block_of(form) * block_bytes()),

@@ -129,10 +129,11 @@ TEST_CASE("DLPack's types are matched exactly, and what no kernel can use is ref
                                                                        {14, 8, e8m0},
                                                                        {15, 6, e2m3},
                                                                        {16, 6, e3m2},
-                                                                       {17, 4, e2m1}}) {
+                                                                       {17, 4, e2m1},
+                                                                       {kDLInt, 16, i16}}) {
         CHECK(data_of(tensor(code, bits)).type == type);
     }
-    CHECK_REFUSED(tensor(kDLInt, 16), "code 0 with 16 bits");
+    CHECK_REFUSED(tensor(kDLInt, 24), "code 0 with 24 bits");
     CHECK_REFUSED(tensor(8, 8), "code 8");
     CHECK_REFUSED(tensor(kDLFloat, 32, 4), "4 lanes");
     CHECK_REFUSED(tensor(17, 4, 4), "4 lanes");

@@ -11,6 +11,9 @@ inline constexpr std::string_view experts_name = "km::experts";
 inline expert_choices choices_of(launch_sequence& launches, experts_operands const& operands,
                                  experts_options const& options, std::int64_t experts) {
     if (!operands.logits) {
+        if (options.top != 0) {
+            fail("{}'s top is for logits; with choices, leave it out", experts_name);
+        }
         return {
             required(experts_name, "choices, or logits", operands.choices, "token, choice", just(element_type::i32)),
             required(experts_name, "weights", operands.weights, "token, choice", model_floats)};

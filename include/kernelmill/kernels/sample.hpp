@@ -22,7 +22,7 @@ struct sample_options {
     std::uint64_t seed = 0;
     /// It divides the logits. With 0 the greatest is taken.
     double temperature = 1;
-    /// If not 0, only so many of the greatest can be drawn. At most 1,024, or else all.
+    /// If not 0, only so many of the greatest can be drawn. At most 1,024, or at least n.
     std::int64_t top_k = 0;
     /// Of those, only the fewest greatest whose probabilities add up to at least this share.
     double top_p = 1;

@@ -147,8 +147,12 @@ inline launch_sequence queue_sample(device const& where, sample_operands const& 
     if (!is_within(options.temperature, 1e30) || !is_within(options.top_p, 1) || options.top_k < 0 ||
         logits.extents[1] == 0) {
         fail("{} has a temperature of {}, top_k = {}, top_p = {} and {} logits; it needs a logit, none may be "
-             "negative, and top_p is at most 1",
+             "negative, the temperature is at most 1e30, and top_p is at most 1",
              name, options.temperature, options.top_k, options.top_p, logits.extents[1]);
+    }
+    if (options.top_k > 1024 && options.top_k < logits.extents[1]) {
+        fail("{}'s top_k is {}; it must be at most 1024, or at least the {} logits", name, options.top_k,
+             logits.extents[1]);
     }
     launch_sequence launches(where, on(options.stream, options.workspace));
     bool const is_listed = options.top_k != 0 && options.top_k < logits.extents[1] && options.temperature > 0;

@@ -6,6 +6,7 @@
 #include <kernelmill/runtime/device.hpp>
 
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -49,9 +50,9 @@ struct weight_planes {
     std::string scales = {};
     /// Of every product, applied to its sum.
     float factor = 1;
-    /// A bound on the weights before that factor, or 0. Where f16 cannot hold that well, its inputs are multiplied in
-    /// f32.
-    double largest = 0;
+    /// A bound on the weights before that factor. Unless it shows that f16 holds them well, inputs of that type are
+    /// multiplied in f32.
+    double largest = std::numeric_limits<double>::infinity();
     /// If the planes hold the places along k in another order: the one at each of theirs.
     std::vector<std::int32_t> order = {};
 };

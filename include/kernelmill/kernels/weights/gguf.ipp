@@ -180,6 +180,12 @@ KERNELMILL_INLINE weight_planes planes_of(nvfp4_weights const& stored) {
     if (stored.k % block != 0) {
         detail::fail("NVFP4 has blocks of {}, so k cannot be {}", block, stored.k);
     }
+    // By its bits, so that no flag of the compiler lets NaN through.
+    if (auto const exponent = std::bit_cast<std::uint32_t>(stored.weight_global_scale) >> 23U & 0xffU;
+        exponent == 0 || exponent == 0xff) {
+        detail::fail("NVFP4's weight_global_scale is {}; it divides, so it must be a normal number",
+                     stored.weight_global_scale);
+    }
     detail::check_array("NVFP4", "weight_packed", stored.weight_packed, stored.n, stored.k / 2);
     detail::check_array("NVFP4", "weight_scale", stored.weight_scale, stored.n, stored.k / block);
     return {stored.n,
@@ -188,7 +194,8 @@ KERNELMILL_INLINE weight_planes planes_of(nvfp4_weights const& stored) {
              {"scales", element_type::e4m3, block, {stored.weight_scale.begin(), stored.weight_scale.end()}}},
             detail::decode_codes,
             "scales",
-            1 / stored.weight_global_scale};
+            1 / stored.weight_global_scale,
+            6 * detail::largest_size(element_type::e4m3, stored.weight_scale)};
 }
 
 } // namespace kernelmill

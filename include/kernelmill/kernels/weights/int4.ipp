@@ -1,13 +1,14 @@
 // Integers of 4 bits with a scale and a zero point for each group: GPTQ, AWQ and compressed-tensors.
 #include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/kernels/weights/host_arrays.hpp>
+#include <kernelmill/kernels/weights/storage.hpp>
 
 #include <numeric>
 
 namespace kernelmill {
 namespace detail {
 
-inline dynamic::value decode_int4(weight_values const& w) {
+KERNELMILL_INLINE dynamic::value decode_int4(weight_values const& w) {
     // Weights whose zero points are all 8 keep none.
     bool const has_zeros = w.planes.size() > 2;
     return has_zeros ? cast(w.type, w["codes"]) - cast(w.type, w["zeros"]) : cast(w.type, w["codes"]) - 8;

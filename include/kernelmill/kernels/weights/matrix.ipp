@@ -10,6 +10,10 @@ inline dynamic::dimension in_blocks(int size, std::string_view name) {
 inline dynamic::value decoded(matrix_kind const& kind, weight_values const& values) {
     using enum element_type;
     dynamic::value const numbers = kind.format.decode(values);
+    if (numbers.type() != values.type) {
+        fail("the weights' decoder returns {}, but it must return the type that it is given, here {}",
+             name_of(numbers.type()), name_of(values.type));
+    }
     if (kind.format.scales.empty()) {
         return cast(kind.multiplied, numbers);
     }

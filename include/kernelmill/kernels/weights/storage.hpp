@@ -29,6 +29,9 @@ struct weight_format {
     bool operator==(weight_format const&) const = default;
 };
 
+/// Of GPTQ, AWQ and compressed-tensors. Their last plane, of zero points, is dropped if all are 8.
+KERNELMILL_INLINE dynamic::value decode_int4(weight_values const& w);
+
 struct weight_storage {
     weight_format format;
     std::int64_t groups = 0;

@@ -26,9 +26,16 @@ inline weight_format format_of(weight_planes const& given) {
                     plane_row_bytes(plane.type, plane.block, given.k));
         format.planes.push_back({plane.name, plane.type, plane.block});
     }
-    auto const is_outside = [&](std::int32_t place) { return place < 0 || place >= given.k; };
-    if (!given.order.empty() && (std::ssize(given.order) != given.k || ranges::any_of(given.order, is_outside))) {
-        fail("the order of packed weights must have {0} places, each below {0}", given.k);
+    std::vector<bool> is_taken(given.order.size());
+    auto const is_wrong = [&](std::int32_t place) {
+        bool const wrong = place < 0 || place >= given.k || is_taken[place];
+        if (!wrong) {
+            is_taken[place] = true;
+        }
+        return wrong;
+    };
+    if (!given.order.empty() && (std::ssize(given.order) != given.k || ranges::any_of(given.order, is_wrong))) {
+        fail("the order of packed weights must have each of the {} places once", given.k);
     }
     return format;
 }
@@ -90,7 +97,7 @@ KERNELMILL_INLINE packed_weights::packed_weights(device const& where, std::span<
     }
     weight_planes const& first = groups.front();
     detail::weight_storage storage{detail::format_of(first), std::ssize(groups), first.n, first.k};
-    double largest = 0;
+
     std::vector<float> factors;
     for (weight_planes const& next : groups) {
         if (detail::format_of(next) != storage.format || next.n != first.n || next.k != first.k ||
@@ -99,7 +106,7 @@ KERNELMILL_INLINE packed_weights::packed_weights(device const& where, std::span<
                 "matrix {} of the packed weights differs from the first in its format, its shape or its order along k",
                 factors.size());
         }
-        largest = std::max(largest, next.largest);
+
         factors.push_back(next.factor);
     }
     auto const is_symmetric = [](weight_planes const& next) {
@@ -110,7 +117,9 @@ KERNELMILL_INLINE packed_weights::packed_weights(device const& where, std::span<
         storage.format.planes.resize(2);
     }
     // Below 2^-10, most weights would be subnormal.
-    storage.format.suits_f16 = largest == 0 || (largest >= 0x1p-10 && largest <= 65504);
+    storage.format.suits_f16 = detail::ranges::all_of(groups, [](weight_planes const& next) {
+        return next.largest == 0 || (next.largest >= 0x1p-10 && next.largest <= 65504);
+    });
     storage.format.has_factors = detail::ranges::count(factors, 1.0F) != std::ssize(factors);
     for (std::size_t index = 0; index < storage.format.planes.size(); ++index) {
         detail::upload_plane(where, groups, index, storage);
