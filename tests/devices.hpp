@@ -61,7 +61,11 @@ inline std::vector<std::string> device_names([[maybe_unused]] bool every_target 
 #ifdef KERNELMILL_HAS_LLVM
         std::vector<std::string> processors{"gfx942", "gfx950", "gfx1201"};
         if (every_target) {
-            processors.insert(processors.end(), {"gfx90a", "gfx1250", "gfx1200"});
+            processors.insert(processors.end(), {"gfx90a", "gfx1250", "gfx1100"});
+        }
+        // These differ from one above in little but their sizes.
+        if (is_long_run()) {
+            processors.insert(processors.end(), {"gfx1200", "gfx1101", "gfx1102", "gfx1150", "gfx1151"});
         }
         std::vector<std::string> names;
         for (std::string const& processor : processors) {
@@ -84,6 +88,11 @@ inline std::vector<std::string> device_names([[maybe_unused]] bool every_target 
         }
     }
     return names;
+}
+
+/// Whether it multiplies any floats of 8 bits, by a list of the tests' own.
+inline bool has_fp8_products(std::string_view name) {
+    return !name.ends_with("gfx90a") && name.find("gfx11") == std::string_view::npos;
 }
 
 inline std::vector<device> open_devices(std::vector<std::string> const& names) {

@@ -157,9 +157,11 @@ TEST_CASE("after a global barrier a wave sees what another has stored, which has
                 std::vector<int> expected(work_items);
                 std::iota(expected.rbegin(), expected.rend(), 0);
                 CHECK(kernel.read<int>(output) == expected);
-                CHECK(
-                    text.find(generation_of(gpu).is_gfx12 ? "s_wait_storecnt" : "vmcnt(0)", text.find("buffer_store")) <
-                    std::min(text.find("s_barrier"), text.find("buffer_load")));
+                CHECK(text.find(generation_of(gpu).is_gfx12()    ? "s_wait_storecnt"
+                                : generation_of(gpu).is_wave32() ? "s_waitcnt_vscnt"
+                                                                 : "vmcnt(0)",
+                                text.find("buffer_store")) <
+                      std::min(text.find("s_barrier"), text.find("buffer_load")));
             }
         }
     }

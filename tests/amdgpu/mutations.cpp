@@ -41,8 +41,8 @@ std::vector<mutation> mutations_of(std::vector<std::string> const& lines) {
             line.starts_with("\ts_barrier")) {
             found.push_back({at, ""});
         }
-        for (std::string const counter :
-             {" vmcnt(", " lgkmcnt(", "loadcnt ", "storecnt ", "dscnt ", "kmcnt ", "xcnt ", "tensorcnt "}) {
+        for (std::string const counter : {" vmcnt(", " lgkmcnt(", "loadcnt ", "storecnt ", "dscnt ", "kmcnt ", "xcnt ",
+                                          "tensorcnt ", "vscnt null, "}) {
             if (line.find(counter) != std::string::npos) {
                 found.push_back({at, adjusted(line, counter, 1)});
             }

@@ -70,9 +70,11 @@ TEST_CASE("LLVM would add no wait and no wait state") {
         CHECK_MESSAGE(verdict.succeeded, sample.name(), ": ", verdict.output);
     }
 
-    for (target const gpu : {target::gfx90a, target::gfx942, target::gfx950, target::gfx1201, target::gfx1250}) {
+    for (target const gpu : {target::gfx90a, target::gfx942, target::gfx950, target::gfx1100, target::gfx1151,
+                             target::gfx1201, target::gfx1250}) {
         schedule const tall = schedule{}
-                                  .tile(dimension_value{"query", 256}, dimension_value{"key", 64})
+                                  .tile(dimension_value{"query", name_of(gpu).starts_with("gfx11") ? 128 : 256},
+                                        dimension_value{"key", 64})
                                   .waves(dimension_value{"query", 8});
         program const code =
             attention_trial(attention_form::full, {.queries = 256, .keys = 512}).program_for(gpu, tall);
@@ -82,6 +84,7 @@ TEST_CASE("LLVM would add no wait and no wait state") {
 
     // The tool does notice.
     for (auto const& [gpu, wait] : {std::pair{target::gfx942, "s_waitcnt vmcnt"},
+                                    {target::gfx1100, "s_waitcnt lgkmcnt"},
                                     {target::gfx1201, "s_wait_alu"},
                                     {target::gfx1250, "s_wait_xcnt"}}) {
         program const code = sample_kernel{.gpu = gpu, .tile = {32, 32, 32}}.generate();

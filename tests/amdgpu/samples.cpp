@@ -114,9 +114,12 @@ std::vector<sample_kernel> small_samples(int count) {
     constexpr std::array types{element_type::f16, element_type::bf16, element_type::f32};
     constexpr std::array transposes{"TN", "NN", "NT", "TT"};
     std::mt19937 random(1);
+    // The five targets of gfx11 would crowd out the others, and have samples of their own below.
+    std::vector<target> gpus = amd_targets();
+    std::erase_if(gpus, [](target gpu) { return !names_devices() && name_of(gpu).starts_with("gfx11"); });
     std::vector<sample_kernel> samples;
     for (int at = 0; at < count; ++at) {
-        sample_kernel next{.gpu = amd_target(at),
+        sample_kernel next{.gpu = gpus.at(at % gpus.size()),
                            .computes = at % 7 == 6 ? formula::element_wise : static_cast<formula>(random() % 2),
                            .type = types.at(at % 3),
                            .transposes = transposes.at(at / 2 % 4),
@@ -159,6 +162,9 @@ std::vector<sample_kernel> format_samples() {
         {.gpu = gfx1250, .type = e2m1, .tile = {32, 32, 128}, .block = 32, .options = {.operands = data_path::mover}},
         {.gpu = gfx1250, .type = e5m2, .tile = {32, 32, 64}, .options = {.operands = data_path::mover}},
         {.gpu = gfx90a, .type = f16, .tile = {32, 32, 32}, .options = {.flush_subnormals = true}},
+        {.gpu = gfx1102, .type = i8, .tile = {32, 32, 32}},
+        {.gpu = gfx1151, .type = bf16, .transposes = "NT", .tile = {32, 32, 32}},
+        {.gpu = gfx1100, .computes = formula::fused_product, .tile = {32, 64, 32}},
     };
     for (std::size_t at = 0; at < samples.size(); ++at) {
         samples[at].waves = {2, 1 + static_cast<int>(at % 2)};

@@ -69,7 +69,7 @@ TEST_CASE("a uniform store reaches memory from either unit, unless it is masked"
                 std::vector<std::uint8_t> expected(48, hand_kernel::poison);
                 std::ranges::copy(counting_bytes(inside ? home.bytes : 0), &expected[32]);
                 CHECK(kernel.read<std::uint8_t>(output) == expected);
-                CHECK((text.find("s_store_dword") == std::string::npos) == generation_of(gpu).is_gfx12);
+                CHECK((text.find("s_store_dword") == std::string::npos) == generation_of(gpu).is_wave32());
             }
         }
     }

@@ -165,9 +165,12 @@ TEST_CASE("LDS is not refilled under a pending read") {
         check_on(device, data);
 #ifdef KERNELMILL_HAS_LLVM
         // The emulator reports a race whichever wave is late; other seeds also run the waves in other orders.
+        // RDNA3's operands take twice the registers.
+        char const* const largest =
+            device.name().find("gfx11") != std::string::npos ? "tile=256x128x32,stages=2" : "tile=256x256x32,stages=2";
         for (std::uint64_t seed = 1; seed < 3 && device.is_emulated(); ++seed) {
             check_on(km::device(km::detail::open_emulator(device.target(), {.seed = seed})), data,
-                     seed == 1 ? "tile=128x128x64" : "tile=256x256x32,stages=2");
+                     seed == 1 ? "tile=128x128x64" : largest);
         }
 #endif
     }

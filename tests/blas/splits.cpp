@@ -31,7 +31,7 @@ std::size_t workspace_of(km::device const& device, trial& data, char const* spli
 }
 
 km::element_type eight_bit_float(km::device const& device) {
-    return device.target() == km::target::gfx942 ? e4m3fnuz : device.target() == km::target::gfx90a ? bf16 : e4m3;
+    return device.target() == km::target::gfx942 ? e4m3fnuz : km::test::has_fp8_products(device.name()) ? e4m3 : bf16;
 }
 
 } // namespace

@@ -47,6 +47,8 @@ TEST_CASE("a flag that may be seen before its data is a finding, in whichever or
              {gfx942, "save_sums", "add_sums", "\tbuffer_inv", "no invalidation"},
              {gfx90a, "save_sums", "add_sums", "\tbuffer_wbinvl1_vol", "no invalidation"},
              {gfx1201, "save_sums", "add_sums", "\tglobal_inv", "no invalidation"},
+             {gfx1100, "save_sums", "add_sums", "\tbuffer_gl1_inv", "no invalidation"},
+             {gfx1100, "save_sums", "global_atomic", "\ts_waitcnt_vscnt", unfinished},
              {gfx90a, "buffer_store", "global_atomic", "\ts_waitcnt vmcnt", unfinished},
              {gfx1201, "save_sums", "global_atomic", "\ts_wait_storecnt", unfinished},
          }) {

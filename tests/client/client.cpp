@@ -267,7 +267,7 @@ TEST_CASE_FIXTURE(shell, "so do its lines for 8-bit floats, integers and f64") {
               std::string(
                   "-r i8_r --c_type i32_r --d_type i32_r --scale_type i32_r --compute_type i32_r --alpha 16777217"),
               std::string("-r f64_r --scale_type f64_r --compute_type f64_r --alpha 1e-60")}) {
-            if (!device.ends_with("gfx90a") || flags.find(fp8) == std::string::npos) {
+            if (km::test::has_fp8_products(device) || flags.find(fp8) == std::string::npos) {
                 CHECK(report(fmt::format("-m 48 -n 32 -k 96 --transA T --beta 1 -v --device {} {}", device,
                                          flags))["verified"] == true);
             }

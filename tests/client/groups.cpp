@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(shell, "groups run as one grouped GEMM where they can, and els
     for (std::size_t at = 0; at < cases.size(); ++at) {
         for (std::size_t turn = 0; turn < devices.size(); ++turn) {
             bool const lacks_type =
-                devices[turn].ends_with("gfx90a") && std::string_view(cases[at].flags).ends_with("f8_r");
+                !km::test::has_fp8_products(devices[turn]) && std::string_view(cases[at].flags).ends_with("f8_r");
             if (!lacks_type && (km::test::is_long_run() || turn == at % devices.size())) {
                 json const result =
                     report(fmt::format("--grouped_gemm -v --device {} {}", devices[turn], cases[at].flags));

@@ -157,7 +157,7 @@ TEST_CASE_FIXTURE(shell, "every epilogue, precision and layout that hipBLASLt lo
         for (std::size_t at = 0; expectation const& next : cases) {
             json const& row = rows[at++];
             INFO(row.dump());
-            if (!device.ends_with("gfx90a") || next.line.find("f8_r") == std::string::npos) {
+            if (km::test::has_fp8_products(device) || next.line.find("f8_r") == std::string::npos) {
                 REQUIRE(row["error"].is_null());
                 CHECK(row["verified"] == true);
                 CHECK(row["problem"].get<std::string>().ends_with(next.problem));

@@ -109,7 +109,12 @@ TEST_CASE("explain says what it does not know") {
     CHECK(text_of(nvidia) == Contains("there is no timing model of sm_90"));
     CHECK(text_of(nvidia) == Contains("stage_operands"));
     CHECK(count_of(to_html(nvidia), "wgmma.mma_async") > 0);
-    CHECK(text_of(explain_product(km::target::gfx1201)) == Contains("occupancy        not modelled for gfx1201"));
+    CHECK(text_of(explain_product(km::target::gfx1250)) == Contains("occupancy        not modelled for gfx1250"));
+    for (km::target const gpu : {km::target::gfx1100, km::target::gfx1201}) {
+        doctest::String const text = text_of(explain_product(gpu));
+        CHECK(text == Contains("waves; limited by"));
+        CHECK(text == Contains("there is no timing model of gfx1"));
+    }
 
     auto const guarded =
         km::kernel<"guarded">(km::for_each_workgroup(km::tiles(i))(km::check<"positive">(x > 0), km::store(y, x)));

@@ -2,6 +2,7 @@
 // that are also inputs, tensors over blocks, repeated rows, gathers, scatters, packed integers, and dead operands.
 #pragma once
 
+#include "devices.hpp"
 #include "generate/whole_values.hpp"
 
 #include <kernelmill/generate/program.hpp>
@@ -216,7 +217,7 @@ private:
 
     element_type matrix_type() {
         target const gpu = device_.target();
-        element_type const small = gpu == target::gfx90a ? i8 : gpu == target::gfx942 ? e4m3fnuz : e4m3;
+        element_type const small = !has_fp8_products(name_of(gpu)) ? i8 : gpu == target::gfx942 ? e4m3fnuz : e4m3;
         return pick({i8, i8, f16, f16, bf16, bf16, f32, f64, small});
     }
 

@@ -128,7 +128,8 @@ TEST_CASE("random kernels get code from the default schedule at any size") {
     for (std::uint32_t seed = first; !devices.empty() && seed - first < cases_wanted() / 2; ++seed) {
         km::device const& device = devices[seed % devices.size()];
         // sm_90 multiplies the same types as these.
-        bool const is_like_hopper = device.target() == km::target::gfx90a || device.target() == km::target::gfx1200;
+        bool const is_like_hopper =
+            !km::test::has_fp8_products(device.name()) || device.target() == km::target::gfx1200;
         km::target const gpu = is_like_hopper && seed / devices.size() % 4 != 0 ? km::target::sm_90 : device.target();
         km::test::exact_kernel const kernel(device, seed, 500);
         km::detail::definition const source = km::detail::definition_of(kernel.definition);

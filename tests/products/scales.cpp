@@ -66,9 +66,9 @@ TEST_CASE("single and vector scales of the operands multiply the sums") {
     constexpr int depth = 144;
     std::mt19937 random(1);
     for (km::device const& where : km::test::every_device()) {
-        element_type const type = where.target() == km::target::gfx90a   ? element_type::i8
-                                  : where.target() == km::target::gfx942 ? element_type::e4m3fnuz
-                                                                         : element_type::e4m3;
+        element_type const type = !km::test::has_fp8_products(where.name()) ? element_type::i8
+                                  : where.target() == km::target::gfx942    ? element_type::e4m3fnuz
+                                                                            : element_type::e4m3;
         small_matrix const a(type, rows * depth, random);
         small_matrix const b(type, columns * depth, random);
         std::vector<float> row_scales(rows);

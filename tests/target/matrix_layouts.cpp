@@ -46,6 +46,8 @@ int check_against(matrix_instruction const& unit, std::ifstream file) {
         std::istringstream(line) >> matrix >> row >> column >> block >> word >> lane >> first_bit;
         matrix_view const view = view_of(unit, matrix, first_input(unit));
         int const value = (32 * word + first_bit) / view.bits;
+        // A and the result may number their rows in any order that they share.
+        row = unit.repeats_operands && matrix != 'B' ? row / 8 * 8 + row % 2 * 4 + row / 2 % 4 : row;
         REQUIRE(value < count_of(view.layout.values));
         REQUIRE(view.layout.position(view.row_axis, lane, value) == row);
         REQUIRE(view.layout.position(view.column_axis, lane, value) == column);
@@ -62,6 +64,8 @@ TEST_CASE("the generator's layouts equal those of AMD's matrix instruction calcu
     }
     for (auto const& [gpu, folder] : {std::pair{km::target::gfx90a, "cdna2"},
                                       {km::target::gfx942, "cdna3"},
+                                      {km::target::gfx1100, "rdna3"},
+                                      {km::target::gfx1151, "rdna3"},
                                       {km::target::gfx1200, "rdna4"},
                                       {km::target::gfx1201, "rdna4"}}) {
         for (matrix_instruction const& unit : km::detail::describe(gpu).matrix_instructions) {

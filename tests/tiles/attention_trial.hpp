@@ -28,6 +28,8 @@ struct attention_shape {
     int depth = 64;
     /// The loop has a rule to join its parts.
     bool joins = false;
+    /// Of the queries, where the loop ends by their tile.
+    int causal_tile = 128;
 };
 
 class attention_trial : public trial {
@@ -61,7 +63,7 @@ public:
             kernel.assign(acc, acc * exp(top - both) + earlier(acc) * exp(earlier(top) - both));
             kernel.assign(top, both);
         };
-        kernel.for_each_workgroup({tiles(1, head_), is_causal() ? tiles(128, query_) : query_}, [&] {
+        kernel.for_each_workgroup({tiles(1, head_), is_causal() ? tiles(shape_.causal_tile, query_) : query_}, [&] {
             kernel.assign(top, std::numeric_limits<float>::lowest());
             add_loop(trip, shape.joins ? dynamic::body(rule) : dynamic::body());
             kernel.store(output("out", bf16, {head_, query_, width_}), cast(bf16, acc / max(total, 1)));
@@ -124,7 +126,7 @@ private:
 
     void add_loop(dynamic::body const& trip, dynamic::body const& rule) {
         using enum attention_form;
-        auto const last_seen = [&] { return (kernel.tile_index(query_) + 1) * 128; };
+        auto const last_seen = [&] { return (kernel.tile_index(query_) + 1) * shape_.causal_tile; };
         if (form_ == counted) {
             dynamic::value const tile = kernel.counter("tile");
             kernel.for_each(tile, 0, last_seen() / 64, [&] { kernel.with_tile(tiles(64, key_), tile, trip); });

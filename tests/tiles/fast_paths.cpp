@@ -126,9 +126,11 @@ TEST_CASE("persistent workgroups take every tile of a causal attention once, in 
 }
 
 TEST_CASE("a causal attention of depth 256 fits every target with no schedule") {
-    attention_trial test(attention_form::ranged, {.queries = 40, .keys = 50, .depth = 256});
     for (km::device const& where : km::test::every_device()) {
-        test.check(where);
+        // On RDNA3, 128 such queries would fill half of the registers, or all of LDS.
+        int const tile = where.name().find("gfx11") != std::string::npos ? 64 : 128;
+        attention_trial(attention_form::ranged, {.queries = 40, .keys = 50, .depth = 256, .causal_tile = tile})
+            .check(where);
     }
 }
 
@@ -149,7 +151,7 @@ TEST_CASE("a few queries get a side of 8 or 16") {
 }
 
 TEST_CASE("a WMMA that overwrites its accumulator shares no register of that with its operands") {
-    for (km::target const gpu : {km::target::gfx1201, km::target::gfx1250}) {
+    for (km::target const gpu : {km::target::gfx1100, km::target::gfx1201, km::target::gfx1250}) {
         int overwriting = 0;
         code_lines const all = lines_of(attention_trial(attention_form::full, {}).text_for(gpu));
         for (std::string line : all.lines) {

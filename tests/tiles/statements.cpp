@@ -155,7 +155,7 @@ TEST_CASE_FIXTURE(trial, "a value that all work-items share takes the scalar pat
         return total(100, [&](int other) { return data[at * 100 + other]; }) + offsets[2 * at + at % 2];
     });
     expect("out", expected, km::schedule{}.tile(row = 1).options({.scalar_stores = true}));
-    if (last_code.find("amdhsa--gfx12") != std::string::npos) {
+    if (last_code.find("amdhsa--gfx1") != std::string::npos) {
         CHECK(last_code.find("s_buffer_load_b64") != std::string::npos);
     } else if (last_code.find("amdgcn") != std::string::npos) {
         CHECK(last_code.find("s_buffer_load_dwordx2") != std::string::npos);

@@ -13,12 +13,16 @@
 
 namespace kernelmill::detail::amdgpu {
 
-/// What a kernel that is short of VGPRs can move to AGPRs, at the cost of copies.
+/// What a kernel that is short of VGPRs can move to AGPRs, at the cost of copies, or read later.
 struct register_relief {
     /// The fragments of `emit_widened_multiply`, until they are widened.
     bool has_widened_fragments = false;
     bool has_mixed_accumulators = false;
+    /// RDNA3's, which are twice as large as any other's.
+    bool has_repeated_fragments = false;
     bool is_wanted = false;
+
+    bool can_help() const { return has_widened_fragments || has_mixed_accumulators || has_repeated_fragments; }
 };
 
 class backend final : public machine {

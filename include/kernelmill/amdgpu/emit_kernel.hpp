@@ -39,8 +39,7 @@ emitted_kernel emit_kernel(graph<Kinds, Properties> const& staged, expression_se
             return {out.frame(), target.finish(out.frame(), data.tiling.policy, data.tiling.seed),
                     std::move(out.arguments)};
         } catch (kernel_too_large const& refused) {
-            if (wants_relief || refused.for_scalars ||
-                !(target.relief().has_widened_fragments || target.relief().has_mixed_accumulators)) {
+            if (wants_relief || refused.for_scalars || !target.relief().can_help()) {
                 throw;
             }
         }

@@ -61,6 +61,31 @@ KERNELMILL_INLINE void emitter::exchange_pair(op::exchange const& step, int inde
     state_of(step.tile).elements[index_in(step.tile, step.gained)] = far_held;
 }
 
+/// Produces the word of 16-bit values that has `index`, and the one that the partner holds in its place.
+KERNELMILL_INLINE void emitter::join_halves(op::exchange const& step, int index) {
+    layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
+    auto const index_in = [&](coordinate_id tile, int half, int lane) {
+        auto const own = [&](int axis) { return position_along(digits, axis, index / 2 * 2 + half); };
+        int const moved = (lane - own(step.gained.axis) / step.gained.stride % 2) * step.gained.stride;
+        return index_at(data.at<coord::tile>(tile).layout.values,
+                        [&](int axis) { return own(axis) + (axis == step.gained.axis ? moved : 0); });
+    };
+    value const held = machine_.gather(std::array{element_of(step.source, index_in(step.source, 0, 0)),
+                                                  element_of(step.source, index_in(step.source, 1, 0))});
+    machine_.start_operation(op::exchange::name);
+    value const own = held.as(value_type::u32);
+    std::array const words{
+        own, expressions.apply(ex::from_lane{}, value_type::u32, {own, expressions.number(step.lane_bit)})};
+    value const is_first = expressions.compute(data.lane() / step.lane_bit % 2 < 1);
+    for (int lane = 0; lane < 2; ++lane) {
+        value const word =
+            expressions.apply(ex::select{}, value_type::u32, {is_first, words.at(lane), words.at(1 - lane)});
+        for (int half = 0; half < 2; ++half) {
+            state_of(step.tile).elements[index_in(step.tile, half, lane)] = word.as(held.type).part(2 * half, 2);
+        }
+    }
+}
+
 KERNELMILL_INLINE value emitter::fold_element(op::fold const& step, int index) {
     layout_digits const& digits = data.at<coord::tile>(step.tile).layout.values;
     layout_digits const& theirs = data.at<coord::tile>(step.source).layout.values;

@@ -119,6 +119,7 @@ private:
     KERNELMILL_INLINE void relay_slice(op::relayout const& step, int index);
     KERNELMILL_INLINE value compute_element(op_id assignment, int index);
     KERNELMILL_INLINE void exchange_pair(op::exchange const& step, int index);
+    KERNELMILL_INLINE void join_halves(op::exchange const& step, int index);
     KERNELMILL_INLINE value fold_element(op::fold const& step, int index);
     KERNELMILL_INLINE value partner_element(op::partner const& step, int index);
     KERNELMILL_INLINE void produce(op_id producer, coordinate_id tile, int index);

@@ -84,7 +84,7 @@ KERNELMILL_INLINE void emitter::produce(op_id producer, coordinate_id tile, int 
     if (data.get_if<op::assign>(producer) != nullptr) {
         state_of(tile).elements[index] = compute_element(producer, index);
     } else if (auto const* exchange = data.get_if<op::exchange>(producer)) {
-        exchange_pair(*exchange, index);
+        exchange->given.size == 1 ? join_halves(*exchange, index) : exchange_pair(*exchange, index);
     } else if (auto const* fold = data.get_if<op::fold>(producer)) {
         state_of(tile).elements[index] = fold_element(*fold, index);
     } else if (auto const* meeting = data.get_if<op::partner>(producer)) {

@@ -50,26 +50,39 @@ inline void watch_passes(step_explanation& step, int number, launch_plan const& 
     step.back_end_milliseconds = since_last_pass.milliseconds();
 }
 
-inline std::optional<occupancy> occupancy_of(program const& code) {
-    namespace model = emulator::detail;
-    target_info const& gpu = describe(code.target());
-    auto const* const processor = std::ranges::find(model::processor_timings, gpu.name, &model::processor_timing::name);
-    if (processor == std::end(model::processor_timings)) {
-        return std::nullopt;
-    }
-    // AGPRs start at a multiple of 4. VCC, FLAT_SCRATCH and XNACK_MASK take six more scalar registers.
-    resources const used = code.resources();
-    auto const limits = model::occupancy_limits(*processor, gpu.lds_bytes,
-                                                {used.work_items / gpu.wave_size,
-                                                 (used.vector_registers + 3) / 4 * 4 + used.accumulator_registers,
-                                                 used.scalar_registers + 6, used.lds_bytes});
-    occupancy found{model::fitting_workgroups(limits)};
-    for (model::occupancy_limit const& limit : limits) {
+inline occupancy occupancy_by(std::span<emulator::detail::occupancy_limit const> limits) {
+    occupancy found{emulator::detail::fitting_workgroups(limits)};
+    for (emulator::detail::occupancy_limit const& limit : limits) {
         if (limit.workgroups == found.workgroups) {
             found.limits.emplace_back(limit.resource);
         }
     }
     return found;
+}
+
+/// Null if the model has none.
+inline emulator::detail::processor_timing const* timing_of(target gpu) {
+    namespace model = emulator::detail;
+    auto const* const found = std::ranges::find(model::processor_timings, name_of(gpu), &model::processor_timing::name);
+    return found != std::end(model::processor_timings) ? found : nullptr;
+}
+
+inline std::optional<occupancy> occupancy_of(program const& code) {
+    namespace model = emulator::detail;
+    target_info const& gpu = describe(code.target());
+    // AGPRs start at a multiple of 4. VCC, FLAT_SCRATCH and XNACK_MASK take six more scalar registers.
+    resources const used = code.resources();
+    model::kernel_needs const needs{used.work_items / gpu.wave_size,
+                                    (used.vector_registers + 3) / 4 * 4 + used.accumulator_registers,
+                                    used.scalar_registers + 6, used.lds_bytes};
+    if (model::processor_timing const* const processor = timing_of(gpu.which)) {
+        return occupancy_by(model::occupancy_limits(*processor, gpu.lds_bytes, needs));
+    }
+    if (gpu.amd_generation >= generation::rdna3 && gpu.amd_generation <= generation::rdna4) {
+        return occupancy_by(model::occupancy_limits(
+            *std::ranges::find(model::architectures, gpu.name, &model::architecture::name), false, needs));
+    }
+    return std::nullopt;
 }
 
 #ifdef KERNELMILL_HAS_LLVM
@@ -98,7 +111,7 @@ inline emulator::modelled_timing model_on_zeros(program const& code, launch cons
 #endif
 
 inline void model_step(step_explanation& step, launch const& filled) {
-    if (!step.occupancy) {
+    if (timing_of(step.code.target()) == nullptr) {
         step.not_modelled = fmt::format("there is no timing model of {}", name_of(step.code.target()));
     } else if (filled.workgroups == 0) {
         step.not_modelled = "this call does not launch it";

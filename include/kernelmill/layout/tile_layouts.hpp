@@ -32,6 +32,11 @@ KERNELMILL_INLINE lane_layout project_layout(lane_layout const& whole, axis_set 
 
 /// Whether each lane holds the same elements in both, in whatever order.
 KERNELMILL_INLINE bool holds_the_same(lane_layout const& one, lane_layout const& other);
+/// What each lane holds once it also has the elements of the one that differs from it in `lane_bit`. Those are its last
+/// digit of values. It is unchanged unless that bit is a digit of its own.
+KERNELMILL_INLINE lane_layout with_lanes_joined(lane_layout layout, int lane_bit);
+/// The bit that tells the halves of a wave of 32 apart.
+inline constexpr int other_half = 16;
 
 } // namespace kernelmill::detail
 

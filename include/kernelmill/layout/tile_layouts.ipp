@@ -95,4 +95,15 @@ KERNELMILL_INLINE bool holds_the_same(lane_layout const& one, lane_layout const&
     return canonical_layout(one) == canonical_layout(other);
 }
 
+KERNELMILL_INLINE lane_layout with_lanes_joined(lane_layout layout, int lane_bit) {
+    for (int below = 1; layout_digit& digit : layout.lanes) {
+        if (below == lane_bit && digit.size == 2 && digit.axis != layout_digit::replicated &&
+            layout.values.size() < most_digits) {
+            layout.values.push_back(std::exchange(digit, {2}));
+        }
+        below *= digit.size;
+    }
+    return layout;
+}
+
 } // namespace kernelmill::detail

@@ -55,6 +55,10 @@ struct matrix_instruction {
     /// It takes subnormal operands and sums as zero, whatever the float mode. Unless that is asked for, operands in its
     /// layout are widened and go through the target's instruction for f32.
     bool flushes = false;
+    /// RDNA3's WMMA. Both halves of a wave hold all of an operand, and they take the rows of the result in turn. So the
+    /// layouts here number the rows otherwise than the hardware does: its row 8a + 2b + c is their 8a + 4c + b. A
+    /// lane's results are then neighbours in fours, and eight lanes still read eight neighbouring rows.
+    bool repeats_operands = false;
 
     /// Then it runs asynchronously, and only A may come from registers instead.
     constexpr bool reads_lds() const { return family == matrix_family::wgmma; }
@@ -65,7 +69,7 @@ struct matrix_instruction {
     constexpr int vector_axis() const { return family <= matrix_family::wmma ? axis_m : axis_n; }
     /// How many lanes share a row of an operand.
     constexpr int lanes_along_k() const {
-        return family == matrix_family::mfma ? 64 / m : family == matrix_family::wmma ? 2 : 1;
+        return family == matrix_family::mfma ? 64 / m : family == matrix_family::wmma && !repeats_operands ? 2 : 1;
     }
     /// Of A or B, in one lane.
     constexpr int operand_values() const { return k / lanes_along_k(); }
@@ -87,6 +91,11 @@ struct matrix_instruction {
                      axis == axis_m ? layout_digit{m, axis, 1} : layout_digit{m}},
                     values};
         }
+        if (repeats_operands) {
+            return {axis == axis_m ? layout_digits{{2, axis, 4}, {4, axis, 1}, {2, axis, 8}, {2}}
+                                   : layout_digits{{n, axis, 1}, {2}},
+                    values};
+        }
         return {{{m, axis, 1}, {lanes_along_k(), axis_k, length}}, values};
     }
 
@@ -99,7 +108,9 @@ struct matrix_instruction {
             int const rows = inputs == just(element_type::f64) ? 1 : 4;
             return {{{16, axis_n, 1}, {4, axis_m, rows}}, {{4, axis_m, 4 / rows}}};
         }
-        case matrix_family::wmma: return {{{16, axis_n, 1}, {2, axis_m, 8}}, {{8, axis_m, 1}}};
+        case matrix_family::wmma:
+            return repeats_operands ? lane_layout{{{16, axis_n, 1}, {2, axis_m, 4}}, {{4, axis_m, 1}, {2, axis_m, 8}}}
+                                    : lane_layout{{{16, axis_n, 1}, {2, axis_m, 8}}, {{8, axis_m, 1}}};
         case matrix_family::wgmma:
             return {{{4, axis_n, 2}, {8, axis_m, 1}, {4, axis_m, 16}},
                     {{2, axis_n, 1}, {2, axis_m, 8}, {n / 8, axis_n, 8}}};
@@ -185,6 +196,15 @@ inline constexpr std::array gfx120x{
     matrix_instruction{"v_wmma_i32_16x16x16_iu8", wmma, just(i8), 16, 8},
     matrix_instruction{"v_wmma_f32_16x16x16", wmma, fp8, 16, 8},
 };
+
+constexpr matrix_instruction repeating(matrix_instruction unit) {
+    unit.run = unit.k;
+    unit.repeats_operands = true;
+    return unit;
+}
+
+inline constexpr std::array gfx11{gfx120x[0], gfx120x[1], repeating(gfx120x[2]), repeating(gfx120x[3]),
+                                  repeating(gfx120x[4])};
 
 /// Sources differ on how 6- and 4-bit operands lie without scales, so those take scales of 1.
 inline constexpr std::array gfx1250{

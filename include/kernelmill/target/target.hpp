@@ -11,13 +11,26 @@
 
 namespace kernelmill {
 
-enum class target : std::uint8_t { gfx942, gfx950, sm_90, gfx90a, gfx1200, gfx1201, gfx1250 };
+enum class target : std::uint8_t {
+    gfx942,
+    gfx950,
+    sm_90,
+    gfx90a,
+    gfx1200,
+    gfx1201,
+    gfx1250,
+    gfx1100,
+    gfx1101,
+    gfx1102,
+    gfx1150,
+    gfx1151
+};
 
 namespace detail {
 
 enum class instruction_set : std::uint8_t { amdgpu, ptx };
 /// Of AMD's instruction set.
-enum class generation : std::uint8_t { cdna2, cdna3, cdna4, rdna4, cdna5 };
+enum class generation : std::uint8_t { cdna2, cdna3, cdna4, rdna3, rdna3_5, rdna4, cdna5 };
 
 /// What the choice of a schedule goes by: of one compute unit in one cycle, while all are busy.
 struct unit_speeds {
@@ -100,6 +113,8 @@ constexpr unit_speeds amd_speeds(generation of) {
     switch (of) {
     case generation::cdna2: return {512, 64, 37, 7};
     case generation::cdna3: return {1024, 64, 54, 6.6};
+    case generation::rdna3: return {256, 64, 32, 3.2};
+    case generation::rdna3_5: return {256, 64, 32, 1.8};
     case generation::rdna4: return {512, 64, 32, 2.7};
     default: return {2048, 64, 64, 10.4};
     }
@@ -140,14 +155,14 @@ constexpr target_info amd(target which, std::string_view name, generation of, in
             .overlaps_waves = of <= generation::cdna4,
             .paired_floats = just(element_type::f16),
             // Whether its conversions to 8 bits clamp depends on a mode that f16 shares.
-            .conversions = {of == generation::cdna2   ? 0
-                            : of == generation::cdna3 ? matrix_rows::fnuz
-                                                      : matrix_rows::fp8},
+            .conversions = {of == generation::cdna3                              ? matrix_rows::fnuz
+                            : of == generation::cdna4 || of >= generation::rdna4 ? matrix_rows::fp8
+                                                                                 : 0},
             .matrix_instructions = matrix_instructions};
 }
 
 /// A compute unit has so many SIMDs, each with so many registers for a lane.
-constexpr target_info gfx12(target_info row, int simds, int simd_registers) {
+constexpr target_info in_wave32(target_info row, int simds, int simd_registers) {
     row.wave_size = row.exchange_width = 32;
     row.usual_waves = 8;
     row.lane_registers = 256;
@@ -155,12 +170,12 @@ constexpr target_info gfx12(target_info row, int simds, int simd_registers) {
     row.accumulator_registers = 192;
     row.unit_registers = simds * simd_registers * row.wave_size;
     row.register_files = simds;
-    row.global_offset_span = 1U << 23U;
+    row.global_offset_span = row.amd_generation >= generation::rdna4 ? 1U << 23U : row.global_offset_span;
     return row;
 }
 
 /// In the order of `target`. Compute units are those of the MI300X, the MI355X, the H100 SXM, one die of the MI250X,
-/// the RX 9060 XT, the RX 9070 XT and the MI455X.
+/// the RX 9060 XT, the RX 9070 XT, the MI455X, the RX 7900 XTX, 7800 XT and 7600, and the Radeon 890M and 8060S.
 inline constexpr std::array all_targets{
     amd(target::gfx942, "gfx942", generation::cdna3, 304, 64 * 1024, matrix_rows::gfx942),
     amd(target::gfx950, "gfx950", generation::cdna4, 256, 160 * 1024, matrix_rows::gfx950),
@@ -193,9 +208,14 @@ inline constexpr std::array all_targets{
                 .conversions = {matrix_rows::fp8, matrix_rows::fp8},
                 .matrix_instructions = matrix_rows::sm_90},
     amd(target::gfx90a, "gfx90a", generation::cdna2, 110, 64 * 1024, matrix_rows::gfx90a),
-    gfx12(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
-    gfx12(amd(target::gfx1201, "gfx1201", generation::rdna4, 64, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
-    gfx12(amd(target::gfx1250, "gfx1250", generation::cdna5, 256, 320 * 1024, matrix_rows::gfx1250), 4, 1024),
+    in_wave32(amd(target::gfx1200, "gfx1200", generation::rdna4, 32, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
+    in_wave32(amd(target::gfx1201, "gfx1201", generation::rdna4, 64, 64 * 1024, matrix_rows::gfx120x), 2, 1536),
+    in_wave32(amd(target::gfx1250, "gfx1250", generation::cdna5, 256, 320 * 1024, matrix_rows::gfx1250), 4, 1024),
+    in_wave32(amd(target::gfx1100, "gfx1100", generation::rdna3, 96, 64 * 1024, matrix_rows::gfx11), 2, 1536),
+    in_wave32(amd(target::gfx1101, "gfx1101", generation::rdna3, 60, 64 * 1024, matrix_rows::gfx11), 2, 1536),
+    in_wave32(amd(target::gfx1102, "gfx1102", generation::rdna3, 32, 64 * 1024, matrix_rows::gfx11), 2, 1024),
+    in_wave32(amd(target::gfx1150, "gfx1150", generation::rdna3_5, 16, 64 * 1024, matrix_rows::gfx11), 2, 1024),
+    in_wave32(amd(target::gfx1151, "gfx1151", generation::rdna3_5, 40, 64 * 1024, matrix_rows::gfx11), 2, 1536),
 };
 
 constexpr target_info const& describe(target which) { return all_targets.at(static_cast<std::size_t>(which)); }

@@ -121,8 +121,9 @@ inline lean_vector<register_request> find_requests(machine_code const& code, std
     return requests;
 }
 
-inline int lowest_free_place(lean_vector<register_diary> const& file, operand cells, register_request const& request,
-                             int granule) {
+inline int lowest_free_place(lean_vector<register_diary> const& file, operand cells, register_request const& request) {
+    // That of CDNA, which alone has the bug.
+    int const granule = 8;
     // Fours at multiples of four leave no gap that a later four cannot use.
     int const step = cells.count % 4 == 0 ? 4 : alignment_of(cells);
     for (int first = 0;; first += step) {
@@ -155,8 +156,7 @@ KERNELMILL_INLINE allocation allocate_registers(machine_code const& code, livene
     for (register_request const& request : requests) {
         register_group const& group = code.groups[request.group];
         auto& file = files.at(static_cast<std::size_t>(group.cells.in));
-        int const first =
-            group.fixed >= 0 ? group.fixed : lowest_free_place(file, group.cells, request, code.isa->register_granule);
+        int const first = group.fixed >= 0 ? group.fixed : lowest_free_place(file, group.cells, request);
         chosen.first_register[request.group] = first;
         for (lifetime const& each : request.lifetimes) {
             std::size_t const number = first + (each.cell - group.cells.index);

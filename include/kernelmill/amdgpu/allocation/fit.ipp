@@ -22,7 +22,9 @@ public:
     int lane_registers(int workgroups) const {
         int const sharing = (workgroups * waves_ + target_.register_files - 1) / target_.register_files;
         int const file = target_.unit_registers / target_.register_files / target_.wave_size;
-        return std::min(target_.lane_registers, file / sharing / isa_.register_granule * isa_.register_granule);
+        // On every target a file is handed out in 64 parts.
+        int const granule = file / 64;
+        return std::min(target_.lane_registers, file / sharing / granule * granule);
     }
 
     /// 0 if the kernel does not fit.

@@ -55,6 +55,8 @@ struct vector_gaps {
     int wmma_to_wmma = 0;
     int wmma_to_vector = 0;
     int after_transcendental = 0;
+    /// Between two WMMAs of different kinds on the same sums.
+    int between_kinds = 0;
 };
 
 /// By `cache_policy`.
@@ -66,12 +68,12 @@ struct cache_spelling {
 
 struct generation_info {
     generation which{};
-    /// gfx12: 32 lanes, other names, one wait instruction for each counter, and a barrier in two halves.
-    bool is_gfx12 = false;
+    /// The major version of the instruction set. From 11 on, a wave has 32 lanes and most instructions have other
+    /// names. gfx12 also has one wait instruction for each counter, and a barrier in two halves.
+    int version = 9;
     bool has_accumulators = false;
-    /// A SIMD holds so many waves, and hands out its registers in multiples of the granule.
+    /// Of a SIMD.
     int most_waves = 0;
-    int register_granule = 0;
 
     /// In a cycle.
     int lds_read_bytes = 128;
@@ -80,6 +82,8 @@ struct generation_info {
     vector_gaps gaps;
     /// An SGPR that the vector ALU has read is not forwarded once it is written again.
     bool awaits_scalar_writes = false;
+    /// The vector ALU may read the result of a transcendental too early (LLVM's fixVALUTransUseHazard).
+    bool awaits_transcendentals = false;
     /// An access reads its operands again after a page fault, until XCNT says that its address is translated.
     bool awaits_translations = false;
     /// A 64-bit shift misreads an amount that is in the wave's last VGPR (LLVM's fixShift64HighRegBug).
@@ -101,13 +105,14 @@ struct generation_info {
     std::string_view descriptor;
     std::string_view metadata;
 
-    constexpr int lanes() const { return is_gfx12 ? 32 : 64; }
+    constexpr bool is_wave32() const { return version >= 11; }
+    constexpr bool is_gfx12() const { return version == 12; }
+    constexpr int lanes() const { return is_wave32() ? 32 : 64; }
 };
 
 inline constexpr generation_info cdna3{.which = generation::cdna3,
                                        .has_accumulators = true,
                                        .most_waves = 8,
-                                       .register_granule = 8,
                                        .counters = {{{"vmcnt", 62}, {"lgkmcnt", 14}}, {0, 0, 1, 1}},
                                        .states = {.after_xdl = 3,
                                                   .after_sgemm = 2,
@@ -156,9 +161,8 @@ inline constexpr generation_info cdna4 = [] {
 
 inline constexpr generation_info rdna4{
     .which = generation::rdna4,
-    .is_gfx12 = true,
+    .version = 12,
     .most_waves = 16,
-    .register_granule = 24,
     .counters = {{{"loadcnt", 62}, {"storecnt", 62}, {"dscnt", 62}, {"kmcnt", 30}}, {0, 1, 2, 3}},
     .gaps = {.wmma_to_wmma = 1},
     .awaits_scalar_writes = true,
@@ -171,10 +175,33 @@ inline constexpr generation_info rdna4{
     .descriptor = "\t\t.amdhsa_wavefront_size32 1\n\t\t.amdhsa_workgroup_processor_mode 0\n",
     .metadata = "    .workgroup_processor_mode: 0\n"};
 
+inline constexpr generation_info rdna3_5 = [] {
+    generation_info row = rdna4;
+    row.which = generation::rdna3_5;
+    row.version = 11;
+    row.counters = {{{"vmcnt", 62}, {"vscnt", 62}, {"lgkmcnt", 62}}, {0, 1, 2, 2}};
+    row.gaps.between_kinds = 1;
+    row.awaits_scalar_writes = false;
+    row.workgroup_sgpr = 2;
+    // Every store goes through to L2.
+    row.cache = {{"", " glc", " slc dlc"}, {"", "", " glc slc dlc"}, {"", " glc", ""}};
+    return row;
+}();
+
+inline constexpr generation_info rdna3 = [] {
+    generation_info row = rdna3_5;
+    row.which = generation::rdna3;
+    row.awaits_transcendentals = true;
+    // gfx1100 and gfx1102 must be given at least 16 SGPRs (LLVM's feature "user-sgpr-init16-bug").
+    row.workgroup_sgpr = 15;
+    row.descriptor = "\t\t.amdhsa_user_sgpr_count 15\n\t\t.amdhsa_wavefront_size32 1\n"
+                     "\t\t.amdhsa_workgroup_processor_mode 0\n";
+    return row;
+}();
+
 inline constexpr generation_info cdna5 = [] {
     generation_info row = rdna4;
     row.which = generation::cdna5;
-    row.register_granule = 16;
     row.counters.all.push_back({"tensorcnt", 62});
     row.counters.places.back() = 4;
     row.gaps = {.wmma_to_wmma = 5, .wmma_to_vector = 4, .after_transcendental = 1};
@@ -189,7 +216,7 @@ inline constexpr generation_info cdna5 = [] {
 }();
 
 constexpr generation_info const& describe(generation which) {
-    return *std::array{&cdna2, &cdna3, &cdna4, &rdna4, &cdna5}.at(static_cast<std::size_t>(which));
+    return *std::array{&cdna2, &cdna3, &cdna4, &rdna3, &rdna3_5, &rdna4, &cdna5}.at(static_cast<std::size_t>(which));
 }
 
 } // namespace kernelmill::detail::amdgpu

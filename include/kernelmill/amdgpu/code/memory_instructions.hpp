@@ -7,13 +7,13 @@ namespace kernelmill::detail::amdgpu::op {
 
 using namespace trait;
 
-// Each takes its name before gfx12, and from it on. Latencies under load are from AMD's gfx950 Gluon tutorials
+// Each takes its name before gfx11, and from it on. Latencies under load are from AMD's gfx950 Gluon tutorials
 // (lds_throughput.md, and v8_sliceMN for global memory).
 constexpr opcode smem(std::string_view name, std::string_view later) {
     return {{name, later}, unit::scalar_memory, 2, 0, 4, 200};
 }
 constexpr opcode smem_store(std::string_view name, int sources = 3) {
-    return before_gfx12({{name, name}, unit::scalar_memory, sources, stores, 4, 200});
+    return before_gfx11({{name, name}, unit::scalar_memory, sources, stores, 4, 200});
 }
 constexpr opcode ds(std::string_view name, std::string_view later, int sources = 1) {
     return {{name, later}, unit::lds, sources, 0, 4, 96};
@@ -36,7 +36,7 @@ constexpr std::array<opcode, Count> storing(std::array<opcode, Count> rows) {
 }
 
 constexpr opcode direct(std::string_view name) {
-    opcode row = before_gfx12(buffer(name, name));
+    opcode row = before_gfx11(buffer(name, name));
     row.traits |= copies;
     return row;
 }

@@ -24,7 +24,7 @@ inline constexpr unsigned stores = 1U << 4U;
 inline constexpr unsigned branches = 1U << 5U;
 inline constexpr unsigned writes_exec = 1U << 6U;
 inline constexpr unsigned uses_descriptor = 1U << 7U;
-/// An operand is half a register, so on gfx12 its 32-bit encoding reaches only the first 128.
+/// An operand is half a register, so from gfx11 on its 32-bit encoding reaches only the first 128.
 inline constexpr unsigned names_half = 1U << 8U;
 /// It copies from global memory to LDS, in the background.
 inline constexpr unsigned copies = 1U << 9U;
@@ -38,10 +38,12 @@ inline constexpr unsigned in_place = 1U << 12U;
 inline constexpr unsigned updates_memory = 1U << 13U;
 /// It works on two f32s, and cannot run beside a matrix instruction.
 inline constexpr unsigned packed_floats = 1U << 14U;
+/// gfx11 still has its old name.
+inline constexpr unsigned renamed_late = 1U << 15U;
 } // namespace trait
 
 struct opcode {
-    /// Before gfx12, and from it on.
+    /// Before gfx11, and from it on.
     std::array<std::string_view, 2> names;
     unit runs_on = unit::control;
     int sources = 0;
@@ -55,7 +57,9 @@ struct opcode {
     /// A bit for each generation that has it.
     unsigned generations = ~0U;
 
-    constexpr std::string_view name(generation_info const& isa) const { return names.at(isa.is_gfx12 ? 1 : 0); }
+    constexpr std::string_view name(generation_info const& isa) const {
+        return names.at(isa.version >= (has(trait::renamed_late) ? 12 : 11) ? 1 : 0);
+    }
     constexpr bool is_in(generation_info const& isa) const {
         return (generations >> static_cast<unsigned>(isa.which) & 1U) != 0;
     }
@@ -91,19 +95,26 @@ constexpr opcode only_in(std::initializer_list<generation> those, opcode row) {
     }
     return row;
 }
-constexpr opcode before_gfx12(opcode row) {
+constexpr opcode before_gfx11(opcode row) {
     return only_in({generation::cdna2, generation::cdna3, generation::cdna4}, row);
 }
 constexpr opcode since_gfx12(opcode row) { return only_in({generation::rdna4, generation::cdna5}, row); }
-constexpr opcode since_cdna3(opcode row) {
-    return only_in({generation::cdna3, generation::cdna4, generation::rdna4, generation::cdna5}, row);
+constexpr opcode before_gfx12(opcode row) {
+    return only_in({generation::cdna2, generation::cdna3, generation::cdna4, generation::rdna3, generation::rdna3_5},
+                   row);
 }
+constexpr opcode only_gfx11(opcode row) { return only_in({generation::rdna3, generation::rdna3_5}, row); }
 constexpr opcode since_cdna4(opcode row) { return only_in({generation::cdna4, generation::cdna5}, row); }
 
-/// gfx12 calls it otherwise.
+/// gfx11 and gfx12 call it otherwise.
 constexpr opcode renamed(opcode row, std::string_view name) {
     row.names[1] = name;
     return row;
+}
+
+constexpr opcode renamed_in_gfx12(opcode row, std::string_view name) {
+    row.traits |= trait::renamed_late;
+    return renamed(row, name);
 }
 
 constexpr opcode with_suffix(opcode row, std::string_view suffix) {

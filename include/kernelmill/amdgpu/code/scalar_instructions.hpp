@@ -35,7 +35,7 @@ inline constexpr opcode s_add_to_m0{{"s_add_u32"}, unit::scalar, 2, writes_scc, 
 // clang-format off
 inline constexpr opcode s_nop          = control("s_nop");
 inline constexpr opcode s_waitcnt      = control("s_waitcnt");
-inline constexpr opcode s_barrier      = renamed(control("s_barrier"), "s_barrier_signal -1");
+inline constexpr opcode s_barrier      = renamed_in_gfx12(control("s_barrier"), "s_barrier_signal -1");
 inline constexpr opcode s_endpgm       = control("s_endpgm", branches);
 inline constexpr opcode s_branch       = control("s_branch", branches);
 inline constexpr opcode s_cbranch_scc0 = control("s_cbranch_scc0", branches | reads_scc);
@@ -43,6 +43,7 @@ inline constexpr opcode s_cbranch_scc1 = control("s_cbranch_scc1", branches | re
 
 inline constexpr opcode s_barrier_wait   = control("s_barrier_wait -1");
 inline constexpr opcode s_wait_xcnt      = control("s_wait_xcnt");
+inline constexpr opcode s_wait_results = control("s_waitcnt_depctr 0xfff");
 inline constexpr opcode s_wait_salu      = control("s_wait_alu depctr_sa_sdst(0)");
 inline constexpr opcode s_wait_valu      = control("s_wait_alu depctr_va_sdst(0)");
 inline constexpr opcode s_wait_both_alus = control("s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)");
@@ -59,10 +60,10 @@ inline constexpr opcode mask_saveexec = on_masks("s_and_saveexec_b64", "s_and_sa
 inline constexpr opcode s_mov_b32          = salu("s_mov_b32", 1);
 inline constexpr opcode s_cselect_b32      = salu("s_cselect_b32", 2, reads_scc);
 
-inline constexpr opcode s_add_u32          = renamed(salu("s_add_u32", 2, writes_scc), "s_add_co_u32");
-inline constexpr opcode s_sub_u32          = renamed(salu("s_sub_u32", 2, writes_scc), "s_sub_co_u32");
-inline constexpr opcode s_addc_u32         = renamed(salu("s_addc_u32", 2, writes_scc | reads_scc), "s_add_co_ci_u32");
-inline constexpr opcode s_subb_u32         = renamed(salu("s_subb_u32", 2, writes_scc | reads_scc), "s_sub_co_ci_u32");
+inline constexpr opcode s_add_u32          = renamed_in_gfx12(salu("s_add_u32", 2, writes_scc), "s_add_co_u32");
+inline constexpr opcode s_sub_u32          = renamed_in_gfx12(salu("s_sub_u32", 2, writes_scc), "s_sub_co_u32");
+inline constexpr opcode s_addc_u32         = renamed_in_gfx12(salu("s_addc_u32", 2, writes_scc | reads_scc), "s_add_co_ci_u32");
+inline constexpr opcode s_subb_u32         = renamed_in_gfx12(salu("s_subb_u32", 2, writes_scc | reads_scc), "s_sub_co_ci_u32");
 inline constexpr opcode s_mul_i32          = salu("s_mul_i32", 2);
 inline constexpr opcode s_mul_hi_u32       = salu("s_mul_hi_u32", 2);
 inline constexpr opcode s_mul_hi_i32       = salu("s_mul_hi_i32", 2);

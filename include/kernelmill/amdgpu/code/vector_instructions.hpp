@@ -16,7 +16,7 @@ constexpr opcode lane_swap(std::string_view name) {
 }
 /// On two neighbouring registers, and the first of its second operand for both.
 constexpr opcode on_pair(std::string_view name, std::string_view modifiers) {
-    return with_suffix(before_gfx12(valu(name, 2, packed_floats)), modifiers);
+    return with_suffix(before_gfx11(valu(name, 2, packed_floats)), modifiers);
 }
 constexpr opcode comparison(std::string_view name) { return valu(name, 2, 0, 12); }
 constexpr opcode transcendental(std::string_view name) {
@@ -27,13 +27,15 @@ constexpr opcode transcendental(std::string_view name) {
 inline constexpr opcode v_nop               = valu("v_nop", 0, short_form);
 inline constexpr opcode v_mov_b32           = valu("v_mov_b32", 1, short_form);
 inline constexpr opcode v_readfirstlane_b32 = valu("v_readfirstlane_b32", 1, short_form, 12, hazard_class::lane_read);
-inline constexpr opcode v_accvgpr_read_b32  = before_gfx12(valu("v_accvgpr_read_b32", 1));
-inline constexpr opcode v_accvgpr_write_b32 = before_gfx12(valu("v_accvgpr_write_b32", 1));
+inline constexpr opcode v_accvgpr_read_b32  = before_gfx11(valu("v_accvgpr_read_b32", 1));
+inline constexpr opcode v_accvgpr_write_b32 = before_gfx11(valu("v_accvgpr_write_b32", 1));
 inline constexpr opcode v_perm_b32          = valu("v_perm_b32", 3);
 inline constexpr opcode v_cndmask_b32       = valu("v_cndmask_b32", 3);
 
 inline constexpr opcode v_permlane16_swap_b32 = lane_swap("v_permlane16_swap_b32");
 inline constexpr opcode v_permlane32_swap_b32 = lane_swap("v_permlane32_swap_b32");
+/// Each lane reads the one of the other 16 that its scalar operands choose.
+inline constexpr opcode v_permlanex16_b32 = only_in({generation::rdna3, generation::rdna3_5, generation::rdna4}, valu("v_permlanex16_b32", 3));
 
 inline constexpr opcode v_add_u32           = renamed(valu("v_add_u32", 2, short_form | commutes), "v_add_nc_u32");
 inline constexpr opcode v_sub_u32           = renamed(valu("v_sub_u32", 2, short_form), "v_sub_nc_u32");
@@ -70,12 +72,12 @@ inline constexpr opcode v_add_f32           = valu("v_add_f32", 2, short_form | 
 inline constexpr opcode v_mul_f32           = valu("v_mul_f32", 2, short_form | commutes);
 inline constexpr opcode v_pk_mul_f32        = on_pair("v_pk_mul_f32", " op_sel_hi:[1,0]");
 inline constexpr opcode v_pk_sub_f32        = on_pair("v_pk_add_f32", " op_sel_hi:[1,0] neg_lo:[0,1] neg_hi:[0,1]");
-inline constexpr opcode v_min_f32           = renamed(valu("v_min_f32", 2, short_form | commutes), "v_min_num_f32");
-inline constexpr opcode v_max_f32           = renamed(valu("v_max_f32", 2, short_form | commutes), "v_max_num_f32");
+inline constexpr opcode v_min_f32           = renamed_in_gfx12(valu("v_min_f32", 2, short_form | commutes), "v_min_num_f32");
+inline constexpr opcode v_max_f32           = renamed_in_gfx12(valu("v_max_f32", 2, short_form | commutes), "v_max_num_f32");
 inline constexpr opcode v_add_f64           = valu("v_add_f64", 2);
 inline constexpr opcode v_mul_f64           = valu("v_mul_f64", 2);
-inline constexpr opcode v_min_f64           = renamed(valu("v_min_f64", 2), "v_min_num_f64");
-inline constexpr opcode v_max_f64           = renamed(valu("v_max_f64", 2), "v_max_num_f64");
+inline constexpr opcode v_min_f64           = renamed_in_gfx12(valu("v_min_f64", 2), "v_min_num_f64");
+inline constexpr opcode v_max_f64           = renamed_in_gfx12(valu("v_max_f64", 2), "v_max_num_f64");
 inline constexpr opcode v_fma_f32           = valu("v_fma_f32", 3);
 inline constexpr opcode v_fma_f64           = valu("v_fma_f64", 3);
 inline constexpr opcode v_rndne_f32         = valu("v_rndne_f32", 1, short_form);
@@ -115,7 +117,7 @@ inline constexpr opcode v_max3_f32          = before_gfx12(valu("v_max3_f32", 3)
 inline constexpr opcode v_cvt_pk_bf16_f32   = since_cdna4(valu("v_cvt_pk_bf16_f32", 2));
 
 /// Of the upper half of its source.
-inline constexpr opcode v_cvt_f32_f16_high = before_gfx12({.names = {"v_cvt_f32_f16_sdwa"}, .runs_on = unit::vector,
+inline constexpr opcode v_cvt_f32_f16_high = before_gfx11({.names = {"v_cvt_f32_f16_sdwa"}, .runs_on = unit::vector,
                                                            .sources = 1, .suffix =
                                                            " dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:WORD_1"});
 

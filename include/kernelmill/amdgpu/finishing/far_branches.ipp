@@ -12,10 +12,10 @@ inline constexpr int branch_reach = 4 * 0x7fff;
 
 /// At most.
 inline int encoded_bytes(instruction const& next, generation_info const& isa) {
-    if (isa.is_gfx12 && next.op == &op::s_waitcnt) {
+    if (isa.is_wave32() && next.op == &op::s_waitcnt) {
         return 4 * static_cast<int>(std::ssize(next.counts) - ranges::count(next.counts, no_wait));
     }
-    if (isa.is_gfx12 && next.op->runs_on == unit::vector_memory) {
+    if (isa.is_gfx12() && next.op->runs_on == unit::vector_memory) {
         return 12;
     }
     if (next.op->has(trait::takes_scales)) {
@@ -24,7 +24,7 @@ inline int encoded_bytes(instruction const& next, generation_info const& isa) {
     bool const literal = ranges::any_of(next.sources, is_literal);
     bool const far_half = next.op->has(trait::names_half) && std::max(next.result.index, next.sources[0].index) >= 128;
     bool const short_vector = next.op->has(trait::short_form) && (!next.sources[1] || next.sources[1].is_per_lane());
-    bool const longer = literal || (isa.is_gfx12 && (far_half || next.op == &op::s_barrier));
+    bool const longer = literal || (isa.is_wave32() && far_half) || (isa.is_gfx12() && next.op == &op::s_barrier);
     return (next.op->runs_on <= unit::scalar || short_vector) && !longer ? 4 : 8;
 }
 

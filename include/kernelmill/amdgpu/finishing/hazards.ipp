@@ -76,6 +76,9 @@ inline int gap_between(instruction const& first, instruction const& second, vect
         (second.sources[0].overlaps(first.result) || second.sources[1].overlaps(first.result))) {
         return gaps.wmma_to_wmma + more;
     }
+    if (second.op->hazard == hazard_class::xdl && second.op != first.op && uses_or_spoils) {
+        return gaps.between_kinds;
+    }
     // A WMMA on f32 is taken to run on the vector ALU.
     return (uses_or_spoils || second.result.overlaps(first.result)) && second.op->hazard != hazard_class::xdl
                ? gaps.wmma_to_vector + more
@@ -160,18 +163,18 @@ private:
             return ranges::any_of(each.instructions,
                                   [](instruction const& next) { return next.op->hazard == hazard_class::dgemm; });
         });
-        return code.isa->is_gfx12 ? code.isa->gaps.wmma_to_wmma + 4 : has_dgemm ? code.isa->states.after_dgemm : 12;
+        return code.isa->is_wave32() ? code.isa->gaps.wmma_to_wmma + 4 : has_dgemm ? code.isa->states.after_dgemm : 12;
     }
 
     int states_in(instruction const& next) const {
-        if (isa_.is_gfx12) {
+        if (isa_.is_wave32()) {
             return next.op->is_vector_alu() ? 1 : 0;
         }
         return next.op == &op::s_nop ? static_cast<int>(next.immediate) + 1 : 1;
     }
 
     void pad(lean_vector<instruction>& result, int states, std::uint32_t operation) const {
-        if (isa_.is_gfx12) {
+        if (isa_.is_wave32()) {
             result.insert(result.end(), states, {.op = &op::v_nop, .operation = operation});
             return;
         }
@@ -187,7 +190,7 @@ private:
         int missing = 0;
         for (auto earlier = before.rbegin(); earlier != before.rend() && passed < reach_; ++earlier) {
             int const wanted =
-                isa_.is_gfx12 ? gap_between(*earlier, next, isa_.gaps) : states_between(*earlier, next, isa_.states);
+                isa_.is_wave32() ? gap_between(*earlier, next, isa_.gaps) : states_between(*earlier, next, isa_.states);
             missing = std::max(missing, wanted - passed);
             passed += states_in(*earlier);
         }

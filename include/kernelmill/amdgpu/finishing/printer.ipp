@@ -32,8 +32,8 @@ public:
         }
         // Instructions are prefetched past the end, so s_code_end or s_nop follows it, as much as LLVM puts there.
         write(".Lend:\n\t.size {0}, .Lend-{0}\n", frame_.symbol);
-        text_ += isa_.is_gfx12 ? "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000\n"
-                               : "\t.p2alignl 6, 0xbf800000\n\t.fill 256, 4, 0xbf800000\n";
+        text_ += isa_.is_wave32() ? "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000\n"
+                                  : "\t.p2alignl 6, 0xbf800000\n\t.fill 256, 4, 0xbf800000\n";
         write_descriptor();
         write_metadata();
         return std::move(text_);
@@ -63,7 +63,7 @@ private:
 
     void write_operand(operand value) {
         if (value == exec) {
-            text_ += isa_.is_gfx12 ? "exec_lo" : "exec";
+            text_ += isa_.is_wave32() ? "exec_lo" : "exec";
         } else if (value == m0) {
             text_ += "m0";
         } else if (value.in == storage::constant && is_small_integer(value.index)) {
@@ -93,7 +93,7 @@ private:
         }
         text_ += next.op->suffix;
         if (next.op->has(trait::uses_descriptor)) {
-            text_ += isa_.is_gfx12 ? ", null offen" : ", 0 offen";
+            text_ += isa_.is_gfx12() ? ", null offen" : ", 0 offen";
         }
         if (next.op->has(trait::mixes_formats)) {
             write_modifiers(std::bit_cast<matrix_modifiers>(next.immediate), next.op->has(trait::takes_scales));
@@ -107,14 +107,14 @@ private:
         }
         text_ += cache_bits(next, isa_.cache);
         text_ += next.op->is_direct_load() ? " lds\n" : "\n";
-        if (next.op == &op::s_barrier && isa_.is_gfx12) {
+        if (next.op == &op::s_barrier && isa_.is_gfx12()) {
             write("\t{}\n", op::s_barrier_wait.name(isa_));
         }
     }
 
     void write_modifiers(matrix_modifiers modifiers, bool scaled) {
         auto const [a, b] = modifiers.formats;
-        if (isa_.is_gfx12) {
+        if (isa_.is_gfx12()) {
             constexpr std::array names{"FP8", "BF8", "FP6", "BF6", "FP4"};
             write(" matrix_a_fmt:MATRIX_FMT_{} matrix_b_fmt:MATRIX_FMT_{}", names.at(a), names.at(b));
             return;
@@ -126,17 +126,20 @@ private:
     }
 
     void write_wait(instruction const& wait) {
-        if (isa_.is_gfx12) {
+        if (isa_.is_gfx12()) {
             write_split_waits(wait.counts);
             return;
         }
-        text_ += "\ts_waitcnt";
+        std::string shared;
         for (std::size_t which = 0; which < isa_.counters.all.size(); ++which) {
-            if (wait.counts[which] != no_wait) {
-                write(" {}({})", isa_.counters.all[which].name, int{wait.counts[which]});
+            std::string_view const name = isa_.counters.all[which].name;
+            if (wait.counts[which] != no_wait && name == "vscnt") {
+                write("\ts_waitcnt_vscnt null, {}\n", int{wait.counts[which]});
+            } else if (wait.counts[which] != no_wait) {
+                shared += formatted(" {}({})", name, int{wait.counts[which]});
             }
         }
-        text_ += '\n';
+        text_ += shared.empty() ? "" : "\ts_waitcnt" + shared + '\n';
     }
 
     /// The count for LDS can share an instruction with that for loads or stores, which are the first two.

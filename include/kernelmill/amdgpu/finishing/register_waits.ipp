@@ -1,5 +1,6 @@
 #include <kernelmill/amdgpu/code/forward_flow.hpp>
 #include <kernelmill/amdgpu/finishing/register_waits.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <bitset>
@@ -164,9 +165,59 @@ private:
     bool has_store_ = false;
 };
 
+/// The results of transcendentals that the vector ALU may not read yet. One is safe after six other vector
+/// instructions, two transcendentals or an access to vector memory or LDS. Source: LLVM's fixVALUTransUseHazard.
+class early_transcendentals {
+public:
+    std::optional<instruction> wait_for(instruction const& next) const {
+        bool const reads_one = next.op->is_vector_alu() &&
+                               ranges::any_of(pending_, [&](pending const& each) { return next.reads(each.result); });
+        return reads_one ? std::optional{instruction{.op = &op::s_wait_results, .operation = next.operation}}
+                         : std::nullopt;
+    }
+
+    void pass(instruction const& next) {
+        bool const is_transcendental = next.op->hazard == hazard_class::transcendental;
+        for (pending& each : pending_) {
+            each.vectors += next.op->is_vector_alu() ? 1 : 0;
+            each.transcendentals += is_transcendental ? 1 : 0;
+        }
+        bool const drains = next.op == &op::s_wait_results || next.op->runs_on >= unit::vector_memory;
+        erase_if(pending_, [&](pending const& each) { return drains || each.vectors > 5 || each.transcendentals > 1; });
+        if (is_transcendental) {
+            pending_.push_back({next.result});
+        }
+    }
+
+    bool merge(early_transcendentals const& other) {
+        std::size_t const before = pending_.size();
+        for (pending const& each : other.pending_) {
+            if (ranges::count(pending_, each) == 0) {
+                pending_.push_back(each);
+            }
+        }
+        return pending_.size() != before;
+    }
+
+private:
+    struct pending {
+        operand result;
+        /// Since it was issued.
+        int vectors = 0;
+        int transcendentals = 0;
+
+        bool operator==(pending const&) const = default;
+    };
+
+    lean_vector<pending> pending_;
+};
+
 KERNELMILL_INLINE void insert_register_waits(machine_code& code) {
     if (code.isa->awaits_scalar_writes) {
         insert_waits_by<scalar_writes>(code);
+    }
+    if (code.isa->awaits_transcendentals) {
+        insert_waits_by<early_transcendentals>(code);
     }
     if (code.isa->awaits_translations) {
         insert_waits_by<untranslated_accesses>(code);

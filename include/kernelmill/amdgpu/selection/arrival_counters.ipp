@@ -17,13 +17,16 @@ constexpr opcode returning_add(std::initializer_list<generation> those, std::str
 }
 
 inline constexpr std::array atomic_adds{
-    returning_add({generation::cdna2}, ", off glc"), returning_add({generation::cdna3, generation::cdna4}, ", off sc0"),
+    returning_add({generation::cdna2, generation::rdna3, generation::rdna3_5}, ", off glc"),
+    returning_add({generation::cdna3, generation::cdna4}, ", off sc0"),
     returning_add({generation::rdna4, generation::cdna5}, ", off th:TH_ATOMIC_RETURN scope:SCOPE_DEV")};
 /// Elsewhere all compute units share the cache that stores go to.
 inline constexpr std::array write_backs{only_in({generation::cdna3, generation::cdna4}, {{"buffer_wbl2 sc1"}}),
                                         only_in({generation::cdna5}, {{"", "global_wb scope:SCOPE_DEV"}})};
-inline constexpr std::array invalidations{buffer_wbinvl1_vol, buffer_inv,
+inline constexpr std::array invalidations{buffer_wbinvl1_vol, buffer_inv, only_gfx11({{"", "buffer_gl1_inv"}}),
                                           since_gfx12({{"", "global_inv scope:SCOPE_DEV"}})};
+/// The inner cache goes last, or it could be filled again from the stale outer one.
+inline constexpr opcode buffer_gl0_inv = only_gfx11({{"", "buffer_gl0_inv"}});
 
 } // namespace op
 
@@ -47,6 +50,9 @@ KERNELMILL_INLINE value backend::add_to_counter(value address, value added, bool
     append_ours(op::atomic_adds, before, {where, amount});
     if (synchronizes) {
         append_ours(op::invalidations, {}, {});
+    }
+    if (synchronizes && out_.has(op::buffer_gl0_inv)) {
+        append_ours(std::span{&op::buffer_gl0_inv, 1}, {}, {});
     }
     return hold({value_type::u32, before}, 4);
 }

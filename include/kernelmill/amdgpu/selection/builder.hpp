@@ -3,6 +3,7 @@
 
 #include <kernelmill/amdgpu/code/code.hpp>
 
+#include <optional>
 #include <span>
 #include <unordered_map>
 

@@ -145,6 +145,9 @@ public:
 
     /// The address counts bytes, and only its place within the wave matters.
     element operator()(ex::from_lane /*kind*/) {
+        if (right() == constant(16) && out_.has(op::v_permlanex16_b32) && out_.setting().divergence == 0) {
+            return from_other_half();
+        }
         operand const address = word::shift_left(out_, word::bit_xor(out_, right(), inputs_.work_item), constant(2));
         auto const fetch = [&](operand own) {
             return out_.append(op::ds_bpermute_b32, out_.fresh(storage::vector), {address, out_.in_vector(own)}).result;
@@ -171,6 +174,18 @@ public:
     }
 
 private:
+    element from_other_half() {
+        auto const choices = [&](std::uint32_t lanes) {
+            operand const known = out_.recent_result(op::s_mov_b32, constant(lanes));
+            return known.is_allocated() ? known : out_.scalar(op::s_mov_b32, constant(lanes));
+        };
+        auto const fetch = [&](operand own) {
+            std::array const sources{out_.in_vector(own), choices(0x7654'3210), choices(0xfedc'ba98)};
+            return out_.append(op::v_permlanex16_b32, out_.fresh(storage::vector), sources).result;
+        };
+        return {node_.type, fetch(in_[0].low), in_[0].high ? fetch(in_[0].high) : operand{}, in_[0].byte};
+    }
+
     std::uint32_t lanes() const { return out_.isa().lanes(); }
     bool is(value_type type) const { return node_.type == type; }
     bool is_real() const { return is_float(node_.type); }

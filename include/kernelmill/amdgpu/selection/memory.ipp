@@ -108,7 +108,7 @@ KERNELMILL_INLINE void emit_store(builder& out, operand from, placed_access cons
 KERNELMILL_INLINE void emit_atomic(builder& out, update how, value_type type, operand with, placed_access to) {
     std::size_t const by_type = is_float(type) ? 4 : (bits_of(type) == 64 ? 2 : 0) + (is_signed(type) ? 1 : 0);
     // Before gfx12 every atomic has the device's scope, and the bits of a coherent store would make it return a value.
-    to.cache = out.isa().is_gfx12 ? cache_policy::coherent : cache_policy::usual;
+    to.cache = out.isa().is_gfx12() ? cache_policy::coherent : cache_policy::usual;
     append_access(out, op::global_atomic.at(3 * by_type + static_cast<std::size_t>(how) - 1), {},
                   {lane_address(out, to), with}, to);
 }

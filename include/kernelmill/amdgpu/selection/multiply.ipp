@@ -1,4 +1,5 @@
 #include <kernelmill/amdgpu/code/matrix_instructions.hpp>
+#include <kernelmill/amdgpu/selection/fragment_rows.hpp>
 #include <kernelmill/amdgpu/selection/multiply.hpp>
 #include <kernelmill/amdgpu/selection/widened_multiply.hpp>
 #include <kernelmill/emit/promotion.hpp>
@@ -22,13 +23,8 @@ inline std::uint8_t format_number(element_type type) {
     return static_cast<std::uint8_t>(ranges::find(formats, type) - formats.begin());
 }
 
-KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, product_types types,
-                                            std::span<fragment_product const> products) {
-    if (shape.flushes && !target.options().flush_subnormals) {
-        product_types const wide{element_type::f32};
-        emit_widened_multiply(target, opcode_of(instruction_for(target.gpu(), wide, 0), wide), products);
-        return;
-    }
+inline void append_products(backend& target, matrix_instruction const& shape, product_types types,
+                            std::span<fragment_product const> products) {
     opcode const& row = opcode_of(shape, types);
     builder& out = target.innermost();
     operand ones;
@@ -48,7 +44,7 @@ KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction 
             {target.registers_of(next.a), target.registers_of(next.b), next.overwrites ? constant(0) : sums});
         // The result of a WMMA, or of an MFMA of more than four registers, may share none with A or B (LLVM's
         // "earlyclobber"). Counting it as read keeps it apart from them.
-        added.partial = added.partial || (next.overwrites && (out.isa().is_gfx12 || sums.count > 4));
+        added.partial = added.partial || (next.overwrites && (out.isa().is_wave32() || sums.count > 4));
         ranges::copy(both, added.sources.begin() + 3);
         if (row.has(trait::mixes_formats)) {
             added.immediate =
@@ -56,6 +52,24 @@ KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction 
                                                               {static_cast<std::uint8_t>(next.a_scales.offset % 4),
                                                                static_cast<std::uint8_t>(next.b_scales.offset % 4)}});
         }
+    }
+}
+
+KERNELMILL_INLINE void emit_matrix_multiply(backend& target, matrix_instruction const& shape, product_types types,
+                                            std::span<fragment_product const> products) {
+    if (shape.flushes && !target.options().flush_subnormals) {
+        product_types const wide{element_type::f32};
+        emit_widened_multiply(target, opcode_of(instruction_for(target.gpu(), wide, 0), wide), products);
+        return;
+    }
+    target.relief().has_repeated_fragments |= shape.repeats_operands;
+    if (!shape.repeats_operands || !target.relief().is_wanted) {
+        append_products(target, shape, types, products);
+        return;
+    }
+    fragment_rows parts(target, products);
+    for (std::size_t row = 0; row < parts.rows.size(); ++row) {
+        append_products(target, shape, types, parts.start(row));
     }
 }
 

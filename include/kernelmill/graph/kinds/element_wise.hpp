@@ -52,6 +52,7 @@ struct assign {
 
 /// The same elements in another layout. Each lane trades half of its values with the lane that differs in `lane_bit`.
 /// What that bit stood for becomes the digit `gained` of the values, and their digit `given` takes its place.
+/// With no such digit they trade all their values, and then hold the same.
 struct exchange {
     static constexpr std::string_view name = "exchange";
     coordinate_id tile;

@@ -1,4 +1,5 @@
 #include <kernelmill/layout/conversion.hpp>
+#include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/layouts/conversions.hpp>
 #include <kernelmill/passes/staging/lds_layouts.hpp>
 
@@ -32,6 +33,13 @@ KERNELMILL_INLINE op_id add_relayout(kernel_graph& data, coordinate_id tile, coo
 
 KERNELMILL_INLINE op_list add_conversion(kernel_graph& data, coordinate_id tile, coordinate_id source) {
     coord::tile const wanted = data.at<coord::tile>(tile);
+    lane_layout const held = data.at<coord::tile>(source).layout;
+    if (lane_layout const joined = with_lanes_joined(held, other_half);
+        data.gpu->wave_size == 2 * other_half && bits_of(wanted.type) == 16 && joined != held &&
+        joined.values.back().stride > 1 && wanted.layout.values[0].size % 2 == 0 &&
+        wanted.layout.values[0].stride == 1 && holds_the_same(joined, wanted.layout)) {
+        return {data.add(op::exchange{tile, source, other_half, joined.values.back(), {}})};
+    }
     // An exchange moves a whole register for each element.
     bool const gains = data.gpu->quick_exchanges && bits_of(wanted.type) >= 32;
     layout_conversion const chosen =

@@ -10,7 +10,8 @@ namespace kernelmill::detail {
 /// The registers that tiles on their way to LDS may take: half of what the sums leave.
 inline int prefetch_budget(kernel_graph const& data) {
     int const others = registers_for_a_lane(*data.gpu, data.waves) - data.accumulator_registers();
-    return std::min(others, data.gpu->lane_registers - data.gpu->accumulator_registers) / 2;
+    int const addressable = 256;
+    return std::min(others, addressable) / 2;
 }
 
 class prefetcher {
@@ -53,7 +54,7 @@ public:
         }
         append(list, add_loop(start, steady_end, trip_kind::steady));
         formula rest = data_.pool.constant_of(start) == 0U ? steady_end : steady_end.at_most(trips);
-        if (partition_.saves_work) {
+        if (drains()) {
             append(list, add_loop(rest, rest.at_least(end), trip_kind::draining));
             rest = rest.at_least(end);
         }
@@ -85,6 +86,15 @@ private:
             // Scales go first, and from there the back end deals them among the wide loads.
             own.copies.insert(ring.grain.block > 1 ? own.copies.begin() : own.copies.end(), which);
         }
+    }
+
+    /// Whether the masks cost so much that the last trips without any get a loop of their own.
+    bool drains() const {
+        auto const masks_operand = [&](op_id which) {
+            auto const* step = data_.get_if<op::assign>(which);
+            return step != nullptr && step->masked != 0 && data_.at<coord::tile>(step->tile).operand_group != 0;
+        };
+        return partition_.saves_work && (phase_ || ranges::any_of(data_.flatten(rest_), masks_operand));
     }
 
     int tiles_ahead() const {

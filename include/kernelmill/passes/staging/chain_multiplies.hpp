@@ -17,7 +17,8 @@ struct chain_multiplies : pass {
     KERNELMILL_INLINE void finish(kernel_graph& data);
 
 private:
-    KERNELMILL_INLINE bool follows_accumulator(kernel_graph& data, op::multiply& product, bool is_a) const;
+    KERNELMILL_INLINE std::optional<lane_layout> followed_accumulator(kernel_graph& data, op::multiply& product,
+                                                                      bool is_a) const;
     KERNELMILL_INLINE bool is_worth_keeping(kernel_graph& data, op_id which, op::multiply const& product, bool is_a);
     KERNELMILL_INLINE op_list keep_in_registers(kernel_graph& data, op::multiply& product, bool is_a);
 

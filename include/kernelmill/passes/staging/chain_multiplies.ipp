@@ -4,10 +4,10 @@
 
 namespace kernelmill::detail {
 
-/// Whether, with some order of k, each lane needs just what it holds of an accumulator that the operand comes from. It
-/// sets that order.
-KERNELMILL_INLINE bool chain_multiplies::follows_accumulator(kernel_graph& data, op::multiply& product,
-                                                             bool is_a) const {
+/// The layout of an accumulator that the operand comes from, if with some order of k each lane needs just what it holds
+/// of that, or on RDNA3 what it and its partner in the other half do. It sets that order.
+KERNELMILL_INLINE std::optional<lane_layout>
+chain_multiplies::followed_accumulator(kernel_graph& data, op::multiply& product, bool is_a) const {
     dimension_set const both = only(is_a ? product.m : product.n) | only(product.k);
     for (op_id const source : trace_->dependencies(is_a ? product.a : product.b)) {
         auto const* earlier = data.get_if<op::multiply>(source);
@@ -15,16 +15,20 @@ KERNELMILL_INLINE bool chain_multiplies::follows_accumulator(kernel_graph& data,
             continue;
         }
         lane_layout const held = accumulator_layout_of(data, *earlier);
+        if (instruction_of(data, product).repeats_operands &&
+            holds_the_same(with_lanes_joined(held, other_half), whole_operand_layout(data, product, is_a))) {
+            return held;
+        }
         op::multiply ordered = product;
         ordered.run = held.values.empty() ? 1 : held.values[0].size;
         if ((product.run == 0 || product.run == ordered.run) &&
             instruction_of(data, product).operand_values() % ordered.run == 0 &&
             holds_the_same(held, whole_operand_layout(data, ordered, is_a))) {
             product = ordered;
-            return true;
+            return held;
         }
     }
-    return false;
+    return std::nullopt;
 }
 
 /// Fragments that every trip would read from LDS again, if they take few registers.
@@ -53,7 +57,6 @@ KERNELMILL_INLINE op_list chain_multiplies::keep_in_registers(kernel_graph& data
         op_id const copy = data.add(op::assign{operand, data.value_of(source), only(product.k)});
         (is_private ? following_[writers[0]] : before).push_back(copy);
     }
-    lay_out_whole_operand(data, product, is_a);
     return before;
 }
 
@@ -90,11 +93,23 @@ KERNELMILL_INLINE op_list chain_multiplies::operator()(kernel_graph& data, op_id
     op_list list;
     for (bool const chained : {true, false}) {
         for (bool const is_a : {true, false}) {
-            if (can_come_from_registers(data, product, is_a) &&
-                data.at<coord::tile>(is_a ? product.a : product.b).operand_group == 0 &&
-                (chained ? follows_accumulator(data, product, is_a) : is_worth_keeping(data, which, product, is_a))) {
-                append(list, keep_in_registers(data, product, is_a));
+            coordinate_id& operand = is_a ? product.a : product.b;
+            if (!can_come_from_registers(data, product, is_a) || data.at<coord::tile>(operand).operand_group != 0) {
+                continue;
             }
+            std::optional<lane_layout> const held = chained ? followed_accumulator(data, product, is_a) : std::nullopt;
+            if (chained ? !held : !is_worth_keeping(data, which, product, is_a)) {
+                continue;
+            }
+            append(list, keep_in_registers(data, product, is_a));
+            if (held && instruction_of(data, product).repeats_operands) {
+                // Each half computes its own elements, and then they trade.
+                coord::tile const shape = data.at<coord::tile>(operand);
+                coordinate_id const own = std::exchange(operand, data.add_tile(shape.type, shape.dimensions));
+                data.lay_out(own, *held);
+                list.push_back(data.add(op::assign{operand, data.value_of(own)}));
+            }
+            lay_out_whole_operand(data, product, is_a);
         }
     }
     for (trace_event const& event : trace_->events_of(product.accumulator)) {
