@@ -52,7 +52,7 @@ struct weight_planes {
     float factor = 1;
     /// A bound on the weights before that factor. Unless it shows that f16 holds them well, inputs of that type are
     /// multiplied in f32.
-    double largest = std::numeric_limits<double>::infinity();
+    double largest = std::numeric_limits<double>::max();
     /// If the planes hold the places along k in another order: the one at each of theirs.
     std::vector<std::int32_t> order = {};
 };
