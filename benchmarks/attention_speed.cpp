@@ -12,7 +12,6 @@
 
 #include <cmath>
 #include <fstream>
-#include <iostream>
 #include <numeric>
 
 namespace km = kernelmill;
@@ -173,14 +172,7 @@ private:
 
 int main() try {
     attention_bench bench;
-    for (std::string line; std::getline(std::cin, line);) {
-        try {
-            fmt::print("{}\n", bench.milliseconds(read_case(line)));
-        } catch (km::error const& refusal) {
-            fmt::print("nan {}\n", refusal.what());
-        }
-        std::fflush(stdout);
-    }
+    km::benchmark::answer_lines([&](std::string const& line) { return bench.milliseconds(read_case(line)); });
 } catch (std::exception const& failure) {
     fmt::print(stderr, "{}\n", failure.what());
     return 1;

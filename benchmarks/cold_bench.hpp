@@ -4,10 +4,12 @@
 #include <kernelmill/runtime/device.hpp>
 
 #include <cuda_runtime_api.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <iostream>
 #include <random>
 #include <sstream>
 
@@ -99,6 +101,18 @@ private:
     buffer<std::byte> cache_filler_;
     std::vector<cudaEvent_t> events_;
 };
+
+/// Answers each line of the input with its milliseconds, or with NaN and why it was refused.
+inline void answer_lines(std::function<double(std::string const&)> const& milliseconds) {
+    for (std::string line; std::getline(std::cin, line);) {
+        try {
+            fmt::print("{}\n", milliseconds(line));
+        } catch (error const& refusal) {
+            fmt::print("nan {}\n", refusal.what());
+        }
+        std::fflush(stdout);
+    }
+}
 
 inline double median_of(std::vector<float> times) {
     std::ranges::sort(times);

@@ -49,8 +49,7 @@ inline launch_sequence queue_cumulative_sum(device const& where, cumulative_sum_
     using enum cumulative_kind::task;
     view_data const& x = required("km::cumulative_sum", "x", operands.x, "row, n", number_types | truth_type);
     view_data const& y = required("km::cumulative_sum", "y", operands.y, "row, n", number_types);
-    auto const tile =
-        static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(static_cast<std::uint64_t>(x.extents[1])), 32, 2048));
+    auto const tile = static_cast<int>(std::clamp<std::int64_t>(power_above(x.extents[1]), 32, 2048));
     launch_sequence launches(where, on(options.stream, options.workspace));
     std::vector<argument> arguments{view_argument("x", x), view_argument("y", y)};
     if (x.extents[1] > tile) {

@@ -150,8 +150,8 @@ inline launch_sequence queue_sample(device const& where, sample_operands const& 
              "negative, the temperature is at most 1e30, and top_p is at most 1",
              name, options.temperature, options.top_k, options.top_p, logits.extents[1]);
     }
-    if (options.top_k > 1024 && options.top_k < logits.extents[1]) {
-        fail("{}'s top_k is {}; it must be at most 1024, or at least the {} logits", name, options.top_k,
+    if (options.top_k > most_top_k && options.top_k < logits.extents[1]) {
+        fail("{}'s top_k is {}; it must be at most {}, or at least the {} logits", name, options.top_k, most_top_k,
              logits.extents[1]);
     }
     launch_sequence launches(where, on(options.stream, options.workspace));

@@ -7,6 +7,7 @@
 #include <kernelmill/runtime/kernel_cache.hpp>
 #include <kernelmill/runtime/workspace_pool.hpp>
 
+#include <bit>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -14,6 +15,11 @@
 namespace kernelmill::detail {
 
 inline constexpr type_set model_floats = just(element_type::f16) | just(element_type::bf16) | just(element_type::f32);
+
+/// The least power of two that is not below the count.
+constexpr std::int64_t power_above(std::int64_t count) {
+    return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
+}
 
 /// A device's scratch memory, for each stream.
 struct scratch_memory {
@@ -32,6 +38,8 @@ struct ready_kernel {
 };
 
 KERNELMILL_INLINE argument view_argument(std::string_view name, view_data const& seen);
+/// Removes those that the kernel does not take, which depends on what its expressions come to use.
+KERNELMILL_INLINE void drop_unused(signature const& kernel, std::vector<argument>& arguments);
 /// With its axes in this order.
 KERNELMILL_INLINE view_data rearranged(view_data const& seen, bounded_vector<int, most_axes> const& axes);
 /// Throws unless the operand is given, with as many axes as `axes` names, and a type of `types`.

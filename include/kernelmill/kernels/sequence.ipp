@@ -22,6 +22,13 @@ KERNELMILL_INLINE argument view_argument(std::string_view name, view_data const&
     return made;
 }
 
+KERNELMILL_INLINE void drop_unused(signature const& kernel, std::vector<argument>& arguments) {
+    std::erase_if(arguments, [&](argument const& given) {
+        auto const is_named = [&](auto const& declared) { return declared.name == name_of(given); };
+        return ranges::none_of(kernel.source.tensors, is_named) && ranges::none_of(kernel.source.scalars, is_named);
+    });
+}
+
 KERNELMILL_INLINE view_data rearranged(view_data const& seen, bounded_vector<int, most_axes> const& axes) {
     auto strides = seen.strides.empty() ? seen.extents : seen.strides;
     if (strides.size() != seen.extents.size()) {
@@ -78,11 +85,7 @@ KERNELMILL_INLINE view_data launch_sequence::scratch(element_type type, axis_num
 }
 
 KERNELMILL_INLINE void launch_sequence::add(ready_kernel const& kernel, std::vector<argument> arguments) {
-    std::erase_if(arguments, [&](argument const& given) {
-        auto const is_named = [&](auto const& declared) { return declared.name == name_of(given); };
-        return ranges::none_of(kernel.takes.source.tensors, is_named) &&
-               ranges::none_of(kernel.takes.source.scalars, is_named);
-    });
+    drop_unused(kernel.takes, arguments);
     launches_.push_back({&kernel, std::move(arguments)});
 }
 

@@ -23,6 +23,8 @@ KERNELMILL_INLINE program prepare_top_k(device const& where, top_k_operands cons
                                         launch_options const& options = {});
 
 namespace detail {
+inline constexpr std::int64_t most_top_k = 1024;
+
 KERNELMILL_INLINE void add_top_k(launch_sequence& launches, view_data const& x, view_data const& values,
                                  view_data const& indices);
 } // namespace detail

@@ -74,14 +74,12 @@ KERNELMILL_INLINE void add_top_k(launch_sequence& launches, view_data const& x, 
                                  view_data const& indices) {
     std::int64_t const rows = x.extents[0];
     std::int64_t const count = indices.extents[1];
-    if (std::int64_t const most = std::min<std::int64_t>(1024, x.extents[1]); count > most) {
+    if (std::int64_t const most = std::min(most_top_k, x.extents[1]); count > most) {
         fail("the top {} of {} elements are wanted, but the limit is {}", count, x.extents[1], most);
     }
-    auto const power_above = [](std::int64_t number) {
-        return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(number)));
-    };
-    int const tile = std::max(1024, 4 * power_above(count));
-    int const block = std::min(longest_block, tile / power_above(count));
+    auto const listed = static_cast<int>(power_above(count));
+    int const tile = std::max(1024, 4 * listed);
+    int const block = std::min(longest_block, tile / listed);
     std::vector<view_data> levels{x};
     while (levels.back().extents[1] > tile) {
         view_data const below = levels.back();
@@ -93,17 +91,17 @@ KERNELMILL_INLINE void add_top_k(launch_sequence& launches, view_data const& x, 
     for (std::size_t level = levels.size(); level-- > 0;) {
         bool const is_top = level + 1 == levels.size();
         view_data const chosen = level > 0 ? launches.scratch(element_type::u64, {rows, count}) : view_data{};
-        launches.add(
-            selection_kind{levels[level].type,
-                           std::max(64, is_top ? power_above(levels[level].extents[1]) : block * power_above(count)),
-                           is_top ? 0 : block},
-            {},
-            {view_argument("x", levels[level]),
-             view_argument("above", above),
-             view_argument("chosen", chosen),
-             view_argument("values", values),
-             view_argument("indices", indices),
-             {"bits above", (level + 1) * std::countr_zero(static_cast<unsigned>(block))}});
+        launches.add(selection_kind{levels[level].type,
+                                    std::max(64, is_top ? static_cast<int>(power_above(levels[level].extents[1]))
+                                                        : block * listed),
+                                    is_top ? 0 : block},
+                     {},
+                     {view_argument("x", levels[level]),
+                      view_argument("above", above),
+                      view_argument("chosen", chosen),
+                      view_argument("values", values),
+                      view_argument("indices", indices),
+                      {"bits above", (level + 1) * std::countr_zero(static_cast<unsigned>(block))}});
         above = chosen;
     }
 }

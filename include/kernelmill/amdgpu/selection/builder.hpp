@@ -40,6 +40,8 @@ public:
     operand fresh_mask() { return fresh(storage::scalar, isa().lanes() / 32); }
     KERNELMILL_INLINE operand delivered_in(storage file, int first_register, int count);
     KERNELMILL_INLINE bool is_rewritten(operand run) const;
+    /// An SGPR that holds the constant: a recent one, if there is any.
+    KERNELMILL_INLINE operand constant_in_scalar(operand number);
     /// The instruction that made a word, if that was lately in this block and its sources still hold what they did.
     KERNELMILL_INLINE std::optional<instruction> maker_of(operand word) const;
     /// The result of such an instruction with these sources; else none.

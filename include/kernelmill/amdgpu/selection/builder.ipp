@@ -65,6 +65,11 @@ KERNELMILL_INLINE operand builder::recent_result(opcode const& op, operand first
     return found ? found->result : operand{};
 }
 
+KERNELMILL_INLINE operand builder::constant_in_scalar(operand number) {
+    operand const known = recent_result(op::s_mov_b32, number);
+    return known.is_allocated() ? known : scalar(op::s_mov_b32, number);
+}
+
 KERNELMILL_INLINE instruction& builder::append(opcode const& op, operand result, std::array<operand, 3> sources) {
     auto const given = ranges::count_if(sources, [](operand source) { return static_cast<bool>(source); });
     ensure(has(op) && given == op.sources, "this target has no {} with {} sources", op.names.back(), given);
@@ -101,8 +106,7 @@ KERNELMILL_INLINE void builder::limit_constant_bus(std::array<operand, 3>& sourc
     }
     for (operand& source : sources) {
         if (is_literal(source) && !on_bus) {
-            operand const known = recent_result(op::s_mov_b32, source);
-            source = on_bus = known.is_allocated() ? known : scalar(op::s_mov_b32, source);
+            source = on_bus = constant_in_scalar(source);
         } else if (source.in == storage::scalar && source != on_bus && source.count == 2) {
             source = join(storage::vector, std::array{source.part(0), source.part(1)});
         } else if (is_literal(source) || (source.in == storage::scalar && source != on_bus)) {

@@ -175,12 +175,9 @@ public:
 
 private:
     element from_other_half() {
-        auto const choices = [&](std::uint32_t lanes) {
-            operand const known = out_.recent_result(op::s_mov_b32, constant(lanes));
-            return known.is_allocated() ? known : out_.scalar(op::s_mov_b32, constant(lanes));
-        };
         auto const fetch = [&](operand own) {
-            std::array const sources{out_.in_vector(own), choices(0x7654'3210), choices(0xfedc'ba98)};
+            std::array const sources{out_.in_vector(own), out_.constant_in_scalar(constant(0x7654'3210)),
+                                     out_.constant_in_scalar(constant(0xfedc'ba98))};
             return out_.append(op::v_permlanex16_b32, out_.fresh(storage::vector), sources).result;
         };
         return {node_.type, fetch(in_[0].low), in_[0].high ? fetch(in_[0].high) : operand{}, in_[0].byte};

@@ -1,6 +1,7 @@
 #include <kernelmill/kernels/attention/definition.hpp>
 #include <kernelmill/kernels/attention/launches.hpp>
 #include <kernelmill/kernels/attention/tile_lists.hpp>
+#include <kernelmill/kernels/sequence.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/support/ranges.hpp>
 
@@ -30,14 +31,6 @@ compiled_attention::list_maker_for(attention_kind const& kind, device const& whe
                       compile(define_tile_sorter(), where),
                       written.extras,
                       by_head};
-}
-
-/// What a variant's kernels take depends on what the user's expressions come to use.
-inline void drop_unused(signature const& kernel, std::vector<argument>& arguments) {
-    std::erase_if(arguments, [&](argument const& given) {
-        auto const is_named = [&](auto const& declared) { return declared.name == name_of(given); };
-        return ranges::none_of(kernel.source.tensors, is_named) && ranges::none_of(kernel.source.scalars, is_named);
-    });
 }
 
 KERNELMILL_INLINE std::optional<program>

@@ -1,4 +1,5 @@
 #include <kernelmill/kernels/attention/schedule.hpp>
+#include <kernelmill/kernels/sequence.hpp>
 #include <kernelmill/schedule/resources.hpp>
 
 #include <bit>
@@ -43,10 +44,6 @@ public:
 
 private:
     static constexpr int most_parts = 64;
-
-    static std::int64_t power_above(std::int64_t count) {
-        return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-    }
 
     /// Returns the tile, whoever gave it.
     std::int64_t suggest(std::string_view dimension, std::int64_t tile) {

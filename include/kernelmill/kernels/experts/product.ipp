@@ -44,12 +44,11 @@ KERNELMILL_INLINE std::int64_t row_tile_for(target_info const& gpu, schedule con
     if (wanted.settings.find("row").tile.given) {
         return std::clamp<std::int64_t>(wanted.tile_of("row"), 1, most_tile);
     }
-    auto const mean = static_cast<std::uint64_t>(rows / std::max<std::int64_t>(w.groups, 1));
+    std::int64_t const mean = rows / std::max<std::int64_t>(w.groups, 1);
     // Only these tiles are large enough to keep CDNA's matrix unit busy.
     bool const is_long =
         gpu.accumulator_registers >= 256 && mean > 128 && !w.kind.is_packed() && bits_of(w.kind.type) <= 16;
-    return is_long ? (w.kind.scale_block != 0 ? 192 : 256)
-                   : std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_ceil(2 * mean)), 16, 128);
+    return is_long ? (w.kind.scale_block != 0 ? 192 : 256) : std::clamp<std::int64_t>(power_above(2 * mean), 16, 128);
 }
 
 KERNELMILL_INLINE row_tiles list_row_tiles(launch_sequence& launches, view_data const& ends, std::int64_t rows,

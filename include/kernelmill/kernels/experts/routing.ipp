@@ -37,7 +37,7 @@ KERNELMILL_INLINE expert_choices choose_experts(launch_sequence& launches, view_
                                                 bool normalizes) {
     expert_choices const made{launches.scratch(element_type::i32, {logits.extents[0], top}),
                               launches.scratch(element_type::f32, {logits.extents[0], top})};
-    auto const width = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(logits.extents[1])));
+    std::int64_t const width = power_above(logits.extents[1]);
     launches.add(routing_kind{logits.type, normalizes},
                  schedule{}.tile(dimension_value{"token", std::max<std::int64_t>(1, 1024 / width)}),
                  {view_argument("logits", logits), view_argument("experts", made.experts),
