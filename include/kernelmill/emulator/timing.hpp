@@ -21,12 +21,6 @@ KERNELMILL_INLINE modelled_timing model_timing(code_object const& object, std::s
 
 namespace detail {
 
-/// Those of one workgroup, for each round of them on a GPU of so many compute units.
-inline std::int64_t launch_cycles(modelled_timing const& one, std::int64_t workgroups, int compute_units) {
-    int const at_once = compute_units / one.compute_units * one.workgroups;
-    return one.cycles * ((workgroups + at_once - 1) / at_once);
-}
-
 /// Runs the whole launch. Returns its `launch_cycles`, by the first workgroup.
 KERNELMILL_INLINE std::int64_t launch_modelled(code_object const& object, std::string_view kernel,
                                                launch_shape const& shape, std::span<std::byte const> arguments,

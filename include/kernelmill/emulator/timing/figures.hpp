@@ -134,4 +134,13 @@ struct modelled_timing {
     int compute_units = 1;
 };
 
+namespace detail {
+
+/// Those of one workgroup, for each round of them on a GPU of so many compute units.
+inline std::int64_t launch_cycles(modelled_timing const& one, std::int64_t workgroups, int compute_units) {
+    int const at_once = compute_units / one.compute_units * one.workgroups;
+    return one.cycles * ((workgroups + at_once - 1) / at_once);
+}
+
+} // namespace detail
 } // namespace kernelmill::emulator
