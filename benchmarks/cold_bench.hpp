@@ -43,7 +43,7 @@ public:
         for (std::size_t at = 0; at < period; ++at) {
             std::uint64_t const bits = detail::encode(type, normal(random));
             std::memcpy(&bytes[at * width_], &bits, width_);
-            values_[at] = static_cast<float>(detail::decode(type, bits));
+            values_[at] = detail::decode(type, bits);
         }
         first_period_ = where.upload(bytes);
     }
@@ -64,7 +64,7 @@ private:
 
     device where_;
     std::size_t width_;
-    std::vector<float> values_ = std::vector<float>(period);
+    std::vector<double> values_ = std::vector<double>(period);
     buffer<std::byte> first_period_;
 };
 

@@ -1,5 +1,6 @@
-// One product by NVIDIA's library: cublasGemmEx for 16-bit inputs, and for 8-bit ones cublasLtMatmul with its
-// heuristic's first choice. Both have their default settings, so cuBLAS may add the parts of a split sum in 16 bits.
+// One product by NVIDIA's library: cublasGemmEx for inputs of 16 bits or more, and for 8-bit ones cublasLtMatmul with
+// its heuristic's first choice. Both have their default settings, so cuBLAS may add the parts of a split sum in 16
+// bits.
 #pragma once
 
 #include <kernelmill/blas/gemm_layout.hpp>
@@ -52,6 +53,7 @@ private:
         case element_type::e4m3: return CUDA_R_8F_E4M3;
         case element_type::i8: return CUDA_R_8I;
         case element_type::i32: return CUDA_R_32I;
+        case element_type::f64: return CUDA_R_64F;
         default: return CUDA_R_32F;
         }
     }
@@ -60,13 +62,14 @@ private:
 
     std::function<void()> plain_product(gemm_problem const& problem, gemm_operands const& operands) {
         return [=, this, layout = detail::layout_of(problem)] {
-            float const one = 1;
-            float const zero = 0;
+            bool const is_double = layout.a.type == element_type::f64;
+            std::uint64_t const one = detail::encode(is_double ? element_type::f64 : element_type::f32, 1);
+            std::uint64_t const zero = 0;
             check(cublasGemmEx_64(handle_.get(), operation(problem.transpose_a), operation(problem.transpose_b),
                                   problem.m, problem.n, problem.k, &one, operands.a.first, cuda_type(layout.a.type),
                                   layout.a.leading, operands.b.first, cuda_type(layout.b.type), layout.b.leading, &zero,
                                   const_cast<void*>(operands.d.first), cuda_type(layout.d.type), layout.d.leading,
-                                  CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+                                  is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
         };
     }
 

@@ -44,7 +44,8 @@ struct contender {
 /// Of the inputs, and of D.
 std::map<std::string, std::pair<km::element_type, km::element_type>> known_types() {
     using enum km::element_type;
-    return {{"bf16", {bf16, bf16}}, {"f16", {f16, f16}}, {"fp8", {e4m3, bf16}}, {"i8", {i8, i32}}};
+    return {{"bf16", {bf16, bf16}}, {"f16", {f16, f16}},  {"fp8", {e4m3, bf16}}, {"i8", {i8, i32}},
+            {"f32", {f32, f32}},    {"tf32", {f32, f32}}, {"f64", {f64, f64}}};
 }
 
 /// Counts the elements of each column that differ by more than rounding, or the order of a sum, explains.
@@ -190,7 +191,7 @@ private:
             for (std::size_t at = taken++; at < field.size(); at = taken++) {
                 try {
                     field[at] = at == 0 ? contender{field[0].name, cublas_.product(data.problem, data.operands())}
-                                        : generated(data, km::detail::parse_schedule(settings_.schedules[at - 1]));
+                                        : generated(data, with_precision(settings_.schedules[at - 1]));
                 } catch (km::error const& refusal) {
                     field[at] = {at == 0 ? field[0].name : settings_.schedules[at - 1], {}, refusal.what()};
                 }
@@ -210,6 +211,13 @@ private:
             field.back().remark = fmt::format("tuned in {:.1f} s, with {} trials", seconds, found.trials);
         }
         return field;
+    }
+
+    km::schedule with_precision(std::string const& text) const {
+        km::schedule const wanted = km::detail::parse_schedule(text);
+        km::code_options options = wanted.options();
+        options.tf32 = options.tf32 || type_ == "tf32";
+        return wanted.options(options);
     }
 
     contender generated(trial& data, km::schedule const& wanted) const {
@@ -265,7 +273,7 @@ private:
     random_values right_{device_, input_, 2};
     km::executable comparison_ = compile_comparison(device_, output_);
     km::benchmark::cold_timer timer_{device_, settings_.launches};
-    km::benchmark::cublas_library cublas_{device_};
+    km::benchmark::cublas_library cublas_{device_, type_ == "tf32" ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH};
     km::benchmark::cublas_library precise_cublas_{device_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION};
 };
 

@@ -32,7 +32,7 @@ struct sum_errors {
     double of_sum = 0;
 };
 
-sum_errors sum_errors_of(trial const& inputs, double step) {
+sum_errors sum_errors_of(trial const& inputs, code_options const& options, double step) {
     auto const depth = static_cast<double>(inputs.problem().k);
     element_type const a = inputs.host(operand_a).layout().type;
     element_type const b = inputs.host(operand_b).layout().type;
@@ -44,7 +44,9 @@ sum_errors sum_errors_of(trial const& inputs, double step) {
         detail::is_small_float(b)) {
         return {usual + std::min(depth, 128 / std::sqrt(depth)) * 0x1p-13, 0x1p-7};
     }
-    return {usual};
+    // Each factor may lose a part in 2^10.
+    bool const is_cut = options.tf32 && step == f32_step && (bits_of(a) >= 32 || bits_of(b) >= 32);
+    return {usual + (is_cut ? 0x1p-9 : 0)};
 }
 
 /// Inputs of a smaller size count as zero, where gfx90a has been asked to flush subnormal f16 and bf16.
@@ -82,7 +84,7 @@ public:
         : inputs_(inputs), problem_(inputs.problem()), layout_(detail::layout_of(problem_)),
           // The host's own sum in f64 errs as much as the device's.
           step_(layout_.single_scale.type == element_type::f64 ? 0x1p-51 : f32_step),
-          epilogue_(inputs, d, others, step_), sum_errors_(sum_errors_of(inputs, step_)),
+          epilogue_(inputs, d, others, step_), sum_errors_(sum_errors_of(inputs, options, step_)),
           least_input_(least_input_of(inputs, options)) {}
 
     void check(std::int64_t top, std::int64_t left, std::int64_t matrix) {

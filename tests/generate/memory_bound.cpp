@@ -1,7 +1,9 @@
 // Kernels that memory limits: how wide and how many their accesses are, and their results where the tiling changes.
 #include "devices.hpp"
+#include "ptxas.hpp"
 
 #include <kernelmill/define.hpp>
+#include <kernelmill/generate/generate_program.hpp>
 #include <kernelmill/runtime/compile.hpp>
 
 #include <algorithm>
@@ -113,7 +115,8 @@ TEST_CASE("a softmax is right in place on both sides of each change of tiling") 
     std::mt19937 random(3); // NOLINT(bugprone-random-generator-seed): a failure must repeat
     for (km::device const& device : km::test::devices()) {
         auto const run = km::compile(softmax, device, x = type, y = type);
-        for (std::size_t const columns : {1, 32, 33, 768, 4096, 4097, 32768, 32769, 65540}) {
+        for (std::size_t const columns :
+             {1, 32, 33, 768, 4096, 4097, 6144, 6145, 8193, 32768, 32769, 65540, 163840, 262148}) {
             CAPTURE(fmt::format("{} {}", device.name(), columns));
             std::size_t const rows = columns < 1000 ? 70 : 2;
             // All are negative, so a masked zero would be the maximum, and would swamp the sum.
@@ -132,6 +135,64 @@ TEST_CASE("a softmax is right in place on both sides of each change of tiling") 
                 }
             }
             CHECK(wrong == 0);
+        }
+    }
+}
+
+TEST_CASE("on sm_90 a cluster holds a row that is too long for one workgroup, and loads each element once") {
+    using km::element_type;
+    km::dynamic kernel("centre");
+    auto const along = km::dynamic::dim("column");
+    auto const values = kernel.tensor("x", element_type::f32, {km::dynamic::dim("row"), along});
+    kernel.store(kernel.tensor("y", element_type::f32, {km::dynamic::dim("row"), along}),
+                 values - km::max(values, along));
+    for (auto const& [columns, cluster] : {std::pair{8192, 1}, {32772, 3}, {131072, 8}, {262144, 8}, {262148, 1}}) {
+        CAPTURE(columns);
+        auto const plan = km::detail::plan_launch(km::detail::definition_of(kernel), km::detail::generate_program<>,
+                                                  km::target::sm_90, {},
+                                                  {{"x", imagined(1, element_type::f32, {1000, columns})},
+                                                   {"y", imagined(2, element_type::f32, {1000, columns})}});
+        CHECK(std::cmp_equal(plan.launches[0].cluster, cluster));
+        CHECK(std::cmp_equal(plan.launches[0].workgroups, 1000 * cluster));
+        CHECK((plan.code.text().find(" bra ") != std::string::npos) == (columns > 8192));
+        km::test::check_ptx(plan.code.text(), "");
+    }
+}
+
+TEST_CASE("many long rows are right, with a value for each row beside them") {
+    using km::element_type;
+    km::dynamic kernel("centre");
+    auto const line = km::dynamic::dim("row");
+    auto const along = km::dynamic::dim("column");
+    auto const values = kernel.tensor("x", element_type::i32, {line, along});
+    auto const total = km::sum(cast(element_type::i64, values), along);
+    kernel.store(kernel.tensor("y", element_type::i32, {line, along}), values - km::min(values, along));
+    kernel.store(kernel.tensor("total", element_type::i64, {line}), total);
+    std::mt19937 random(4); // NOLINT(bugprone-random-generator-seed): a failure must repeat
+    for (km::device const& device : km::test::devices()) {
+        // Fewer rows would be shared out in steps, and the emulator is too slow for so many.
+        if (!km::test::is_nvidia(device)) {
+            km::test::skip("it needs an NVIDIA GPU");
+            return;
+        }
+        for (std::size_t const columns : {32769, 50000, 131072, 160001, 262144}) {
+            std::size_t const rows = 200;
+            std::vector<std::int32_t> given(rows * columns);
+            std::ranges::generate(given, [&] { return static_cast<std::int32_t>(random() / 4 + 1); });
+            auto both = device.upload(given);
+            auto totals = device.upload(std::vector<std::int64_t>(rows, -1));
+            km::compile(kernel, device)({{"x", km::view(both, {rows, columns})},
+                                         {"y", km::view(both, {rows, columns})},
+                                         {"total", km::view(totals, {rows})}});
+            std::vector<std::int64_t> sums;
+            for (auto first = given.begin(); first != given.end(); first += static_cast<std::ptrdiff_t>(columns)) {
+                std::span const part(first, columns);
+                sums.push_back(std::accumulate(part.begin(), part.end(), std::int64_t{}));
+                std::ranges::for_each(part, [least = std::ranges::min(part)](std::int32_t& next) { next -= least; });
+            }
+            CAPTURE(columns);
+            CHECK((device.download(both) == given));
+            CHECK((device.download(totals) == sums));
         }
     }
 }

@@ -89,7 +89,7 @@ void generate_steps(km::detail::definition const& source, km::target gpu, std::v
     extents_by_dimension extents = bound.extents();
     reduction_sharing const sharing = choose_sharing(source, describe(gpu), extents);
     extents.at(source.dimensions.size()) = sharing.parts;
-    step_plan const plan = plan_steps(source, gpu, {}, sharing.shared);
+    step_plan const plan = plan_steps(source, gpu, {}, {sharing.shared});
     for (step const& part : plan.steps) {
         step_call const own(part, bound.values(), extents, {plan, extents}, 0);
         generate_program(part.source, gpu, own.code(describe(gpu)));

@@ -4,6 +4,7 @@
 #include <kernelmill/generate/call.hpp>
 
 #include <algorithm>
+#include <random>
 #include <vector>
 
 namespace km = kernelmill;
@@ -40,6 +41,30 @@ TEST_CASE("the default schedule fits for every type and count of contractions") 
             }
         }
     }
+}
+
+TEST_CASE("a schedule that gives only some of its tiles and waves is completed or refused") {
+    using given = km::dimension_value;
+    std::minstd_rand random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
+    auto const below = [&](unsigned end) { return static_cast<int>(random() % end); };
+    int completed = 0;
+    int const cases = 6000;
+    for (int turn = 0; turn < cases; ++turn) {
+        target_info const& gpu =
+            turn % 2 == 0 ? describe(km::target::sm_90) : all_targets.at(random() % all_targets.size());
+        km::schedule wanted = km::schedule{}.options({.tf32 = random() % 2 == 0});
+        for (char const* name : {"m", "n", "k"}) {
+            wanted = random() % 3 != 0 ? wanted : wanted.tile(given{name, (1 + below(3)) << below(9)});
+            wanted = random() % 6 != 0 ? wanted : wanted.waves(given{name, 1 + below(8)});
+        }
+        auto const type =
+            std::array{element_type::f16, element_type::i8, element_type::f32, element_type::f64}.at(random() % 4);
+        extents_by_dimension const extents{1 << random() % 14, 1 << random() % 14, 1 << random() % 14};
+        tiling_choice const choice = choose_tiling(products(type, 1 + turn % 3), gpu, wanted, &extents);
+        completed += choice.refused ? 0 : 1;
+        CHECK((choice.refused || wanted.tile_of("m") == 0 || wanted.tile_of("m") == choice.tiling.tile.at(m)));
+    }
+    CHECK(completed > cases / 4);
 }
 
 TEST_CASE("a sweep of m from 1 to 8192 needs at most 16 kernels, however the matrices lie") {

@@ -28,10 +28,12 @@ public:
                                                           : place(batch - 1, rows - 1, depth - 1) + 1),
                  std::byte{0xff}) {}
 
-    void fill(auto next_value) {
+    void fill(auto next_value, int noise_bits = 0) {
+        std::minstd_rand noise(values_.size());
         for (std::size_t at = 0; at < values_.size(); ++at) {
-            std::uint64_t const code = detail::encode(type_, next_value());
+            std::uint64_t code = detail::encode(type_, next_value());
             values_[at] = detail::decode(type_, code);
+            code |= noise() % (1U << noise_bits);
             auto const line = static_cast<int>(at / depth_);
             std::int64_t const first =
                 place(line / rows_, line % rows_, static_cast<int>(at % depth_)) * bits_of(type_);
@@ -82,7 +84,8 @@ struct host_factor {
         // Halves up to 3, which every type but one holds, leave room in 14 bits for 128 products.
         int const most = own.type == element_type::i8 ? 127 : 6;
         int const power = own.type == element_type::i8 ? 0 : own.power - 1;
-        values.fill([&] { return std::ldexp(std::uniform_int_distribution(-most, most)(random), power); });
+        values.fill([&] { return std::ldexp(std::uniform_int_distribution(-most, most)(random), power); },
+                    own.noise_bits);
         scales.fill([&] { return own.scaled ? std::ldexp(1, static_cast<int>(random() % 4) - 2) : 1; });
     }
 

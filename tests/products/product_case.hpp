@@ -20,6 +20,8 @@ struct factor_case {
     bool swizzled = false;
     /// Its values are multiplied by 2 to this power.
     int power = 0;
+    /// So many of the last bits of each value in memory are random, and the product is to ignore them.
+    int noise_bits = 0;
 };
 
 enum class product_form : std::uint8_t { tensors, tile_loop, counted_loop };

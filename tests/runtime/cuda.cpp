@@ -82,6 +82,12 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     ours::api const calls;
     KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_COMPARE)
 
+    CHECK(ours::launch_cluster_dimension == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    CHECK(sizeof(ours::launch_attribute) == sizeof(CUlaunchAttribute));
+    CHECK(offsetof(ours::launch_attribute, value) == offsetof(CUlaunchAttribute, value));
+    CHECK(sizeof(ours::launch_configuration) == sizeof(CUlaunchConfig));
+    CHECK(offsetof(ours::launch_configuration, queue) == offsetof(CUlaunchConfig, hStream));
+    CHECK(offsetof(ours::launch_configuration, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
     CHECK(ours::success == CUDA_SUCCESS);
     CHECK(ours::attribute_multiprocessor_count == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     CHECK(ours::attribute_compute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);

@@ -8,7 +8,7 @@ KERNELMILL_INLINE coordinate_walk::coordinate_walk(kernel_graph& graph) : graph_
     bind(graph.work_item, graph.lane() + graph.wave() * graph.gpu->wave_size);
     bind(graph.workgroup, graph.launched_workgroup());
     for (int number = 0; number < std::ssize(graph.source->dimensions); ++number) {
-        if (!graph.grid.contains(number)) {
+        if (!graph.grid.contains(number) && (number != graph.tiling.reduced || !graph.tiling.shares_rows())) {
             bind(graph.dimension(number).tile_index, graph.number(0));
         }
     }

@@ -1,4 +1,4 @@
-// Choices about the instructions of a kernel, and the order of its workgroups. Only the last three change a result.
+// Choices about the instructions of a kernel, and the order of its workgroups. Only the last four change a result.
 #pragma once
 
 #include <cstdint>
@@ -58,6 +58,9 @@ struct code_options {
     bool fuse_multiply_adds = false;
     /// Lets a maximum or minimum of floats give the operand that is not NaN.
     bool ignore_nan = false;
+    /// Lets a contraction of f32 use just the first 10 bits of each operand's fraction, where the matrix unit has such
+    /// an instruction: NVIDIA's tf32, and gfx942's xf32.
+    bool tf32 = false;
 
     constexpr bool operator==(code_options const&) const = default;
 };

@@ -15,9 +15,16 @@ struct step_work {
     bounded_vector<int, most_axes> axes;
 };
 
+/// A tensor that is read through the workspace in any case, and the innermost dimension that it has there.
+struct copied_tensor {
+    term_id term;
+    int inner = 0;
+};
+
 /// Intermediates come first, each after those that it reads. A store follows every other step that reads its tensor, or
 /// an input that could lie in the same place. A term that has the dimension `parts` is a reduction's partial result.
-KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts);
+KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts,
+                                                     std::span<copied_tensor const> copies);
 
 } // namespace kernelmill::detail
 

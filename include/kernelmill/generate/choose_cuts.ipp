@@ -46,8 +46,8 @@ inline bounded_vector<int, most_axes> intermediate_axes(definition const& source
 /// Cuts only ever get added, and each makes the steps above it simpler, so sweeping until none is added ends.
 class cut_chooser : cut_set {
 public:
-    cut_chooser(definition const& source, target gpu, int parts)
-        : cut_set(source), gpu_(describe(gpu)), parts_(parts), summed_(summed_dimensions(source)),
+    cut_chooser(definition const& source, target gpu, int parts, std::span<copied_tensor const> copies = {})
+        : cut_set(source), gpu_(describe(gpu)), parts_(parts), copies_(copies), summed_(summed_dimensions(source)),
           users_(source.terms.size()) {
         for (term_id const which : source.terms.ids()) {
             for (term_id const operand : operands_of(which)) {
@@ -63,6 +63,9 @@ public:
     }
 
     lean_vector<step_work> choose() && {
+        for (copied_tensor const copy : copies_) {
+            cut(copy.term);
+        }
         cut_under_reductions();
         while (fit_each() || cut_shared_sums() || !order_groups()) {
         }
@@ -71,9 +74,12 @@ public:
 
 private:
     step_work work_for(term_id intermediate) const {
-        return {intermediate,
-                {},
-                intermediate_axes(source_, dimensions_of(intermediate), summed_[intermediate.index], parts_)};
+        auto axes = intermediate_axes(source_, dimensions_of(intermediate), summed_[intermediate.index], parts_);
+        if (auto const copy = ranges::find(copies_, intermediate, &copied_tensor::term); copy != copies_.end()) {
+            auto* const inner = ranges::find(axes, copy->inner);
+            std::rotate(inner, inner + 1, axes.end());
+        }
+        return {intermediate, {}, axes};
     }
 
     void join_group(store_declaration const& store) {
@@ -365,6 +371,7 @@ private:
 
     target_info const& gpu_;
     int parts_;
+    std::span<copied_tensor const> copies_;
     lean_vector<int> summed_;
     /// By term, what uses it; no term stands for a store.
     lean_vector<term_list> users_;
@@ -399,7 +406,8 @@ inline std::optional<definition> with_row_results_widened(definition const& sour
     return fits && differs ? std::optional{widened} : std::nullopt;
 }
 
-KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts) {
+KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, target gpu, int parts,
+                                                     std::span<copied_tensor const> copies) {
     if (std::optional<definition> const widened = parts < 0 ? with_row_results_widened(source) : std::nullopt) {
         lean_vector<step_work> one = cut_chooser(*widened, gpu, parts).choose();
         if (one.size() == 1) {
@@ -411,7 +419,7 @@ KERNELMILL_INLINE lean_vector<step_work> choose_cuts(definition const& source, t
             return one;
         }
     }
-    return cut_chooser(source, gpu, parts).choose();
+    return cut_chooser(source, gpu, parts, copies).choose();
 }
 
 } // namespace kernelmill::detail

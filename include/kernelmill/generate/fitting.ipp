@@ -26,7 +26,8 @@ KERNELMILL_INLINE program generate_fitting(definition const& source, target gpu,
     auto const shrink = [&] {
         refusal =
             !refusal || (tiling.wave_count() == first_waves && !tiling.frugal) ? std::current_exception() : refusal;
-        std::optional<kernel_tiling> const smaller = smaller_tiling(source, outline_of(source), describe(gpu), tiling);
+        std::optional<kernel_tiling> const smaller = smaller_tiling(
+            source, outline_of(source), for_kernel(describe(gpu), tiling.options, tiling.in_lanes), tiling);
         if (smaller) {
             tiling = *smaller;
         } else if (std::exchange(tiling.frugal, true) && std::exchange(tiling.stages_all_operands, true)) {

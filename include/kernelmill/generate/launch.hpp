@@ -41,8 +41,9 @@ struct launch_site {
 
 struct launch {
     std::uint32_t workgroups = 0;
-    /// How many of them form a cluster. The code says so too.
+    /// How many of them form a cluster. The code says so too, unless the launch is to give it.
     std::uint32_t cluster = 1;
+    bool gives_cluster = false;
     std::uint32_t work_items = 0;
     std::uint32_t dynamic_lds_bytes = 0;
     std::uint32_t argument_bytes = 0;

@@ -24,6 +24,8 @@ inline work_grid grid_of(kernel_graph const& data, kernel_outline const& outline
     for (int const number : data.grid) {
         grid.spans.at(number) = tiling.tile.at(number) * tiling.cluster_along(number);
     }
+    grid.shared_row = tiling.shares_rows() ? tiling.reduced : -1;
+    grid.row_part = tiling.shares_rows() ? tiling.tile.at(tiling.reduced) : 1;
     return grid;
 }
 

@@ -23,6 +23,9 @@ struct work_grid {
     int depth = 1;
     /// Of one workgroup's sums, if they may go to the workspace; else 0.
     std::int64_t slot_bytes = 0;
+    /// Unless it is -1, a cluster has a workgroup for each so many places along this dimension.
+    int shared_row = -1;
+    int row_part = 1;
 };
 
 /// Counters are 0 before a launch, and again after it.

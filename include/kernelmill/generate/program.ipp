@@ -122,7 +122,9 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
              results[code.workgroups.index], gpu.name, most);
     }
     filled.workgroups = static_cast<std::uint32_t>(results[code.workgroups.index]);
-    filled.cluster = code.grid.rule.cluster;
+    filled.gives_cluster = code.grid.shared_row >= 0;
+    filled.cluster = filled.gives_cluster ? ceil_divide(extents.at(code.grid.shared_row), code.grid.row_part)
+                                          : code.grid.rule.cluster;
     filled.work_items = code.frame.work_items;
     filled.dynamic_lds_bytes = code.code.dynamic_lds_bytes;
     filled.argument_bytes = code.frame.argument_bytes();

@@ -1,4 +1,5 @@
 #include <kernelmill/generate/merge_dimensions.hpp>
+#include <kernelmill/generate/operand_copies.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/support/ranges.hpp>
 
@@ -23,11 +24,18 @@ KERNELMILL_INLINE extents_by_dimension extents_for(step const& part, extents_by_
     return own;
 }
 
+/// Of an intermediate, in elements, from the start of one row to the next.
+inline std::int64_t row_pitch(step const& part, std::size_t tensor, std::int64_t length) {
+    return round_up(
+        length, part.tensors[tensor].is_copy ? copied_row_alignment / bytes_of(part.source.tensors[tensor].type) : 1);
+}
+
 inline std::size_t intermediate_bytes(step const& part, int tensor, extents_by_dimension const& whole) {
     tensor_declaration const& declared = part.source.tensors[tensor];
     double bytes = bytes_of(declared.type);
     for (int const number : declared.dimensions) {
-        bytes *= static_cast<double>(whole.at(part.dimensions[number]));
+        std::int64_t const extent = whole.at(part.dimensions[number]);
+        bytes *= static_cast<double>(number == declared.dimensions.back() ? row_pitch(part, tensor, extent) : extent);
     }
     if (bytes > most_slot_bytes) {
         fail("the step \"{}\" needs {} bytes of workspace; no address space is that large", part.source.name, bytes);
@@ -64,15 +72,16 @@ KERNELMILL_INLINE code_key code_for_any_call(step const& part, target gpu) {
     return opened_if_borrowed(part, choose_code(part.source, part.outline, gpu, part.wanted));
 }
 
-inline tensor_argument dense_tensor(tensor_declaration const& declared, extents_by_dimension const& extents,
-                                    std::uint64_t address) {
+inline tensor_argument intermediate_view(step const& part, std::size_t tensor, extents_by_dimension const& extents,
+                                         std::uint64_t address) {
     tensor_argument made{address, {}, {}};
-    for (int const number : declared.dimensions) {
+    for (int const number : part.source.tensors[tensor].dimensions) {
         made.extents.push_back(extents.at(number));
         made.strides.push_back(1);
     }
     for (std::size_t axis = made.extents.size(); axis-- > 1 && !made.extents.contains(0);) {
-        made.strides[axis - 1] = made.strides[axis] * made.extents[axis];
+        made.strides[axis - 1] = axis + 1 == made.extents.size() ? row_pitch(part, tensor, made.extents[axis])
+                                                                 : made.strides[axis] * made.extents[axis];
     }
     return made;
 }
@@ -81,10 +90,10 @@ KERNELMILL_INLINE step_call::step_call(step const& part, call const& whole, exte
                                        workspace_layout const& layout, std::uint64_t workspace)
     : part_(part), extents_(extents_for(part, extents)) {
     for (std::size_t at = 0; at < part.tensors.size(); ++at) {
-        auto const [argument, slot] = part.tensors[at];
-        tensors_.at(at) = argument >= 0
-                              ? whole.tensors[argument]
-                              : dense_tensor(part.source.tensors[at], extents_, workspace + layout.offset_of(slot));
+        tensor_origin const origin = part.tensors[at];
+        tensors_.at(at) = origin.argument >= 0
+                              ? whole.tensors[origin.argument]
+                              : intermediate_view(part, at, extents_, workspace + layout.offset_of(origin.slot));
     }
     ranges::transform(part.scalars, scalars_.begin(), [&](int scalar) { return whole.scalars[scalar]; });
     merge_dimensions(part, {tensors_.data(), part.tensors.size()}, extents_);

@@ -19,6 +19,8 @@ struct tensor_origin {
     int argument = -1;
     /// A part of the workspace. Intermediates that are never alive together share one.
     int slot = -1;
+    /// It is an operand's copy, whose rows are padded.
+    bool is_copy = false;
 };
 
 using mergeable_dimensions = std::array<dimension_set, most_dimensions>;
@@ -53,5 +55,14 @@ struct step_plan {
 
 /// Bit i stands for the reduction that is number i in the order of terms.
 using reduction_set = std::uint32_t;
+
+/// The steps that a call adds for speed.
+struct added_steps {
+    reduction_set shared = 0;
+    /// See operand_copies.hpp.
+    tensor_set copied = 0;
+
+    bool operator==(added_steps const&) const = default;
+};
 
 } // namespace kernelmill::detail

@@ -2,6 +2,7 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/choose_cuts.hpp>
 #include <kernelmill/generate/merge_dimensions.hpp>
+#include <kernelmill/generate/operand_copies.hpp>
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
@@ -58,9 +59,28 @@ inline step step_from(definition source, definition const& all, std::size_t argu
     return made;
 }
 
-inline lean_vector<step> steps_of(definition const& source, target gpu, int parts) {
+inline lean_vector<copied_tensor> copies_of(definition const& source, target_info const& gpu, tensor_set copied) {
+    lean_vector<copied_tensor> copies;
+    for (term_node const& node : source.terms) {
+        auto const* sum = held_if<term::contraction>(node.kind);
+        for (term_id const operand : sum != nullptr ? lean_vector{sum->left, sum->right} : lean_vector<term_id>{}) {
+            if (auto const* whole = held_if<term::tensor>(source.terms[operand].kind);
+                whole != nullptr && (copied >> whole->index & 1U) != 0) {
+                tensor_declaration const& declared = source.tensors[whole->index];
+                copies.push_back({operand, needs_contiguous_k(gpu, types_of(source, *sum), declared.type)
+                                               ? sum->dimension
+                                               : declared.dimensions.back()});
+            }
+        }
+    }
+    return copies;
+}
+
+inline lean_vector<step> steps_of(definition const& source, target_info const& gpu, int parts, tensor_set copied) {
     lean_vector<step> steps;
-    lean_vector<step_work> const works = source.program ? lean_vector<step_work>(1) : choose_cuts(source, gpu, parts);
+    lean_vector<copied_tensor> const copies = copies_of(source, gpu, copied);
+    lean_vector<step_work> const works =
+        source.program ? lean_vector<step_work>(1) : choose_cuts(source, gpu.which, parts, copies);
     if (works.size() == 1) {
         definition own = source;
         own.stores = source.program ? source.stores : works.front().stores;
@@ -78,6 +98,10 @@ inline lean_vector<step> steps_of(definition const& source, target gpu, int part
             own.stores.push_back({tensor, work.intermediate, all.tensors[tensor].dimensions});
         }
         step& made = steps.emplace_back(step_from(pruned(own), all, source.tensors.size()));
+        for (tensor_origin& origin : made.tensors) {
+            origin.is_copy =
+                origin.slot >= 0 && ranges::count(copies, works[origin.slot].intermediate, &copied_tensor::term) != 0;
+        }
         if (!made.outline.output.empty() && made.dimensions[made.outline.output[0]] == parts) {
             made.outline.parts = made.outline.output[0];
         }
@@ -224,7 +248,7 @@ inline void merge_sides_of(step& part) {
 }
 
 KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, schedule const& wanted,
-                                       reduction_set shared) {
+                                       added_steps added) {
     check_options(wanted.options());
     kernel_outline const whole = outline_of(source);
     for (refusal const refused : {check_ranges(whole, wanted), check_support(whole, describe(gpu), wanted.options())}) {
@@ -232,16 +256,17 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
             throw error(explain_refusal(whole, describe(gpu), {{}, refused}));
         }
     }
-    step_plan plan{shared == 0 ? steps_of(source, gpu, -1)
-                               : steps_of(with_shared_reductions(source, shared), gpu,
-                                          static_cast<int>(source.dimensions.size()))};
+    target_info const seen = for_kernel(describe(gpu), wanted.options(), false);
+    step_plan plan{added.shared == 0 ? steps_of(source, seen, -1, added.copied)
+                                     : steps_of(with_shared_reductions(source, added.shared), seen,
+                                                static_cast<int>(source.dimensions.size()), added.copied)};
     plan.main = main_step(plan.steps);
     for (step& next : plan.steps) {
         if (narrow_products(next.source, describe(gpu))) {
             next.outline = outline_of(next.source);
         }
         // The plan with nothing shared has already shown the schedule to be legal.
-        next.borrows_schedule = shared != 0 || &next != &plan.steps[plan.main];
+        next.borrows_schedule = added.shared != 0 || &next != &plan.steps[plan.main];
         next.wanted = schedule_for(next, plan.steps[plan.main], gpu, wanted);
         if (code_options options = wanted.options();
             options.loads == cache_policy::usual && streams_its_inputs({&next, plan.steps.end()})) {

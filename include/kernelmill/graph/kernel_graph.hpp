@@ -39,7 +39,7 @@ enum class tile_work : std::uint8_t { even, falling, falling_repeatedly };
 struct kernel_graph {
     /// For names and types. It outlives the graph.
     definition const* source = nullptr;
-    target_info const* gpu = nullptr;
+    std::unique_ptr<target_info const> gpu;
     kernel_tiling tiling;
     /// For the functions that the definition can hold.
     function_expander expand = nullptr;
@@ -64,6 +64,8 @@ struct kernel_graph {
     lean_vector<coordinate_id> tensors;
     /// Those that fills go to, which have slot steps. Other LDS is guarded by barriers alone.
     lean_vector<coordinate_id> rings;
+    /// Those that other workgroups write, in the order of their use.
+    lean_vector<coordinate_id> cluster_rings;
     coordinate_id work_item;
     coordinate_id workgroup;
     /// The number of its tile, or of its cluster's tiles together, and how many such there are.

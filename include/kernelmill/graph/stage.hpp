@@ -39,6 +39,8 @@ struct asynchronous_multiplies {};
 struct tensor_stores {};
 /// Loads to LDS for which each lane gives both addresses: cp.async.
 struct gathering_copies {};
+/// Workgroups that run together, and can write each other's LDS.
+struct clusters {};
 
 } // namespace capability
 

@@ -93,8 +93,10 @@ inline constexpr auto staging_passes = boost::hana::tuple_t<
     assign_layouts,
     copy_gathers,
     load_early,
-    fuse_moves, fold_tiles, find_partners,
-   
+    fuse_moves,
+    fold_clusters,
+    fold_tiles,
+    find_partners,
     persist,
     split_k,
     number_slots,

@@ -69,6 +69,7 @@ public:
 
     /// True in one thread of each warp, always the same. The assembler then knows that what it guards is uniform.
     KERNELMILL_INLINE value elect();
+    /// A `cluster` of 0 leaves its size to each launch.
     KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame, int cluster = 1) const;
 
     /// Adds an instruction to the innermost block.

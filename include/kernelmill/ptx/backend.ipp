@@ -138,8 +138,10 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
                             argument.name);
     }
     // Sums want all the registers that one workgroup can have. Without them the assembler leaves room for more
-    // workgroups.
-    module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items, has_sums_ ? ".minnctapersm 1\n" : "",
+    // workgroups, but too little for those that wait for their cluster.
+    int const on_unit = has_sums_ ? 1 : cluster == 0 ? gpu_.most_work_items / frame.work_items : 0;
+    module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items,
+                        on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
                         cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
     module += formatted(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",

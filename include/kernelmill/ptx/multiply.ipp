@@ -23,6 +23,8 @@ inline std::string matrix_descriptor(emitter& out, backend& target, coord::ring 
     return descriptor;
 }
 
+inline std::string_view input_name(element_type type) { return type == element_type::f32 ? "tf32" : name_of(type); }
+
 /// One instruction, on `sums`. Unless it `adds`, it overwrites them.
 inline void write_wgmma(emitter& out, backend& target, op::start_multiply const& product, piece const& block,
                         std::span<value const> sums, bool adds) {
@@ -41,10 +43,10 @@ inline void write_wgmma(emitter& out, backend& target, op::start_multiply const&
     std::string const from_b = matrix_descriptor(out, target, b, block.places[1]);
     bool const is_whole = is_integer(product.types.a);
     std::string const types =
-        is_whole ? "s32.s8.s8" : formatted("f32.{}.{}", name_of(product.types.a), name_of(product.types.b));
+        is_whole ? "s32.s8.s8" : formatted("f32.{}.{}", input_name(product.types.a), input_name(product.types.b));
     // The ones keep the operands' signs; the last two say that k is not contiguous.
-    std::string const rest = is_whole                        ? ""
-                             : bits_of(product.types.a) == 8 ? ", 1, 1"
+    std::string const rest = is_whole                         ? ""
+                             : bits_of(product.types.a) != 16 ? ", 1, 1"
                              : a == nullptr
                                  ? formatted(", 1, 1, {:d}", b.inner != product.k)
                                  : formatted(", 1, 1, {:d}, {:d}", a->inner != product.k, b.inner != product.k);
@@ -133,14 +135,21 @@ KERNELMILL_INLINE void emit_wgmma(emitter& out, backend& target, op::start_multi
 inline void write_mma(backend& target, matrix_instruction const& unit, product_types types,
                       fragment_product const& next) {
     bool const is_whole = is_integer(types.a);
+    int const word = bytes_of(types.sum());
     std::string const suffix =
-        is_whole ? "s32.s8.s8.s32" : formatted("f32.{}.{}.f32", name_of(types.a), name_of(types.b));
-    std::string const zeros = formatted("{{{0}, {0}, {0}, {0}}}", is_whole ? "0" : "0f00000000");
+        is_whole ? "s32.s8.s8.s32"
+                 : formatted("{0}.{1}.{2}.{0}", name_of(types.sum()), input_name(types.a), input_name(types.b));
+    std::string const zeros = formatted("{{{0}, {0}, {0}, {0}}}", is_whole    ? "0"
+                                                                  : word == 8 ? "0d0000000000000000"
+                                                                              : "0f00000000");
+    auto const of_a = [&](int place) { return target.text(next.a.part(word * place, word)); };
+    // The hardware takes A's two rows before its two places along k.
+    std::string const a = unit.is_double_mma() ? formatted("{{{}, {}, {}, {}}}", of_a(0), of_a(2), of_a(1), of_a(3))
+                                               : target.registers_of(next.a);
     for (int half = 0; half < 2; ++half) {
-        std::string const sums = target.registers_of(next.accumulator.part(16 * half, 16));
-        target.line("{}.m16n8k{}.row.col.{} {}, {}, {}, {};", unit.name, unit.k, suffix, sums,
-                    target.registers_of(next.a), target.registers_of(next.b.part(8 * half, 8)),
-                    next.overwrites ? zeros : sums);
+        std::string const sums = target.registers_of(next.accumulator.part(4 * word * half, 4 * word));
+        target.line("{}.m16n8k{}.row.col.{} {}, {}, {}, {};", unit.name, unit.k, suffix, sums, a,
+                    target.registers_of(next.b.part(2 * word * half, 2 * word)), next.overwrites ? zeros : sums);
     }
 }
 

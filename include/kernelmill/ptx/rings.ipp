@@ -10,9 +10,12 @@ namespace kernelmill::detail::ptx {
 
 /// A thread that loads or stores a slot arrives for itself. Where only the mover and wgmma touch it, one arrives for
 /// its warp.
-inline int threads_for_an_arrival(coord::ring const& ring) {
+inline int threads_for_an_arrival(kernel_graph const& data, coord::ring const& ring) {
     int const warp_size = 32;
-    return ring.filling_waves == 0 && ring.grain.bits <= 16 ? warp_size : 1;
+    return ring.filling_waves == 0 &&
+                   (ring.grain.bits <= 16 || (data.gpu->allows_tf32 && ring.row_bytes != 0 && ring.grain.bits == 32))
+               ? warp_size
+               : 1;
 }
 
 /// Whether threads load from a slot that the mover fills, in the ring or in one that its barriers stand for.
@@ -90,7 +93,7 @@ KERNELMILL_INLINE void ring_operations::wait(op::slot_step const& step, signal w
 }
 
 KERNELMILL_INLINE void ring_operations::arrive(op::slot_step const& step, signal which) const {
-    formula const leads = out.data.lane() % threads_for_an_arrival(out.data.at<coord::ring>(step.ring)) < 1;
+    formula const leads = out.data.lane() % threads_for_an_arrival(out.data, out.data.at<coord::ring>(step.ring)) < 1;
     std::string const arrives =
         target.text(out.expressions.compute(step.when ? leads & out.data.of(step.when) : leads));
     std::string const barrier = barrier_of(step.ring, step.sequence, which);
@@ -117,7 +120,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::open_rings const& /*step*
     kernel_graph& data = out.data;
     auto const open = [&](coordinate_id ring) {
         auto const& memory = data.at<coord::ring>(ring);
-        int const arrivals = data.gpu->wave_size / threads_for_an_arrival(memory);
+        int const arrivals = data.gpu->wave_size / threads_for_an_arrival(data, memory);
         auto const joined = ranges::count(
             data.rings, ring, [&](coordinate_id other) { return data.at<coord::ring>(other).signalled_by; });
         int const readers = memory.multicast_along < 0 ? 1

@@ -1,3 +1,4 @@
+#include <kernelmill/generate/operand_copies.hpp>
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
@@ -59,9 +60,10 @@ private:
 /// A call that has passed every check, with the steps that serve it.
 struct checked_call {
     template <class PlanFor>
-    checked_call(signature const& kernel, bound_call const& given, target_info const& gpu, PlanFor plan_for)
+    checked_call(signature const& kernel, bound_call const& given, target_info const& gpu, tensor_set copied,
+                 PlanFor plan_for)
         : bound(given), extents(bound.extents()), sharing(choose_sharing(kernel.source, gpu, extents)),
-          plan(plan_for(sharing.shared)) {
+          plan(plan_for(added_steps{sharing.shared, copied})) {
         bound.check_outputs_apart(plan.must_differ);
         if (sharing.shared != 0) {
             extents.at(kernel.source.dimensions.size()) = sharing.parts;
@@ -99,7 +101,7 @@ public:
           tuned_(cache_of(where).shared_entry<tuned_schedule_slot>()), wanted_(wanted), workspaces_(*driver_) {
         default_float_environment const ieee;
         // Throws now for a schedule that no call could use.
-        plan_for(0, nullptr);
+        plan_for({}, nullptr);
     }
 
     void run(argument_span arguments, on const& where) {
@@ -108,7 +110,8 @@ public:
         if (call_shape const shape(kernel_.source, bound, tuned_->changes);
             !recent_.start(shape, bound, *driver_, workspaces_, where)) {
             default_float_environment const ieee;
-            if (checked_call const call = check(bound, tuned_for(arguments)); has_work(call.plan, call.extents)) {
+            if (checked_call const call = check(bound, tuned_for(arguments), where.workspace);
+                has_work(call.plan, call.extents)) {
                 call.plan.steps.size() == 1 ? run_only_step(call, shape, where) : run_steps(call, where);
             }
         }
@@ -171,7 +174,10 @@ public:
         if (where != nullptr) {
             check_workspace_apart(where->workspace, kernel_.source, bound.values());
         }
-        checked_call const call = check(bound, tuned_for(arguments));
+        // A workspace of no bytes asks how many the call would like.
+        bool const is_limited = where != nullptr && !where->workspace.empty();
+        checked_call const call =
+            check(bound, tuned_for(arguments), is_limited ? where->workspace : std::span<std::byte>{});
         workspace_layout const layout(call.plan, call.extents);
         std::vector<program> codes;
         codes.reserve(call.plan.steps.size());
@@ -224,16 +230,35 @@ private:
         return tuned_->all->find({kernel_.source.name, {parts.begin(), parts.size()}});
     }
 
-    step_plan const& plan_for(reduction_set shared, tuned_entry const* tuned) {
-        return plans_.find_or_add({shared, tuned}, generating_, [&] {
+    step_plan const& plan_for(added_steps added, tuned_entry const* tuned) {
+        return plans_.find_or_add({added, tuned}, generating_, [&] {
             schedule const wanted = tuned != nullptr ? keeping_result(kernel_.source, tuned->best) : wanted_;
-            return naming_origin(tuned, [&] { return plan_steps(kernel_.source, gpu_.which, wanted, shared); });
+            return naming_origin(tuned, [&] { return plan_steps(kernel_.source, gpu_.which, wanted, added); });
         });
     }
 
-    checked_call check(bound_call const& bound, tuned_entry const* tuned) {
-        return {kernel_, bound, gpu_,
-                [&](reduction_set shared) -> step_plan const& { return plan_for(shared, tuned); }};
+    /// A call whose `given` workspace is too small for copies of its operands does without them.
+    checked_call check(bound_call const& bound, tuned_entry const* tuned, std::span<std::byte> given) {
+        auto const with = [&](tensor_set copied) {
+            return checked_call(kernel_, bound, gpu_, copied,
+                                [&](added_steps added) -> step_plan const& { return plan_for(added, tuned); });
+        };
+        tensor_set const copied =
+            choose_copies(kernel_.source, gpu_, wanted_.options(), bound.values(), bound.extents());
+        checked_call const call = with(copied);
+        return copied == 0 || given.data() == nullptr || fits_in(call, given.size()) ? call : with(0);
+    }
+
+    bool fits_in(checked_call const& call, std::size_t bytes) {
+        workspace_layout const layout(call.plan, call.extents);
+        workspace_need need{0, layout.bytes()};
+        for (step const& part : call.plan.steps) {
+            if (step_call const own = call.of(part, layout, imagined_workspace);
+                need.other_bytes <= bytes && own.has_work()) {
+                widen(need, layout, serve(part, own.code(gpu_)).code, own, gpu_.compute_units);
+            }
+        }
+        return need.counter_bytes + need.other_bytes <= bytes;
     }
 
     served_code const& serve(step const& part, code_key const& key) {
@@ -267,7 +292,7 @@ private:
     workspace_pool workspaces_;
     /// Guards additions to the members below it.
     abandonable_mutex generating_;
-    growing_table<std::pair<reduction_set, tuned_entry const*>, step_plan> plans_;
+    growing_table<std::pair<added_steps, tuned_entry const*>, step_plan> plans_;
     growing_table<std::pair<step const*, code_key>, served_code> codes_;
     generation_statistics statistics_;
 };
@@ -278,8 +303,10 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     signature const kernel(std::move(source));
     step_plan plan = plan_steps(kernel.source, gpu, wanted);
     bound_call const bound(kernel, arguments.all, nullptr);
-    checked_call const call(kernel, bound, describe(gpu), [&](reduction_set shared) -> step_plan const& {
-        return shared == 0 ? plan : plan = plan_steps(kernel.source, gpu, wanted, shared);
+    tensor_set const copied =
+        choose_copies(kernel.source, describe(gpu), wanted.options(), bound.values(), bound.extents());
+    checked_call const call(kernel, bound, describe(gpu), copied, [&](added_steps added) -> step_plan const& {
+        return added == added_steps{} ? plan : plan = plan_steps(kernel.source, gpu, wanted, added);
     });
     workspace_layout const layout(plan, call.extents);
     std::vector<program> codes;

@@ -26,6 +26,14 @@ constexpr refusal check_support(kernel_outline const& kernel, target_info const&
     return {};
 }
 
+constexpr bool uses_double_mma(kernel_outline const& kernel, target_info const& gpu) {
+    bool found = false;
+    for (product_outline const product : kernel.products) {
+        found = found || instruction_for(gpu, kernel.types_of(product), 0).is_double_mma();
+    }
+    return found;
+}
+
 constexpr refusal check_products(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling) {
     using enum refusal::cause;
     for (product_outline const product : kernel.products) {
@@ -50,8 +58,7 @@ constexpr refusal check_products(kernel_outline const& kernel, target_info const
                 return {indivisible_tile, dimension_name(kernel, along), tiling.tile.at(along), multiple};
             }
         }
-        if (unit.accumulator_layout() !=
-            instruction_for(gpu, kernel.types_of(kernel.products[0]), 0).accumulator_layout()) {
+        if (!sum_alike(unit, instruction_for(gpu, kernel.types_of(kernel.products[0]), 0))) {
             return {unlike_contractions, dimension_name(kernel, left.reduced)};
         }
     }

@@ -44,8 +44,17 @@ constexpr tiling_choice choose_tiling(kernel_outline const& kernel, target_info 
     if (refusal const refused = check_support(kernel, gpu, wanted.options())) {
         return {{}, refused};
     }
-    return kernel.products.empty() ? element_chooser(kernel, gpu, wanted, extents).choose()
-                                   : product_chooser(kernel, gpu, wanted, extents).choose();
+    if (kernel.products.empty()) {
+        return element_chooser(kernel, gpu, wanted, extents).choose();
+    }
+    auto const choose = [&](bool in_lanes) {
+        target_info const seen = for_kernel(gpu, wanted.options(), in_lanes);
+        tiling_choice choice = product_chooser(kernel, seen, wanted, extents).choose();
+        choice.tiling.in_lanes = in_lanes;
+        return choice;
+    };
+    tiling_choice const fastest = choose(false);
+    return fastest.refused && uses_double_mma(kernel, gpu) ? choose(true) : fastest;
 }
 
 } // namespace kernelmill::detail

@@ -63,6 +63,25 @@ inline std::optional<kernel_tiling> plain_product_tiling(definition const& sourc
     return !choice.refused && agrees ? std::optional{choice.tiling} : std::nullopt;
 }
 
+inline kernel_tiling statement_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
+                                      schedule const& wanted, extents_by_dimension const* extents) {
+    auto const choose = [&](bool in_lanes) {
+        target_info const seen = for_kernel(gpu, wanted.options(), in_lanes);
+        kernel_tiling tiling = choose_program_tiling(source, outline, seen, wanted, extents);
+        distribute_program(source, outline, seen, extents, tiling);
+        tiling.in_lanes = in_lanes;
+        return tiling;
+    };
+    if (uses_double_mma(outline, gpu)) {
+        try {
+            return choose(false);
+        } catch (error const&) {
+            return choose(true);
+        }
+    }
+    return choose(false);
+}
+
 KERNELMILL_INLINE kernel_tiling legal_tiling(definition const& source, kernel_outline const& outline,
                                              target_info const& gpu, schedule const& wanted,
                                              extents_by_dimension const* extents) {
@@ -70,9 +89,7 @@ KERNELMILL_INLINE kernel_tiling legal_tiling(definition const& source, kernel_ou
         if (std::optional<kernel_tiling> const plain = plain_product_tiling(source, outline, gpu, wanted, extents)) {
             return *plain;
         }
-        kernel_tiling tiling = choose_program_tiling(source, outline, gpu, wanted, extents);
-        distribute_program(source, outline, gpu, extents, tiling);
-        return tiling;
+        return statement_tiling(source, outline, gpu, wanted, extents);
     }
     tiling_choice const choice = choose_tiling(outline, gpu, wanted, extents);
     if (choice.refused) {

@@ -11,14 +11,15 @@ public:
 
     constexpr tiling_choice choose() {
         find_walked_dimensions();
-        if (!try_whole_rows() && !try_long_rows() && !try_squares()) {
+        if (!try_rows_in_clusters() && !try_whole_rows() && !try_long_rows() && !try_squares()) {
             try_strips();
         }
         if (!found_) {
             consider(with_waves(given_, gpu_.usual_waves));
         }
         if (found_ && fits_whole_rows(best_.tiling)) {
-            best_.tiling.longest_row = best_.tiling.tile.at(kernel_.reduced);
+            best_.tiling.rows_in_clusters = suits_clusters(best_.tiling);
+            best_.tiling.longest_row = longest_row(best_.tiling);
         }
         return best_;
     }
@@ -102,13 +103,31 @@ private:
         return registers;
     }
 
+    /// The longest row that one workgroup can hold.
+    constexpr int longest_held_row() const {
+        return usual_row_registers * gpu_.most_work_items /
+               static_cast<int>(std::bit_ceil(static_cast<unsigned>(kernel_.row_registers)));
+    }
+
+    /// A row that is also stored can go to a cluster, if a tile is a large part of just one row.
+    constexpr bool suits_clusters(kernel_tiling const& tiling) const {
+        int const part = tiling.tile.at(kernel_.reduced);
+        return gpu_.most_cluster >= most_row_parts && kernel_.reduces_rows &&
+               kernel_.output.contains(kernel_.reduced) && 2 * part >= longest_held_row() &&
+               row_registers(tiling) == std::int64_t{kernel_.row_registers} * part;
+    }
+
+    constexpr int longest_row(kernel_tiling const& tiling) const {
+        return (suits_clusters(tiling) ? most_row_parts : 1) * tiling.tile.at(kernel_.reduced);
+    }
+
     constexpr bool fits_whole_rows(kernel_tiling const& tiling) const {
         if (kernel_.reduced < 0 || kernel_.parts >= 0 || !knows_extents_) {
             return false;
         }
         std::int64_t const registers = row_registers(tiling);
         std::int64_t const extent = extents_.at(kernel_.reduced);
-        return extent > 0 && extent <= tiling.tile.at(kernel_.reduced) &&
+        return extent > 0 && extent <= longest_row(tiling) &&
                registers <= std::int64_t{most_row_registers} * tiling.wave_count() * gpu_.wave_size &&
                registers <= gpu_.unit_registers / 2;
     }
@@ -126,6 +145,8 @@ private:
         if (row > most_tile) {
             return false;
         }
+        // The masked places past a row's end take time too, and many models have rows a little longer than 4096.
+        row = row == 8192 && extents_.at(kernel_.reduced) <= 6144 ? 6144 : row;
         kernel_tiling tiling = given_;
         suggest(tiling.tile.at(kernel_.reduced), row);
         tiling = with_tile(tiling, 2048, row, second_innermost());
@@ -138,10 +159,24 @@ private:
         return fits_whole_rows(tiling) && consider(tiling);
     }
 
+    /// Small parts are best, as one workgroup can then load while another on its compute unit waits for its cluster.
+    constexpr bool try_rows_in_clusters() {
+        for (auto const& [eighths, on_unit] : {std::pair{4, 2}, {5, 2}, {8, 1}}) {
+            if (kernel_.reduced >= 0 && !found_ && extents_.at(kernel_.reduced) > longest_held_row() / 4) {
+                int const part = longest_held_row() / 8 * eighths;
+                int const waves = gpu_.most_work_items / gpu_.wave_size / on_unit;
+                if (kernel_tiling const tiling = completed(with_waves(with_tile(given_, part, part, -1), waves));
+                    fits_whole_rows(tiling) && suits_clusters(tiling)) {
+                    consider(tiling);
+                }
+            }
+        }
+        return found_;
+    }
+
     /// A row that is too long for that is read again, so few and large workgroups leave more of it in the cache.
     constexpr bool try_long_rows() {
-        int const row = usual_row_registers * gpu_.most_work_items /
-                        static_cast<int>(std::bit_ceil(static_cast<unsigned>(kernel_.row_registers)));
+        int const row = longest_held_row();
         return kernel_.reduces_rows && kernel_.parts < 0 && kernel_.output.contains(kernel_.reduced) &&
                extents_.at(kernel_.reduced) > row && given_.tile.at(kernel_.reduced) == 0 &&
                consider(with_waves(with_tile(given_, row, row, -1), gpu_.most_work_items / gpu_.wave_size));

@@ -171,7 +171,7 @@ private:
 
     /// With a wave for each block along m. Producers that move operands themselves lend no registers.
     constexpr bool has_room_for(matrix_instruction const& unit, product_candidate const& next) const {
-        int const waves = next.outer / unit.m;
+        int const waves = std::max(1, next.outer / unit.m);
         int const available =
             is_regular() ? registers_with_loan(gpu_, waves) : registers_for_a_lane(gpu_, waves + gpu_.producer_waves);
         int const columns =
@@ -300,7 +300,7 @@ private:
             return 1;
         }
         // An instruction that reads LDS itself reads B again for each block along m.
-        return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + columns;
+        return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + unit.separate_warps() * columns;
     }
 
     /// Of the output's two tiled dimensions.

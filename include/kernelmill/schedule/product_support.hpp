@@ -6,6 +6,14 @@
 
 namespace kernelmill::detail {
 
+/// The target as one kernel sees it. That is `in_lanes` if its tiles, or its other contractions, do not suit the blocks
+/// of mma in f64. It then multiplies f64 and f32 by multiply-adds.
+constexpr target_info for_kernel(target_info gpu, code_options const& options, bool in_lanes) {
+    gpu.allows_tf32 = options.tf32 && !in_lanes;
+    gpu.allows_double_mma = !in_lanes;
+    return gpu;
+}
+
 /// The fastest instruction that divides a tile of `depth`; failing that, the shallowest; null if the target has none
 /// for these types. One that takes scales also serves without.
 constexpr matrix_instruction const* find_instruction(target_info const& gpu, product_types types, int depth,
@@ -13,10 +21,11 @@ constexpr matrix_instruction const* find_instruction(target_info const& gpu, pro
     matrix_instruction const* shallowest = nullptr;
     for (matrix_instruction const& unit : gpu.matrix_instructions) {
         if (((just(types.a) | just(types.b)) & ~unit.inputs) != 0 || (types.block != 0 && types.block != unit.block) ||
-            unit.is_large() != large || types.promoted % unit.k != 0) {
+            unit.is_large() != large || types.promoted % unit.k != 0 || !gpu.allows(unit)) {
             continue;
         }
-        if (depth % unit.k == 0) {
+        // No shallower instruction has the layout, or the precision, of these.
+        if (depth % unit.k == 0 || unit.is_tf32 || unit.is_double_mma()) {
             return &unit;
         }
         shallowest = shallowest == nullptr || unit.k < shallowest->k ? &unit : shallowest;
@@ -34,9 +43,16 @@ constexpr matrix_instruction const& instruction_for(target_info const& gpu, prod
 constexpr matrix_instruction const& with_columns(target_info const& gpu, matrix_instruction const& unit, int columns) {
     matrix_instruction const* found = &unit;
     for (matrix_instruction const& other : gpu.matrix_instructions) {
-        found = other.n == columns && other.n < unit.n && other.inputs == unit.inputs ? &other : found;
+        found = other.n == columns && other.n < unit.n && other.inputs == unit.inputs && other.family == unit.family
+                    ? &other
+                    : found;
     }
     return *found;
+}
+
+/// Whether the sums of both can be in one kernel.
+constexpr bool sum_alike(matrix_instruction const& one, matrix_instruction const& other) {
+    return one.accumulator_layout() == other.accumulator_layout() && one.reads_lds() == other.reads_lds();
 }
 
 constexpr bool offers(target_info const& gpu, data_path path) {

@@ -20,6 +20,9 @@ inline constexpr int most_lane_elements = 256;
 /// With reductions, whose partial results stay in registers.
 inline constexpr int most_lane_partials = 64;
 
+/// The largest cluster that every GPU with clusters can launch.
+inline constexpr int most_row_parts = 8;
+
 /// An operand with no dimension of its own, as in a matrix times a vector, gets one of these, of extent 1.
 inline constexpr int unit_m = most_dimensions;
 inline constexpr int unit_n = most_dimensions + 1;
@@ -52,6 +55,8 @@ struct kernel_tiling {
     int parts = -1;
     /// If not 0, no call's extent along `reduced` is 0 or more than this.
     int longest_row = 0;
+    /// Each tile of such a row has a workgroup, and each row a cluster, whose size the launch gives.
+    bool rows_in_clusters = false;
     /// The dimensions whose tiles were chosen, not given.
     dimension_set open_tiles = 0;
     /// Likewise. Waves count as open if the schedule gave none at all.
@@ -64,12 +69,17 @@ struct kernel_tiling {
     bool frugal = false;
     /// Registers are too few even so, and every operand of a multiply goes through LDS.
     bool stages_all_operands = false;
+    /// See `for_kernel`.
+    bool in_lanes = false;
     scheduling_policy policy = scheduling_policy::latency;
     std::uint32_t seed = 0;
     code_options options;
 
     /// Then there is no loop, and the reductions and the stores share their loads.
-    constexpr bool holds_rows() const { return longest_row != 0 && longest_row <= tile.at(reduced); }
+    constexpr bool holds_rows() const {
+        return longest_row != 0 && longest_row <= (rows_in_clusters ? most_row_parts : 1) * tile.at(reduced);
+    }
+    constexpr bool shares_rows() const { return rows_in_clusters && holds_rows(); }
     constexpr int wave_count() const {
         int count = 1;
         for (int const along : waves) {

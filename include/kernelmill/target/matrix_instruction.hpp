@@ -29,8 +29,8 @@ struct product_types {
 enum class matrix_family : std::uint8_t { mfma, wmma, wgmma, mma, multiply_adds };
 
 /// Layouts: AMD's matrix instruction calculator; section 7.1 of the CDNA4 ISA guide and 7.12 of the CDNA5 one; and the
-/// PTX ISA, "Register Fragments" of wgmma.mma_async and "Matrix Fragments" of mma.m16n8k16 and m16n8k32. Two of those
-/// count as one here.
+/// PTX ISA, "Register Fragments" of wgmma.mma_async and "Matrix Fragments" of mma.m16n8k8, m16n8k16 and m16n8k32. Two
+/// of those count as one here, for each warp of a wave.
 struct matrix_instruction {
     /// The axes of the layouts.
     static constexpr int axis_m = 0;
@@ -60,11 +60,17 @@ struct matrix_instruction {
     /// layouts here number the rows otherwise than the hardware does: its row 8a + 2b + c is their 8a + 4c + b. A
     /// lane's results are then neighbours in fours, and eight lanes still read eight neighbouring rows.
     bool repeats_operands = false;
+    /// It drops the last 13 bits of an operand of f32, and so is used only on request.
+    bool is_tf32 = false;
 
     /// Then it runs asynchronously, and only A may come from registers instead.
     constexpr bool reads_lds() const { return family == matrix_family::wgmma; }
     /// It has a block of 32 x 32. That does no more in a cycle than one of 16 x 16, but takes half the issue slots.
     constexpr bool is_large() const { return family == matrix_family::mfma && m == 32; }
+
+    /// The warps of a wave that each have an mma of their own, on 16 rows. Each reads all of B.
+    constexpr int separate_warps() const { return family == matrix_family::mma ? m / 16 : 1; }
+    constexpr bool is_double_mma() const { return family == matrix_family::mma && inputs == just(element_type::f64); }
 
     /// The axis along which a lane holds neighbouring results.
     constexpr int vector_axis() const { return family <= matrix_family::wmma ? axis_m : axis_n; }
@@ -85,6 +91,11 @@ struct matrix_instruction {
         if (family == matrix_family::wgmma) {
             return {{{4, axis_k, 2}, {8, axis_m, 1}, {4, axis_m, 16}},
                     {{2, axis_k, 1}, {2, axis_m, 8}, {depth / 8, axis_k, 8}}};
+        }
+        if (is_double_mma()) {
+            // The hardware's two places along k are 4 apart. With neighbours instead, a lane reads 16 bytes at once.
+            return {{{4, axis_k, 2}, {8, axis, 1}, axis == axis_m ? layout_digit{4, axis, 16} : layout_digit{4}},
+                    {{2, axis_k, 1}, {2, axis, 8}}};
         }
         if (family == matrix_family::mma) {
             layout_digit const rows{2, axis, 8};
@@ -128,7 +139,9 @@ struct matrix_instruction {
             return {{{4, axis_n, 2}, {8, axis_m, 1}, {4, axis_m, 16}},
                     {{2, axis_n, 1}, {2, axis_m, 8}, {n / 8, axis_n, 8}}};
         case matrix_family::mma:
-            return {{{4, axis_n, 2}, {8, axis_m, 1}}, {{2, axis_n, 1}, {2, axis_m, 8}, {2, axis_n, 8}}};
+            return {separate_warps() > 1 ? layout_digits{{4, axis_n, 2}, {8, axis_m, 1}, {4, axis_m, 16}}
+                                         : layout_digits{{4, axis_n, 2}, {8, axis_m, 1}},
+                    {{2, axis_n, 1}, {2, axis_m, 8}, {2, axis_n, 8}}};
         default: return {{{n, axis_n, 1}, {m, axis_m, 1}}, {}};
         }
     }
@@ -158,6 +171,11 @@ constexpr matrix_instruction flushing(matrix_instruction unit) {
     return unit;
 }
 
+constexpr matrix_instruction in_tf32(matrix_instruction unit) {
+    unit.is_tf32 = true;
+    return unit;
+}
+
 constexpr matrix_instruction hopper(type_set inputs, int k, int widest_n = 256, int trusted_depth = 0) {
     return {"wgmma.mma_async.sync.aligned", wgmma, inputs, k, k, 0, 64, 16, widest_n, trusted_depth};
 }
@@ -181,10 +199,15 @@ inline constexpr std::array gfx90a{
 };
 
 inline constexpr std::array gfx942{
-    plain_mfma("v_mfma_f64_16x16x4_f64", just(f64), 4),   plain_mfma("v_mfma_f32_16x16x4_f32", just(f32), 4),
-    plain_mfma("v_mfma_f32_16x16x16_f16", just(f16), 16), plain_mfma("v_mfma_f32_16x16x16_bf16", just(bf16), 16),
-    plain_mfma("v_mfma_i32_16x16x32_i8", just(i8), 32),   plain_mfma("v_mfma_f32_16x16x32", fnuz, 32),
-    large_mfma("v_mfma_f32_32x32x8_f16", f16, 8),         large_mfma("v_mfma_f32_32x32x8_bf16", bf16, 8),
+    in_tf32(plain_mfma("v_mfma_f32_16x16x8_xf32", just(f32), 8)),
+    plain_mfma("v_mfma_f64_16x16x4_f64", just(f64), 4),
+    plain_mfma("v_mfma_f32_16x16x4_f32", just(f32), 4),
+    plain_mfma("v_mfma_f32_16x16x16_f16", just(f16), 16),
+    plain_mfma("v_mfma_f32_16x16x16_bf16", just(bf16), 16),
+    plain_mfma("v_mfma_i32_16x16x32_i8", just(i8), 32),
+    plain_mfma("v_mfma_f32_16x16x32", fnuz, 32),
+    large_mfma("v_mfma_f32_32x32x8_f16", f16, 8),
+    large_mfma("v_mfma_f32_32x32x8_bf16", bf16, 8),
 };
 
 inline constexpr std::array gfx950{
@@ -193,11 +216,11 @@ inline constexpr std::array gfx950{
     plain_mfma("v_mfma_i32_16x16x64_i8", just(i8), 64),
     matrix_instruction{"v_mfma_f32_16x16x128_f8f6f4", mfma, narrow, 128, 16},
     matrix_instruction{"v_mfma_scale_f32_16x16x128_f8f6f4", mfma, narrow, 128, 16, 32},
-    gfx942[0],
     gfx942[1],
     gfx942[2],
     gfx942[3],
     gfx942[4],
+    gfx942[5],
     plain_mfma("v_mfma_f32_16x16x32", fp8, 32),
     large_mfma("v_mfma_f32_32x32x16_f16", f16, 16),
     large_mfma("v_mfma_f32_32x32x16_bf16", bf16, 16),
@@ -236,6 +259,8 @@ inline constexpr std::array gfx1250{
 /// The DeepSeek-V3 report (3.3.2) finds about 14 bits in Hopper's sums of 8-bit floats, and adds them up in f32 after
 /// each 128 products.
 inline constexpr std::array sm_90{
+    matrix_instruction{"mma.sync.aligned", mma, just(f64), 8, 2, 0, 64, 16},
+    in_tf32(hopper(just(f32), 8)),
     matrix_instruction{"fma.rn.f64", multiply_adds, just(f64), 1, 1, 0, 8, 16},
     matrix_instruction{"fma.rn.f32", multiply_adds, just(f32), 1, 1, 0, 8, 16},
     hopper(just(f16), 16),
@@ -250,6 +275,7 @@ constexpr matrix_instruction ampere(type_set inputs, int k, int trusted_depth = 
     return {"mma.sync.aligned", mma, inputs, k, k / 8, 0, 16, 16, 16, trusted_depth};
 }
 inline constexpr std::array sm_80{
+    in_tf32(ampere(just(f32), 8)),
     matrix_instruction{"fma.rn.f64", multiply_adds, just(f64), 1, 1, 0, 4, 8},
     matrix_instruction{"fma.rn.f32", multiply_adds, just(f32), 1, 1, 0, 4, 8},
     ampere(just(f16), 16),
@@ -257,7 +283,7 @@ inline constexpr std::array sm_80{
     ampere(just(i8), 32),
 };
 /// Its sums of 8-bit floats are as short as Hopper's (SageAttention2, 3.4).
-inline constexpr std::array sm_89{sm_80[0], sm_80[1], sm_80[2], sm_80[3], sm_80[4], ampere(fp8, 32, 64)};
+inline constexpr std::array sm_89{sm_80[0], sm_80[1], sm_80[2], sm_80[3], sm_80[4], sm_80[5], ampere(fp8, 32, 64)};
 
 } // namespace matrix_rows
 

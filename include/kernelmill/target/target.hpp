@@ -114,7 +114,13 @@ struct target_info {
     int interleaved_ways = 1;
     native_conversions conversions;
     std::span<matrix_instruction const> matrix_instructions;
+    /// Which of those one kernel may use; see `for_kernel`.
+    bool allows_tf32 = false;
+    bool allows_double_mma = true;
 
+    constexpr bool allows(matrix_instruction const& unit) const {
+        return unit.is_tf32 ? allows_tf32 : !unit.is_double_mma() || allows_double_mma;
+    }
     constexpr bool has_arrival_barriers() const { return arrival_barrier_bytes != 0; }
 };
 
@@ -235,7 +241,7 @@ inline constexpr std::array all_targets{
                 .name = "sm_90",
                 .isa = instruction_set::ptx,
                 .ptx_target = "sm_90a",
-                .ptx_version = "8.0",
+                .ptx_version = "8.1",
                 .wave_size = 128,
                 .exchange_width = 32,
                 .most_work_items = 1024,

@@ -77,6 +77,7 @@ inline constexpr option_text option_texts[]{
     option_named<&code_options::flush_subnormals>("flush_subnormals", "off, on"),
     option_named<&code_options::fuse_multiply_adds>("fuse_multiply_adds", "off, on"),
     option_named<&code_options::ignore_nan>("ignore_nan", "off, on"),
+    option_named<&code_options::tf32>("tf32", "off, on"),
 };
 
 inline int option_value(option_text const& option, std::string_view value) {

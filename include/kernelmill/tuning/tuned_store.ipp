@@ -9,7 +9,7 @@ KERNELMILL_INLINE schedule served_schedule(std::string_view tuned) {
     schedule const best = parse_schedule(tuned);
     // It serves calls that give no schedule, and so have not asked for another result.
     code_options exact = best.options();
-    exact.flush_subnormals = exact.fuse_multiply_adds = exact.ignore_nan = false;
+    exact.flush_subnormals = exact.fuse_multiply_adds = exact.ignore_nan = exact.tf32 = false;
     return best.options(exact);
 }
 

@@ -30,6 +30,7 @@ inline constexpr std::array multiplies{
     matrix("v_mfma_i32_16x16x16i8", 32),
     matrix("v_mfma_f64_16x16x4_f64", 32, hazard_class::dgemm),
     matrix("v_mfma_f32_16x16x4_f32", 32, hazard_class::sgemm),
+    matrix("v_mfma_f32_16x16x8_xf32", 16),
     matrix("v_mfma_f32_16x16x16_f16", 16),
     matrix("v_mfma_f32_16x16x16_bf16", 16),
     matrix("v_mfma_i32_16x16x32_i8", 16),

@@ -144,4 +144,20 @@ struct fold : combination {
     int lane_bits = 0;
 };
 
+/// Each workgroup of a cluster has one value, which all its work-items hold. Afterwards each has them all in its ring,
+/// in the order of their ranks, and after them `beyond`.
+struct share_in_cluster {
+    static constexpr std::string_view name = "share_in_cluster";
+    coordinate_id tile;
+    coordinate_id ring;
+    exact_number beyond;
+
+    connections connect() const { return {{tile, use::read}, {ring, use::write}}; }
+};
+
+/// Sets up the arrival barriers of those rings, and tells the cluster so.
+struct open_cluster {
+    static constexpr std::string_view name = "open_cluster";
+};
+
 } // namespace kernelmill::detail::op

@@ -55,10 +55,16 @@ KERNELMILL_INLINE void assign_workgroups::apply(kernel_graph& data) {
 
     // Those that share a sum have no operand in common, and their tiles are not numbered as they are.
     bool const gains = banded && !data.tiling.splits_k();
-    int const chiplets = data.tiling.options.chiplets != 0 ? data.tiling.options.chiplets
-                         : gains                           ? data.gpu->chiplets
-                                                           : 1;
+    int const chiplets = data.tiling.options.chiplets != 0 && !data.tiling.shares_rows() ? data.tiling.options.chiplets
+                         : gains                                                         ? data.gpu->chiplets
+                                                                                         : 1;
     transform::split grid{chiplets > 1 ? data.add_index("collected workgroup") : data.tile_number};
+    formula count = data.number(1).as(value_type::u64);
+    if (data.tiling.shares_rows()) {
+        grid.parts.push_back(data.dimension(data.tiling.reduced).tile_index);
+        grid.sizes.push_back(data.tile_count(data.tiling.reduced));
+        count = data.tile_count(data.tiling.reduced).as(value_type::u64);
+    }
     if (banded) {
         grid.parts.push_back(data.add_index("matrix tile"));
         grid.sizes.push_back(clusters_along(data, m) * clusters_along(data, n));
@@ -66,7 +72,6 @@ KERNELMILL_INLINE void assign_workgroups::apply(kernel_graph& data) {
             grid.parts[0], along_m, along_n, clusters_along(data, m), clusters_along(data, n),
             data.tiling.options.band != 0 ? data.tiling.options.band : usual_band(*data.gpu, data.tiling, chiplets)});
     }
-    formula count = data.number(1).as(value_type::u64);
     for (std::size_t axis = output.size(); axis-- > 0;) {
         int const number = output[axis];
         count = count * clusters_along(data, number).as(value_type::u64);

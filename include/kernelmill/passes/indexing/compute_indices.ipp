@@ -65,7 +65,11 @@ KERNELMILL_INLINE void body_indexer::operator()(op::store& store) {
 }
 
 KERNELMILL_INLINE void body_indexer::operator()(op::lds_load& load) {
-    bool const in_blocks = load.fragment && data_.gpu->block_reads && data_.at<coord::ring>(load.ring).grain.bits <= 16;
+    auto const& ring = data_.at<coord::ring>(load.ring);
+    // Of the fragments of 32 bits, those of tf32 fill whole blocks. No block of them can be turned.
+    bool const in_blocks =
+        load.fragment && data_.gpu->block_reads &&
+        (ring.grain.bits <= 16 || (ring.grain.bits == 32 && data_.gpu->allows_tf32 && ring.inner == load.dimension));
     load.plan = data_.plans.add(in_blocks ? plan_block_moves(data_, walk_, load) : planner().lds_move(load));
 }
 

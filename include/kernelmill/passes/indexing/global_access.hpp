@@ -19,6 +19,11 @@ public:
         if (stores) {
             common_ = uniform ? lean_vector{data.wave() < 1} : in_tensor_.ownership();
         }
+        // Every workgroup of a row's cluster has what is stored once for the row.
+        if (stores && data.tiling.shares_rows() &&
+            (data.at<coord::tile>(tile).dimensions & only(data.tiling.reduced)) == 0) {
+            common_.push_back(in_tensor_.walk.index(data.dimension(data.tiling.reduced).tile_index) < 1);
+        }
         for (auto const [number, places] : picks) {
             in_tile_.walk.bind(data.dimensions.at(number), data.value_of(places));
             checked_ &= ~only(number);

@@ -188,7 +188,7 @@ KERNELMILL_INLINE index_plan index_planner::lds_move(op::lds_load const& move, o
     dimension_set const masked = stores ? store->masked : 0;
     expr const unless = stores ? store->unless : expr{};
     auto const memory = data_.at<coord::ring>(move.ring);
-    if (move.fragment && memory.inner != move.dimension) {
+    if (move.fragment && memory.inner != move.dimension && memory.grain.bits <= 16) {
         return transposing_read(move);
     }
     tile_cursor cursor(data_, walk_, move.tile);

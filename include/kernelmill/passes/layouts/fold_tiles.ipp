@@ -55,6 +55,41 @@ inline coordinate_id add_fold_space(kernel_graph& data, op::combination const& w
                                              .transient = true}});
 }
 
+/// Reads all the parts of each result from `space`, and combines them in order.
+inline op_id fold_parts(kernel_graph& data, op::combination whole, coordinate_id space, int parts,
+                        layout_digits const& results) {
+    lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{parts, whole.dimension, 1}}};
+    ranges::copy(results, std::back_inserter(every_part.values));
+    coord::tile const source = data.at<coord::tile>(whole.source);
+    whole.source = data.add_tile(source.type, source.dimensions);
+    data.lay_out(whole.source, every_part);
+    op_list const reading{data.add(op::lds_load{whole.source, space}), data.add(op::fold{whole})};
+    return data.add(op::fused{data.add_body(reading)});
+}
+
+KERNELMILL_INLINE op_list fold_clusters::operator()(kernel_graph& data, op_id which,
+                                                    op::reduce_tile const& whole) const {
+    if (!data.tiling.shares_rows() || whole.block != 0) {
+        return {which};
+    }
+    coord::tile const result = data.at<coord::tile>(whole.tile);
+    op::reduce_tile own = whole;
+    own.tile = data.add_tile(result.type, result.dimensions);
+    data.lay_out(own.tile, result.layout);
+    coordinate_id const space = add_fold_space(data, whole, most_row_parts);
+    data.cluster_rings.push_back(space);
+    return {data.add(own),
+            data.add(op::share_in_cluster{own.tile, space, reduction_identity(whole.combine, result.type)}),
+            fold_parts(data, whole, space, most_row_parts, {})};
+}
+
+KERNELMILL_INLINE void fold_clusters::finish(kernel_graph& data) {
+    if (!data.cluster_rings.empty()) {
+        op_id const opening = data.add(op::open_cluster{});
+        data.bodies[data.root].insert(data.bodies[data.root].begin(), opening);
+    }
+}
+
 KERNELMILL_INLINE op_list fold_tiles::operator()(kernel_graph& data, op_id /*which*/,
                                                  op::reduce_tile const& whole) const {
     if (whole.block != 0) {
@@ -68,17 +103,9 @@ KERNELMILL_INLINE op_list fold_tiles::operator()(kernel_graph& data, op_id /*whi
     op::combination nearby = whole;
     nearby.tile = data.add_tile(source.type, source.dimensions);
     data.lay_out(nearby.tile, folded.layout);
-
-    lane_layout every_part{data.at<coord::tile>(whole.tile).layout.lanes, {{folded.parts, whole.dimension, 1}}};
-    ranges::copy(folded.layout.values, std::back_inserter(every_part.values));
-    op::combination rest = whole;
-    rest.source = data.add_tile(source.type, source.dimensions);
-    data.lay_out(rest.source, every_part);
-
     coordinate_id const space = add_fold_space(data, whole, folded.parts);
-    op_list const reading{data.add(op::lds_load{rest.source, space}), data.add(op::fold{rest})};
     return {data.add(op::fold{nearby, folded.lane_bits}), data.add(op::lds_store{nearby.tile, space}),
-            data.add(op::fused{data.add_body(reading)})};
+            fold_parts(data, whole, space, folded.parts, folded.layout.values)};
 }
 
 } // namespace kernelmill::detail

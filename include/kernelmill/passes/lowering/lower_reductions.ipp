@@ -91,13 +91,16 @@ inline op_list reduce_in_loops(kernel_graph& data) {
     return lowered;
 }
 
-/// With whole rows in one tile, a tensor is loaded once, and what one assignment computed the later ones read.
+/// With whole rows in one tile, or in those of a cluster, a tensor is loaded once, and what one assignment computed the
+/// later ones read.
 class row_reducer {
 public:
     explicit row_reducer(kernel_graph& data) : data_(data) {}
 
     op_list lower() && {
-        data_.add_transform(transform::join{data_.dimension(data_.tiling.reduced).tile_index});
+        if (!data_.tiling.shares_rows()) {
+            data_.add_transform(transform::join{data_.dimension(data_.tiling.reduced).tile_index});
+        }
         for (op_id const which : op_list(data_.bodies[data_.root])) {
             if (auto const* load = data_.get_if<op::load>(which)) {
                 add_load(*load);

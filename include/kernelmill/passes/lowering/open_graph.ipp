@@ -45,7 +45,7 @@ KERNELMILL_INLINE std::unique_ptr<kernel_graph> open_graph(definition const& sou
     auto made = std::make_unique<kernel_graph>();
     kernel_graph& graph = *made;
     graph.source = &source;
-    graph.gpu = &describe(gpu);
+    graph.gpu = std::make_unique<target_info const>(for_kernel(describe(gpu), tiling.options, tiling.in_lanes));
     graph.tiling = tiling;
     graph.expand = expand;
     graph.root = graph.add_body({});

@@ -157,8 +157,8 @@ KERNELMILL_INLINE bool tile_values::accumulate(coordinate_id variable, term_id a
     if (whole_.terms[summed].type != type || (is_wide && (is_variable(factors.left) || is_variable(factors.right))) ||
         matrix_dimensions(whole_, *graph_.gpu, graph_.tiling, *first) !=
             matrix_dimensions(whole_, *graph_.gpu, graph_.tiling, *product) ||
-        product_instruction(whole_, *graph_.gpu, *first).accumulator_layout() !=
-            product_instruction(whole_, *graph_.gpu, *product).accumulator_layout()) {
+        !sum_alike(product_instruction(whole_, *graph_.gpu, *first),
+                   product_instruction(whole_, *graph_.gpu, *product))) {
         return false;
     }
     summed_in_[variable] = first->term;

@@ -26,6 +26,14 @@ public:
             auto& ring = data_.at<coord::ring>(which);
             ring.first_barrier_byte = std::exchange(start, start + 2 * ring.slots * data_.gpu->arrival_barrier_bytes);
         }
+        // Other workgroups write these at any time.
+        for (coordinate_id const which : data_.cluster_rings) {
+            detail::erase(used_, which);
+            auto& ring = data_.at<coord::ring>(which);
+            ring.first_barrier_byte = std::exchange(start, start + widest_access_bytes);
+            ring.first_byte =
+                std::exchange(start, start + static_cast<int>(round_up(ring.slot_bytes, widest_access_bytes)));
+        }
         reserve(start);
         lean_vector<coordinate_id> placed;
         for (coordinate_id const which : used_) {

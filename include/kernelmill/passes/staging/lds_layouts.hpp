@@ -18,6 +18,8 @@ struct operand_reading {
     bool stored_across = false;
     /// 32 lanes read neighbouring rows or columns from 64 banks, and not 16.
     bool wide = false;
+    /// Eight lanes read 64 bytes from each of two neighbouring rows, which must therefore lie side by side.
+    bool half_rows = false;
 };
 
 /// One slot for an operand of matrix instructions.

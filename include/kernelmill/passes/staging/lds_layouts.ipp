@@ -79,7 +79,8 @@ KERNELMILL_INLINE coord::ring operand_ring(kernel_graph& data, element_type type
                                            operand_reading reading) {
     int const rows = data.dimension(outer).tile;
     int const whole_row = lds_bytes_of(type, data.dimension(inner).tile);
-    coord::ring ring = ring_with_rows(data, type, outer, inner, std::gcd(128, whole_row / reading.inner_waves));
+    coord::ring ring = ring_with_rows(data, type, outer, inner,
+                                      std::gcd(reading.half_rows ? 64 : 128, whole_row / reading.inner_waves));
     ring.slot_bytes = static_cast<int>(round_up(whole_row * rows, data.gpu->lds_slot_alignment));
 
     layout map = columns_of(data, ring, rows * ring.row_bytes);

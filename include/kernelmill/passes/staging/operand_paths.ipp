@@ -38,6 +38,10 @@ inline data_path path_for_copy(kernel_graph const& data, coord::tensor const& te
 /// Whether the operand can lie with k outermost.
 inline bool can_be_read_across(kernel_graph const& data, matrix_instruction const& unit, element_type type,
                                int extent) {
+    // Each element is a read of its own.
+    if (unit.family == matrix_family::mma && bits_of(type) >= 32) {
+        return true;
+    }
     if (unit.reads_lds() || data.gpu->block_reads) {
         return bits_of(type) == 16 && extent % 16 == 0 && (unit.reads_lds() || data.tiling.options.transposing_reads);
     }
@@ -62,15 +66,14 @@ KERNELMILL_INLINE coord::ring ring_for_operand(kernel_graph& data, op::product c
             : data_path::registers;
     operand_reading const reading =
         unit.reads_lds() ? operand_reading{across ? along.waves : 1}
-                         : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across,
-                                           tensor.inner() == outer && !data.gpu->transposing_reads,
-                                           unit.is_large() && data.gpu->lds_banks == 64};
+        : unit.family == matrix_family::mma || unit.lanes_along_k() == 1
+            ? operand_reading{.half_rows = unit.is_double_mma() && !across}
+            : operand_reading{1, fragment_order(data, product, is_a).lanes[1].stride, across,
+                              tensor.inner() == outer && !data.gpu->transposing_reads,
+                              unit.is_large() && data.gpu->lds_banks == 64};
     coord::ring ring = path == data_path::mover && !data.gpu->tensor_maps
                            ? padded_operand_ring(data, type, outer, inner)
-                           : operand_ring(data, type, outer, inner,
-                                          (unit.lanes_along_k() > 1 && !data.gpu->block_reads) || unit.reads_lds()
-                                              ? reading
-                                              : operand_reading{});
+                           : operand_ring(data, type, outer, inner, reading);
     ring.path = path;
     ring.own = along.number;
     return ring;

@@ -4,6 +4,7 @@
 
 #include <kernelmill/runtime/stream.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -49,6 +50,22 @@ inline constexpr unsigned map_l2_promotion_128 = 2;
 /// Elements outside the tensor read as zero.
 inline constexpr unsigned map_fill_none = 0;
 
+inline constexpr unsigned launch_cluster_dimension = 4;
+
+struct launch_attribute {
+    unsigned id = 0;
+    alignas(8) std::array<unsigned, 16> value{};
+};
+
+struct launch_configuration {
+    std::array<unsigned, 3> grid{};
+    std::array<unsigned, 3> block{};
+    unsigned shared_bytes = 0;
+    stream_handle queue = nullptr;
+    launch_attribute* attributes = nullptr;
+    unsigned attribute_count = 0;
+};
+
 /// X(member, exported symbol, parameter types...). Each returns a `result`.
 #define KERNELMILL_CUDA_FUNCTIONS(X)                                                                                   \
     X(init, cuInit, unsigned)                                                                                          \
@@ -85,6 +102,7 @@ inline constexpr unsigned map_fill_none = 0;
     X(set_function_attribute, cuFuncSetAttribute, function_handle, unsigned, int)                                      \
     X(launch_kernel, cuLaunchKernel, function_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
       unsigned, stream_handle, void**, void**)                                                                         \
+    X(launch_with_attributes, cuLaunchKernelEx, launch_configuration const*, function_handle, void**, void**)          \
     X(encode_tensor_map, cuTensorMapEncodeTiled, void*, unsigned, std::uint32_t, void*, std::uint64_t const*,          \
       std::uint64_t const*, std::uint32_t const*, std::uint32_t const*, unsigned, unsigned, unsigned, unsigned)        \
     X(create_event, cuEventCreate, event*, unsigned)                                                                   \

@@ -198,6 +198,17 @@ public:
         for (std::size_t at = 0; at < offsets_.size(); ++at) {
             parameters[at] = &filled.arguments.at(offsets_[at]);
         }
+        if (filled.gives_cluster) {
+            launch_attribute cluster{launch_cluster_dimension, {filled.cluster, 1, 1}};
+            launch_configuration const whole{{filled.workgroups, 1, 1},
+                                             {filled.work_items, 1, 1},
+                                             filled.dynamic_lds_bytes,
+                                             handle_of(queue),
+                                             &cluster,
+                                             1};
+            check(library().launch_with_attributes(&whole, function_, parameters.data(), nullptr), "cuLaunchKernelEx");
+            return;
+        }
         check(library().launch_kernel(function_, filled.workgroups, 1, 1, filled.work_items, 1, 1,
                                       filled.dynamic_lds_bytes, handle_of(queue), parameters.data(), nullptr),
               "cuLaunchKernel");

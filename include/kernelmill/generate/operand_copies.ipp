@@ -1,0 +1,88 @@
+#include <kernelmill/generate/operand_copies.hpp>
+
+namespace kernelmill::detail {
+
+KERNELMILL_INLINE bool needs_contiguous_k(target_info const& gpu, product_types types, element_type type) {
+    return instruction_for(gpu, types, 0).reads_lds() && bits_of(type) != 16;
+}
+
+inline bool has_aligned_rows(tensor_argument const& view, int element_bytes) {
+    bool aligned = view.address % widest_access_bytes == 0 && (view.strides.back() == 1 || view.extents.back() <= 1);
+    for (std::size_t axis = 0; axis + 1 < view.extents.size(); ++axis) {
+        aligned = aligned && (view.extents[axis] <= 1 || view.strides[axis] * element_bytes % widest_access_bytes == 0);
+    }
+    return aligned;
+}
+
+/// A copy would repeat what a stride of 0 shares.
+inline bool is_broadcast(tensor_argument const& view) {
+    bool found = false;
+    for (std::size_t axis = 0; axis < view.extents.size(); ++axis) {
+        found = found || (view.extents[axis] > 1 && view.strides[axis] == 0);
+    }
+    return found;
+}
+
+inline double count_places(dimension_set spanned, extents_by_dimension const& extents) {
+    double count = 1;
+    for (int const number : members(spanned)) {
+        count *= static_cast<double>(extents.at(number));
+    }
+    return count;
+}
+
+/// Either all the slow operands of a product or none, as one of them would set the pace.
+inline tensor_set copies_for(definition const& source, target_info const& gpu, term::contraction const& sum,
+                             call const& values, extents_by_dimension const& extents) {
+    // Below these, on an H100, the further launches and bytes cost more than they save.
+    double const least_uses = 48;
+    double const least_products = 0x1p25;
+    std::int64_t const least_depth = 512;
+    // So few are copied in about the time of a launch, however seldom they are used.
+    double const few_bytes = 0x1p22;
+    double const shortest_row_bytes = 64;
+    double const most_bytes = 0x1p30;
+    double const products =
+        count_places(source.terms[sum.left].dimensions | source.terms[sum.right].dimensions, extents);
+    tensor_set copied = 0;
+    for (term_id const operand : {sum.left, sum.right}) {
+        term_node const& node = source.terms[operand];
+        auto const* whole = held_if<term::tensor>(node.kind);
+        if (whole == nullptr || (products < least_products && extents.at(sum.dimension) < least_depth)) {
+            return 0;
+        }
+        tensor_declaration const& declared = source.tensors[whole->index];
+        tensor_argument const& view = values.tensors[whole->index];
+        int const inner =
+            needs_contiguous_k(gpu, types_of(source, sum), node.type) ? sum.dimension : declared.dimensions.back();
+        int const bytes = bytes_of(node.type);
+        if (inner == declared.dimensions.back() && has_aligned_rows(view, bytes)) {
+            continue;
+        }
+        double const elements = count_places(node.dimensions, extents);
+        if (is_packed(node.type) || declared.has_blocks() || is_broadcast(view) ||
+            (products < least_uses * elements && elements * bytes > few_bytes) || elements * bytes > most_bytes ||
+            static_cast<double>(extents.at(inner) * bytes) < shortest_row_bytes) {
+            return 0;
+        }
+        copied |= tensor_set{1} << whole->index;
+    }
+    return copied;
+}
+
+KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu,
+                                           code_options const& options, call const& values,
+                                           extents_by_dimension const& extents) {
+    if (source.program || !gpu.tensor_maps || options.operands == data_path::registers) {
+        return 0;
+    }
+    tensor_set copied = 0;
+    for (term_node const& node : source.terms) {
+        if (auto const* sum = held_if<term::contraction>(node.kind)) {
+            copied |= copies_for(source, for_kernel(gpu, options, false), *sum, values, extents);
+        }
+    }
+    return copied;
+}
+
+} // namespace kernelmill::detail
