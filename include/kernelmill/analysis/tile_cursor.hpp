@@ -41,7 +41,7 @@ public:
             if (first && data_.pool.constant_of(first) != 0U) {
                 conditions.push_back(data_.of(first) <= place);
             }
-            conditions.push_back(place < data_.of(end));
+            conditions.push_back(is_before(number, place, data_.of(end)));
         }
         return conditions;
     }
@@ -56,8 +56,8 @@ public:
         }
         for (int const number : edges_among(checked)) {
             int const block = block_along(data_, tensor, number);
-            conditions.push_back(walk.index(data_.dimensions.at(number)) / block <
-                                 (data_.of(data_.dimension(number).extent) + (block - 1)) / block);
+            conditions.push_back(is_before(number, walk.index(data_.dimensions.at(number)) / block,
+                                           (data_.of(data_.dimension(number).extent) + (block - 1)) / block));
         }
         return conditions;
     }
@@ -83,6 +83,17 @@ public:
     }
 
 private:
+    /// Where masks are predicates, a loop has too few to keep them, and would keep each place in a register instead.
+    /// So constants are compared with the one number of places that are left.
+    formula is_before(int number, formula place, formula end) {
+        auto const [rest, constant] = split_constant(data_.pool, place);
+        bool const may_wrap = walk.may_stray(number) &&
+                              data_.pool.facts_of(rest).most + constant > std::numeric_limits<std::uint32_t>::max();
+        return data_.gpu->masks_by_offset || constant == 0 || may_wrap || data_.pool.constant_of(place)
+                   ? place < end
+                   : data_.number(constant) < end - end.at_most(data_.of(rest));
+    }
+
     lean_vector<int> edges_among(dimension_set checked) const {
         lean_vector<int> numbers = members(checked);
         erase_if(numbers, [&](int number) { return walk.is_interior(number); });

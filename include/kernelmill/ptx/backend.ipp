@@ -137,9 +137,11 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
         module += formatted("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
                             argument.name);
     }
-    // Sums want all the registers that one workgroup can have. Without them the assembler leaves room for more
-    // workgroups, but too little for those that wait for their cluster.
-    int const on_unit = has_sums_ ? 1 : cluster == 0 ? gpu_.most_work_items / frame.work_items : 0;
+    // Beside producers, sums want all the registers that one workgroup can have. Elsewhere the assembler leaves room
+    // for more workgroups, but too little for those that wait for their cluster.
+    int const on_unit = has_sums_ && gpu_.producer_waves > 0 ? 1
+                        : cluster == 0                       ? gpu_.most_work_items / frame.work_items
+                                                             : 0;
     module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items,
                         on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
                         cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");

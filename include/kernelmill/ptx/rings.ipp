@@ -210,16 +210,15 @@ KERNELMILL_INLINE void ring_operations::commit_copies(coordinate_id ring, plan_i
 
 KERNELMILL_INLINE void ring_operations::operator()(op::direct_copy const& copy) const {
     lean_vector<piece> const pieces = out.data.plans[copy.plan].pieces;
-    value first;
+    value last;
+    expr last_offset;
     for (piece part : pieces) {
-        // From the first piece's address the others lie a uniform distance apart, which takes no registers of a lane.
-        part.offset = first ? (out.data.of(part.offset) - out.data.of(pieces[0].offset)).root : part.offset;
+        // Most pieces lie the same distance from the one before, so the loop keeps one number for all their addresses.
+        expr const before = std::exchange(last_offset, part.offset);
+        part.offset = last ? (out.data.of(part.offset) - out.data.of(before)).root : part.offset;
         memory_access from = out.access_for({{}, copy.tensor, copy.window, {}, copy.plan}, part);
-        if (first) {
-            from.window = first;
-        } else {
-            first = out.expressions.apply(ex::add{}, value_type::u64, {from.window, from.offset});
-        }
+        from.window = last ? last : from.window;
+        last = out.expressions.apply(ex::add{}, value_type::u64, {from.window, from.offset});
         int const bytes = out.data.at<coord::ring>(copy.ring).grain.bytes_of(part.count);
         std::string const to =
             target.lds_address(out.expressions.compute(out.data.of(part.places[0]) + out.data.lane() * bytes));
