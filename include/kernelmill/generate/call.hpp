@@ -1,6 +1,7 @@
 // The values of one call, and the choice of the code that serves it.
 #pragma once
 
+#include <kernelmill/generate/tiling_memo.hpp>
 #include <kernelmill/schedule/access_class.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
 
@@ -41,9 +42,11 @@ struct code_key {
     bool operator==(code_key const&) const = default;
 };
 
-/// Allocates nothing unless it throws, which it does for an impossible schedule.
+/// Allocates nothing unless it throws, which it does for an impossible schedule. A `memo` serves one kernel, schedule
+/// and GPU.
 KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target_info const& gpu,
-                                       schedule const& wanted, call const& values, extents_by_dimension const& extents);
+                                       schedule const& wanted, call const& values, extents_by_dimension const& extents,
+                                       tiling_memo* memo = nullptr);
 
 /// For code that is right for every size, stride and alignment.
 KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target gpu,

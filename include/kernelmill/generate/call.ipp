@@ -5,6 +5,8 @@
 #include <kernelmill/schedule/memory_grain.hpp>
 #include <kernelmill/support/ranges.hpp>
 
+#include <boost/container_hash/hash.hpp>
+
 #include <algorithm>
 
 namespace kernelmill::detail {
@@ -275,10 +277,43 @@ inline kernel_outline with_views(definition const& source, kernel_outline outlin
     return outline;
 }
 
+/// Tiles are multiples of 16 along the sides of a product, so the extents between two such multiples share a choice.
+inline kernel_tiling product_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
+                                    schedule const& wanted, extents_by_dimension extents, tiling_memo* memo) {
+    for (int const operand : {outline.products[0].left, outline.products[0].right}) {
+        dimension_set const both = outline.operands[outline.products[0].left].dimensions &
+                                   outline.operands[outline.products[0].right].dimensions;
+        int side = -1;
+        for (int const number : outline.output) {
+            side = (outline.operands[operand].dimensions & ~both & only(number)) != 0 ? number : side;
+        }
+        if (side >= 0 && extents.at(side) % 16 != 0) {
+            extents.at(side) |= 15;
+        }
+    }
+    std::size_t hash = outline.unaligned ? 1 : 0;
+    for (std::size_t number = 0; number < source.dimensions.size(); ++number) {
+        boost::hash_combine(hash, extents.at(number) << 16U | outline.periods.at(number));
+    }
+    for (operand_outline const& operand : outline.operands) {
+        boost::hash_combine(hash, operand.handled);
+    }
+    if (kernel_tiling const* const known = memo != nullptr ? memo->find(hash) : nullptr) {
+        return *known;
+    }
+    kernel_tiling const chosen = legal_tiling(source, outline, gpu, wanted, &extents);
+    if (memo != nullptr) {
+        memo->keep(hash, chosen);
+    }
+    return chosen;
+}
+
 KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target_info const& gpu,
-                                       schedule const& wanted, call const& values,
-                                       extents_by_dimension const& extents) {
-    code_key key{legal_tiling(source, with_views(source, outline, gpu, values), gpu, wanted, &extents)};
+                                       schedule const& wanted, call const& values, extents_by_dimension const& extents,
+                                       tiling_memo* memo) {
+    kernel_outline const seen = with_views(source, outline, gpu, values);
+    code_key key{outline.products.empty() || source.program ? legal_tiling(source, seen, gpu, wanted, &extents)
+                                                            : product_tiling(source, seen, gpu, wanted, extents, memo)};
     bool const may_move_result = !outline.products.empty() && gpu.tensor_maps;
     for (std::size_t index = 0; index < source.tensors.size(); ++index) {
         key.classes[index] = classify_access(

@@ -100,8 +100,8 @@ KERNELMILL_INLINE step_call::step_call(step const& part, call const& whole, exte
 }
 
 KERNELMILL_INLINE code_key step_call::code(target_info const& gpu) const {
-    return has_work() ? opened_if_borrowed(
-                            part_, choose_code(part_.source, part_.outline, gpu, part_.wanted, values(), extents_))
+    return has_work() ? opened_if_borrowed(part_, choose_code(part_.source, part_.outline, gpu, part_.wanted, values(),
+                                                              extents_, part_.memo.get()))
                       : code_for_any_call(part_, gpu.which);
 }
 

@@ -4,6 +4,7 @@
 #include <kernelmill/define/outline.hpp>
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/schedule.hpp>
+#include <kernelmill/generate/tiling_memo.hpp>
 #include <kernelmill/target/target.hpp>
 
 #include <array>
@@ -37,6 +38,8 @@ struct step {
     /// The schedule was meant for another step, so its tiles may shrink to fit.
     bool borrows_schedule = false;
     mergeable_dimensions mergeable{};
+    /// If it has contractions. Its calls are all for one GPU.
+    std::unique_ptr<tiling_memo> memo;
 
     /// What each of its own is in the whole definition.
     lean_vector<tensor_origin> tensors;

@@ -275,6 +275,9 @@ KERNELMILL_INLINE step_plan plan_steps(definition const& source, target gpu, sch
         }
         next.mergeable = find_mergeable_dimensions(next);
         merge_sides_of(next);
+        if (!next.outline.products.empty() && !next.source.program) {
+            next.memo = std::make_unique<tiling_memo>();
+        }
     }
     code_for_any_call(plan.steps[plan.main], gpu);
     assign_slots(plan, source.name);
