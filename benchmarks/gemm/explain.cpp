@@ -55,7 +55,19 @@ void explain(request const& asked, detail::launch_plan const& plan, outcome& don
 }
 
 json explanation_json(step_explanation const& step) {
-    return {{"occupancy", step.occupancy
+    json operands = json::array();
+    for (auto const& [name, path, tiles_ahead, cause, remedy] : step.operands) {
+        operands.push_back(
+            {{"name", name}, {"path", path}, {"tiles_ahead", tiles_ahead}, {"cause", cause}, {"remedy", remedy}});
+    }
+    return {{"cause", step.cause},
+            {"operands", operands},
+            {"bound",
+             {{"bytes", step.bound.bytes},
+              {"operations", step.bound.operations},
+              {"memory_cycles", step.bound.memory_cycles},
+              {"matrix_cycles", step.bound.matrix_cycles}}},
+            {"occupancy", step.occupancy
                               ? json{{"workgroups", step.occupancy->workgroups}, {"limits", step.occupancy->limits}}
                               : json()},
             {"modelled", step.timing ? timing_json(*step.timing) : json()},

@@ -105,7 +105,7 @@ TEST_CASE("explain names what limits occupancy") {
 TEST_CASE("explain says what it does not know") {
     km::explanation const nvidia = explain_product(km::target::sm_90);
     CHECK(!nvidia.steps.at(0).timing);
-    CHECK(text_of(nvidia) == Contains("not known; the driver allocates them"));
+    CHECK(text_of(nvidia) == Contains("not known; explain the call on a device"));
     CHECK(text_of(nvidia) == Contains("there is no timing model of sm_90"));
     CHECK(text_of(nvidia) == Contains("stage_operands"));
     CHECK(count_of(to_html(nvidia), "wgmma.mma_async") > 0);

@@ -88,6 +88,8 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     CHECK(sizeof(ours::launch_configuration) == sizeof(CUlaunchConfig));
     CHECK(offsetof(ours::launch_configuration, queue) == offsetof(CUlaunchConfig, hStream));
     CHECK(offsetof(ours::launch_configuration, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
+    CHECK(ours::function_local_size_bytes == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+    CHECK(ours::function_register_count == CU_FUNC_ATTRIBUTE_NUM_REGS);
     CHECK(ours::success == CUDA_SUCCESS);
     CHECK(ours::attribute_multiprocessor_count == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     CHECK(ours::attribute_compute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
@@ -145,7 +147,8 @@ TEST_CASE("PTX is compiled, launched from any thread, and refused with the compi
     }
     auto const kernel = driver_of(gpus[0]).load(source);
     auto const out = gpus[0].upload(std::array{0});
-    km::detail::launch filled{.workgroups = 1, .work_items = 1, .dynamic_lds_bytes = 200 * 1024, .argument_bytes = 136};
+    km::detail::launch filled{
+        {.workgroups = 1, .work_items = 1, .dynamic_lds_bytes = 200 * 1024, .argument_bytes = 136}};
     std::uint64_t const address = out.address();
     std::memcpy(&filled.arguments[128], &address, sizeof(address));
     std::thread([&] { CHECK_NOTHROW(kernel->start(filled, {})); }).join();

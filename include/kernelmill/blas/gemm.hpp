@@ -32,7 +32,7 @@ KERNELMILL_INLINE generation_statistics gemm_statistics(device const& where, gem
 
 /// Needs no device. The operands are pointers, which matter only for their alignment and overlap.
 KERNELMILL_INLINE launch_plan plan_gemm(target gpu, gemm_problem const& problem, gemm_operands const& operands,
-                                        schedule const& wanted);
+                                        schedule const& wanted, driver const* user = nullptr);
 
 } // namespace detail
 } // namespace kernelmill

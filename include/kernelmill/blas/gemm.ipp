@@ -26,9 +26,10 @@ KERNELMILL_INLINE generation_statistics gemm_statistics(device const& where, gem
 }
 
 KERNELMILL_INLINE launch_plan plan_gemm(target gpu, gemm_problem const& problem, gemm_operands const& operands,
-                                        schedule const& wanted) {
-    gemm_call const call(problem, operands, nullptr);
-    return plan_launch(definition_of(define_gemm(call.kind())), gemm_generator(), gpu, wanted, call.arguments());
+                                        schedule const& wanted, driver const* user) {
+    gemm_call const call(problem, operands, user);
+    return plan_launch(definition_of(define_gemm(call.kind())), gemm_generator(), gpu, wanted, call.arguments(), 0,
+                       user);
 }
 
 } // namespace detail

@@ -14,7 +14,7 @@ inline std::string_view obstacle_to_merging(definition const& source, merged_sid
     bool is_plain = (program.outline.divergent & both) == 0;
     for_each_statement(program.body, [&](statement const& next) {
         is_plain = is_plain && next.along != side.rows && next.along != side.further &&
-                   (next.what != statement_kind::check || (source.terms[next.value].dimensions & both) == 0);
+                   (!writes_messages(next.what) || (source.terms[next.value].dimensions & both) == 0);
     });
     for (term_node const& node : source.terms) {
         auto const* blocks = held_if<term::block_reduction>(node.kind);
@@ -37,8 +37,8 @@ inline std::string_view obstacle_to_merging(definition const& source, merged_sid
     return (set_of(program.grid) & both) != both                     ? "both must be in the grid"
            : !std::has_single_bit(static_cast<unsigned>(side.count)) ? "its tile must be a power of two"
            : ranges::any_of(program.outline.products, splits_them)   ? "no contraction may have them in both operands"
-           : !is_plain                                               ? "no reduction, branch or check may go along them"
-           : ranges::any_of(source.terms, is_in_lds)                 ? "no access to an LDS tile may have them"
+           : !is_plain                                   ? "no reduction, branch, check or print may go along them"
+           : ranges::any_of(source.terms, is_in_lds)     ? "no access to an LDS tile may have them"
            : ranges::any_of(source.tensors, is_coarse)   ? "no tensor that has them may be packed or have blocks"
            : !program.demands.contested.empty()          ? "no element that is stored may be reached from two tiles"
            : source.dimensions.size() == most_dimensions ? "the kernel has too many dimensions"

@@ -32,6 +32,7 @@ enum class statement_kind : std::uint8_t {
     reduce,
     sort,
     check,
+    print,
     barrier,
     wait_all,
     no_op,
@@ -39,6 +40,11 @@ enum class statement_kind : std::uint8_t {
     extent,
     grid,
 };
+
+/// It has a name, and tells the host of its value.
+constexpr bool writes_messages(statement_kind what) {
+    return what == statement_kind::check || what == statement_kind::print;
+}
 
 constexpr bool is_collective(statement_kind what) {
     return what >= statement_kind::scan && what <= statement_kind::sort;

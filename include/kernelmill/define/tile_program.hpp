@@ -35,7 +35,7 @@ struct statement {
     int tile = 0;
     int step = 1;
     int unroll = 1;
-    /// Of a check.
+    /// Of a check or a print.
     std::string name;
     lean_vector<statement> body;
     /// Of a loop over tiles, the rule that joins its parts.

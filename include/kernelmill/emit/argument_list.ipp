@@ -29,10 +29,9 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
     definition const& names = *data_->source;
     argument_source source{.formula = formula};
     std::string_view stem = node.is<ex::stride>() ? "stride" : "derived";
-    bool const is_workspace =
-        node.is<ex::sharing>() && node.payload == static_cast<std::uint64_t>(ex::sharing_value::workspace);
-    if (is_workspace) {
-        stem = "workspace";
+    bool const is_memory = node.is<ex::sharing>() && node.type == value_type::u64;
+    if (is_memory) {
+        stem = node.payload == static_cast<std::uint64_t>(ex::sharing_value::log) ? "log" : "workspace";
     } else if (node.is<ex::address>()) {
         source.tensor = static_cast<int>(node.payload);
         stem = names.tensors.at(node.payload).name;
@@ -41,7 +40,7 @@ KERNELMILL_INLINE int argument_list::index_of(expr value) {
     } else if (node.is<ex::extent>()) {
         stem = names.dimensions.at(node.payload);
     }
-    return add(stem, std::max(4, bytes_of(node.type)), is_workspace || node.is<ex::address>() ? as_buffer : by_value,
+    return add(stem, std::max(4, bytes_of(node.type)), is_memory || node.is<ex::address>() ? as_buffer : by_value,
                source);
 }
 

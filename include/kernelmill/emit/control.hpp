@@ -18,12 +18,14 @@ public:
     KERNELMILL_INLINE void operator()(op::block const& region, callback body);
     KERNELMILL_INLINE void operator()(op::repeat_if const& test);
     KERNELMILL_INLINE void operator()(op::check const& test);
+    KERNELMILL_INLINE void operator()(op::print const& shown);
     void operator()(op::no_op const& /*step*/) { machine_.ordering_point(); }
     void operator()(op::wait_all const& /*step*/) { machine_.wait_for_all(); }
 
 private:
     KERNELMILL_INLINE value is_equal(coordinate_id condition, int index, std::uint32_t verdict);
     KERNELMILL_INLINE void for_each_value(coordinate_id condition, callback emit);
+    KERNELMILL_INLINE void in_lanes_where(value condition, bool lanes_differ, callback emit);
     KERNELMILL_INLINE bool lanes_differ(coordinate_id condition) const;
 
     emitter& out_;

@@ -1,4 +1,5 @@
 #include <kernelmill/emit/control.hpp>
+#include <kernelmill/emit/messages.hpp>
 
 namespace kernelmill::detail {
 
@@ -78,9 +79,35 @@ KERNELMILL_INLINE void control_emitter::operator()(op::repeat_if const& test) {
     again_ = is_equal(test.condition, out_.choices.back().second, op::conditional::holds);
 }
 
+KERNELMILL_INLINE void control_emitter::in_lanes_where(value condition, bool lanes_differ, callback emit) {
+    machine_.begin_branch(condition, lanes_differ);
+    out_.expressions.open_block();
+    emit();
+    machine_.end_branch();
+    out_.expressions.close_block();
+}
+
 KERNELMILL_INLINE void control_emitter::operator()(op::check const& test) {
     for (int const index : out_.chosen_values(test.condition)) {
-        machine_.check(is_equal(test.condition, index, op::conditional::fails), test.title);
+        value const failed = is_equal(test.condition, index, op::conditional::fails);
+        in_lanes_where(failed, lanes_differ(test.condition), [&] {
+            write_message(out_, machine_, failed_checks, test.site, test.places, index, {});
+            machine_.wait_for_all();
+        });
+        machine_.check(failed, test.title);
+    }
+}
+
+KERNELMILL_INLINE void control_emitter::operator()(op::print const& shown) {
+    for (int const index : out_.chosen_values(shown.tile)) {
+        value const element = out_.element_of(shown.tile, index);
+        auto const write = [&] {
+            write_message(out_, machine_, printed_values, shown.site, shown.places, index, element);
+        };
+        machine_.start_operation(op::print::name);
+        out_.expressions.next_access();
+        expr const tells = tells_of(out_.data, shown.site, shown.places, index);
+        tells ? in_lanes_where(out_.expressions.compute(tells), true, write) : write();
     }
 }
 

@@ -27,13 +27,41 @@ struct occupancy {
     std::vector<std::string> limits = {};
 };
 
+/// How an operand of a contraction reaches the matrix unit, or how a tensor is read or written otherwise.
+struct operand_path {
+    /// In the definition's names.
+    std::string name;
+    std::string path;
+    /// How many tiles are on their way while one is in use.
+    int tiles_ahead = 0;
+    /// If the target has a faster path: why it was not taken, and the change that would take it. Else both are empty.
+    std::string cause = {};
+    std::string remedy = {};
+};
+
+/// The waves that do one part of the work.
+struct wave_role {
+    std::string name;
+    int waves = 0;
+};
+
+/// The least that a step must do, and the time that each would take at the target's peak rates, in modelled cycles.
+struct work_bound {
+    /// Each element of each view, once.
+    double bytes = 0;
+    /// Two for each product of its contractions, if every tile is visited.
+    double operations = 0;
+    double memory_cycles = 0;
+    double matrix_cycles = 0;
+};
+
 struct step_explanation {
     program code;
     /// In the launch.
     std::uint32_t workgroups = 0;
-    /// For every AMD target but gfx1250.
+    /// For every AMD target but gfx1250, and from an NVIDIA device's driver.
     std::optional<kernelmill::occupancy> occupancy = {};
-    /// Of the first workgroup, on tensors of zeros. If it is absent, `not_modelled` says why.
+    /// Of the first workgroup. If it is absent, `not_modelled` says why.
     std::optional<emulator::modelled_timing> timing = {};
     std::string not_modelled = {};
     /// Modelled, for the whole launch: those of `timing` for each round of workgroups. 0 without a `timing`.
@@ -41,6 +69,14 @@ struct step_explanation {
     std::vector<pass_graph> passes = {};
     /// From the last pass to the text.
     double back_end_milliseconds = 0;
+    /// In a definition of several steps, why this is one of its own.
+    std::string cause = {};
+    std::vector<operand_path> operands = {};
+    std::vector<wave_role> roles = {};
+    work_bound bound = {};
+    /// Of one work-item, from an NVIDIA device's driver.
+    std::optional<int> registers = {};
+    std::optional<int> spilled_bytes = {};
     /// Not for users.
     std::vector<detail::tile_map> tile_maps = {};
 };

@@ -181,6 +181,39 @@ inline std::string tile_map_html(tile_map const& map, int wave_size) {
                        names);
 }
 
+/// A row for each operand that is fetched ahead, and a column for each of a few trips.
+inline std::string pipeline_html(step_explanation const& step) {
+    std::string html = "<ul>";
+    for (wave_role const& role : step.roles) {
+        html += fmt::format("<li>{} wave{} of {} lanes: {}", role.waves, role.waves == 1 ? "" : "s",
+                            describe(step.code.target()).wave_size, html_text(role.name));
+    }
+    html += "</ul>";
+    int deepest = 0;
+    for (operand_path const& operand : step.operands) {
+        deepest = std::max(deepest, operand.tiles_ahead);
+    }
+    if (deepest == 0) {
+        return html + "<p>Nothing is fetched ahead of its trip.</p>";
+    }
+    auto const row = [&](std::string const& heading, std::string_view kind, int ahead) {
+        html += "<tr><th>" + html_text(heading);
+        for (int trip = -deepest; trip < 3; ++trip) {
+            html += trip + ahead < 0 ? "<td>" : fmt::format("<td class={}>{}", kind, trip + ahead);
+        }
+    };
+    html += fmt::format("<p>The number of the tile that each stage can be at, in each trip of the loop.</p><table "
+                        "class=stages><tr><th>trip<th colspan={}>before<th>0<th>1<th>2",
+                        deepest);
+    for (operand_path const& operand : step.operands) {
+        if (operand.tiles_ahead != 0) {
+            row(fmt::format("{} goes {}", operand.name, operand.path), "memory", operand.tiles_ahead);
+        }
+    }
+    row("multiply", "matrix", 0);
+    return html + "</table>\n";
+}
+
 inline std::string passes_html(step_explanation const& step) {
     std::string html = "<p>Operations are on the left, nested and in order, and coordinates on the right. Point at one "
                        "to see what it is joined to.</p>";
@@ -201,9 +234,10 @@ inline std::string step_html(step_explanation const& step) {
     for (tile_map const& map : step.tile_maps) {
         tiles += tile_map_html(map, describe(step.code.target()).wave_size);
     }
-    return fmt::format("<h2>{}</h2>{}<h3>Timeline</h3>{}<h3>LDS banks</h3>{}<h3>Tiles in lanes</h3>{}<h3>The graph "
+    return fmt::format("<h2>{}</h2>{}<h3>Roles and stages</h3>{}<h3>Timeline</h3>{}<h3>LDS banks</h3>{}<h3>Tiles in "
+                       "lanes</h3>{}<h3>The graph "
                        "after each pass</h3>{}",
-                       html_text(step.code.symbol()), summary_html(step),
+                       html_text(step.code.symbol()), summary_html(step), pipeline_html(step),
                        step.timing ? timeline_window(*step.timing).html() : absent,
                        step.timing ? bank_maps_html(*step.timing) : absent,
                        tiles.empty() ? "<p>No tile is spread over lanes.</p>" : tiles, passes_html(step));

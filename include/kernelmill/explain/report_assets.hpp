@@ -31,6 +31,7 @@ summary { cursor: pointer } data { display: none } canvas { margin: 0 1em 1em 0;
 .lds_read { background: #e69f00 } .lds_write { background: #d55e00 } .memory { background: #cc79a7 }
 .wait { background: #56b4e9 } .nop { background: #d9cb00 } .barrier { background: #000 }
 .stall { background: repeating-linear-gradient(135deg, #c00 0 1px, #fff 1px 3px) }
+.stages td, .stages th { border: 1px solid #fff; padding: .15em .8em } .stages td { color: #fff; text-align: center }
 .banks { font: 10px monospace } .banks td, .banks th { border: 1px solid #ddd; min-width: 1.5em; text-align: center }
 .used { background: #dcebf7 } .conflict { background: #f6b3b3 }
 svg text { font: 11px monospace } svg rect { fill: #f0f3f7; stroke: #889 } svg .coordinate rect { fill: #fdf3dc; rx: 8px }

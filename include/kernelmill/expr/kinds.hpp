@@ -143,7 +143,7 @@ using all_kinds = kinds_plus<machine_kinds, kind_set<extent, stride, address, sc
                                                      division_factor, passed, divide, modulo>>;
 
 /// How a launch shares its tiles among workgroups; see `work_shares`. The workspace is a u64, and the others are u32s.
-enum class sharing_value : std::uint8_t { clusters, shared_tiles, steps, share, first_slot, workspace };
+enum class sharing_value : std::uint8_t { clusters, shared_tiles, steps, share, first_slot, workspace, log };
 
 /// The payload of a `stride`, which counts elements.
 constexpr std::uint64_t tensor_axis(std::uint32_t tensor, std::uint32_t axis) {

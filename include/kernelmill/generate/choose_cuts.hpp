@@ -13,6 +13,8 @@ struct step_work {
     lean_vector<store_declaration> stores;
     /// Of the intermediate, outermost first.
     bounded_vector<int, most_axes> axes;
+    /// Why the intermediate is a step of its own, in words for users.
+    std::string_view cause = {};
 };
 
 /// A tensor that is read through the workspace in any case, and the innermost dimension that it has there.

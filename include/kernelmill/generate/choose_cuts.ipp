@@ -64,7 +64,8 @@ public:
 
     lean_vector<step_work> choose() && {
         for (copied_tensor const copy : copies_) {
-            cut(copy.term);
+            cut(copy.term, "the tensor mover cannot read this operand as it lies, so it is copied; rows that start on "
+                           "16 bytes, with the summed dimension last, need no copy");
         }
         cut_under_reductions();
         while (fit_each() || cut_shared_sums() || !order_groups()) {
@@ -79,7 +80,7 @@ private:
             auto* const inner = ranges::find(axes, copy->inner);
             std::rotate(inner, inner + 1, axes.end());
         }
-        return {intermediate, {}, axes};
+        return {intermediate, {}, axes, causes_[intermediate.index]};
     }
 
     void join_group(store_declaration const& store) {
@@ -89,7 +90,7 @@ private:
     }
 
     /// The element-wise work that only follows a sum joins its step, as long as the result is no larger for it.
-    void cut_after(term_id sum) {
+    void cut_after(term_id sum, std::string_view cause) {
         term_id best = sum;
         for (term_id last = sum; users_[last.index].size() == 1 && !cut_[last.index];) {
             term_id const next = users_[last.index].front();
@@ -100,7 +101,7 @@ private:
             best = bytes_of(source_.terms[next].type) <= bytes_of(source_.terms[best].type) ? next : best;
             last = next;
         }
-        cut(cut_[best.index] ? sum : best);
+        cut(cut_[best.index] ? sum : best, cause);
     }
 
     /// No kernel has both, so these cuts are certain, and the choices that follow can count on them.
@@ -110,13 +111,14 @@ private:
             if (auto const* folded = as<term::reduction>(which)) {
                 operands.push_back(folded->operand);
                 if (folded->dimension == parts_) {
-                    cut(folded->operand);
+                    cut(folded->operand, "the reduction has too few results to fill the GPU, so workgroups reduce "
+                                         "parts of it, which a later step combines");
                 }
             }
         }
         for (term_id const which : computed(operands, {}, false)) {
             if (as<term::contraction>(which) != nullptr) {
-                cut_after(which);
+                cut_after(which, "a reduction reads this contraction; in a tile program both can be one kernel");
             }
         }
     }
@@ -144,7 +146,8 @@ private:
         // Other workgroups may already have written what these read.
         for (term_id const which : computed_by(work)) {
             if ((tensors_read({which}) & tensors_stored(work, !shares_elements(which))) != 0) {
-                cut(which);
+                cut(which, "it reads a tensor that the kernel stores to, which other workgroups may already have "
+                           "overwritten; store to another tensor");
             }
         }
         while (work.stores.size() <= 1 && tensor_count(work) > most_tensors) {
@@ -187,7 +190,8 @@ private:
                 (tensors_read(computed({which}, which)) & tensors_stored(work)) != 0 ||
                 ((!kept.products.empty() || kept.blocks != reduced_blocks{}) &&
                  choose_tiling(with_it, gpu_, {}).refused)) {
-                cut_after(which);
+                cut_after(which, "this contraction cannot share the next step's tile: it goes along a dimension that "
+                                 "is stored, reads a stored tensor, or is unlike the others");
                 continue;
             }
             kept = with_it;
@@ -198,7 +202,8 @@ private:
         }
         for (term_id const which : outermost) {
             if (!operands.empty() && as<term::reduction>(which) != nullptr) {
-                cut_after(which);
+                cut_after(which,
+                          "this reduction stands beside a contraction; in a tile program both can be one kernel");
             }
         }
         return !operands.empty();
@@ -206,14 +211,16 @@ private:
 
     /// A whole operand in the workspace is computed once, not once for each tile, and needs only copying.
     void cut_sums_from(term_id operand) {
+        std::string_view const cause =
+            "a contraction's operand has a sum or a reduction in it; in a tile program both can be one kernel";
         if (has_sums(operand) && can_be_tensor(operand)) {
-            cut(operand);
+            cut(operand, cause);
         }
         for (term_id const which : computed({operand}, {}, false)) {
             if (is_sum(which)) {
-                cut_after(which);
+                cut_after(which, cause);
             } else if (as<term::block_reduction>(which) != nullptr) {
-                cut(which);
+                cut(which, cause);
             }
         }
     }
@@ -245,7 +252,8 @@ private:
             if (other == terms.rend()) {
                 return;
             }
-            cut_after(*other);
+            cut_after(*other, "this sum goes along another dimension than the next step's reductions, or each of its "
+                              "workgroups would repeat it");
         }
     }
 
@@ -269,7 +277,8 @@ private:
                 elements <= work_items * (has_partials ? most_lane_partials / 4 : most_lane_partials)) {
                 return;
             }
-            cut(*ranges::find_if(terms, [&](term_id which) { return as<term::block_reduction>(which) != nullptr; }));
+            cut(*ranges::find_if(terms, [&](term_id which) { return as<term::block_reduction>(which) != nullptr; }),
+                "no tile holds whole blocks of all the reductions");
         }
     }
 
@@ -289,7 +298,7 @@ private:
             fail("a step of kernel \"{}\" needs more than {} tensors, which is the limit; split the kernel",
                  source_.name, most_tensors);
         }
-        cut(widest);
+        cut(widest, "one kernel takes at most 32 tensors");
     }
 
     void halve_if_crowded(std::size_t group) {
@@ -322,7 +331,7 @@ private:
         }
         for (term_id which{source_.terms.size()}; which.index-- > 0;) {
             if (is_sum(which) && steps_with[which.index] > 1) {
-                cut_after(which);
+                cut_after(which, "several steps need this sum, and all must see the same bits");
                 return true;
             }
         }
@@ -359,7 +368,7 @@ private:
                     });
                 for (term_id const root : roots_of(smallest)) {
                     if (tensors_read(computed({root})) != 0) {
-                        cut(root);
+                        cut(root, "in any order, one store might overwrite what another has yet to read");
                     }
                 }
                 return false;

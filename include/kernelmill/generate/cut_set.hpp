@@ -12,7 +12,8 @@ namespace kernelmill::detail {
 /// A sum is a contraction or a reduction.
 class cut_set {
 protected:
-    explicit cut_set(definition const& source) : source_(source), cut_(source.terms.size()) {}
+    explicit cut_set(definition const& source)
+        : source_(source), cut_(source.terms.size()), causes_(source.terms.size()) {}
 
     using term_list = lean_vector<term_id>;
 
@@ -108,12 +109,13 @@ protected:
         return stored;
     }
 
-    void cut(term_id which) {
+    void cut(term_id which, std::string_view cause) {
         if (!can_be_tensor(which)) {
             fail("kernel \"{}\" must pass a value with {} dimensions from one step to the next; the limit is {}",
                  source_.name, std::popcount(dimensions_of(which)), most_axes);
         }
         cuts_ += cut_[which.index] ? 0 : 1;
+        causes_[which.index] = cut_[which.index] ? causes_[which.index] : cause;
         cut_[which.index] = true;
     }
 
@@ -138,6 +140,8 @@ protected:
     /// By term, and how many in all.
     lean_vector<bool> cut_;
     int cuts_ = 0;
+    /// By term, as in `step_work`.
+    lean_vector<std::string_view> causes_;
 };
 
 } // namespace kernelmill::detail

@@ -5,6 +5,7 @@
 #include <kernelmill/numeric/element_type.hpp>
 #include <kernelmill/support/bounded_vector.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -37,9 +38,11 @@ struct launch_site {
     /// It starts with the launch's counters, which must be 0. Its sums go to the bytes from `first_free_byte` on.
     std::uint64_t workspace = 0;
     std::uint64_t first_free_byte = 0;
+    /// For a kernel with checks or prints.
+    std::uint64_t log = 0;
 };
 
-struct launch {
+struct launch_sizes {
     std::uint32_t workgroups = 0;
     /// How many of them form a cluster. The code says so too, unless the launch is to give it.
     std::uint32_t cluster = 1;
@@ -47,10 +50,21 @@ struct launch {
     std::uint32_t work_items = 0;
     std::uint32_t dynamic_lds_bytes = 0;
     std::uint32_t argument_bytes = 0;
+};
+
+struct launch : launch_sizes {
     /// The maps' places are zero. A map that is never used, as of an empty tensor, stays zero, and is not in
     /// `tensor_maps`.
     alignas(64) std::array<std::byte, most_argument_bytes> arguments;
     bounded_vector<tensor_map, most_argument_bytes / tensor_map_bytes> tensor_maps;
+
+    /// Just what is in use, which is a small part.
+    void copy_from(launch const& other) {
+        launch_sizes::operator=(other);
+        std::copy_n(other.arguments.begin(), argument_bytes, arguments.begin());
+        tensor_maps.count = other.tensor_maps.size();
+        std::copy_n(other.tensor_maps.begin(), tensor_maps.size(), tensor_maps.begin());
+    }
 };
 
 } // namespace kernelmill::detail

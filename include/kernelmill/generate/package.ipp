@@ -64,7 +64,7 @@ KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kern
     return program(std::make_shared<program_data const>(
         program_data{data.gpu->which, schedule_of(outline, tiling_in_effect(data, outline)), std::move(emitted.frame),
                      std::move(emitted.code), std::move(emitted.arguments.sources),
-                     std::move(emitted.arguments.formulas), workgroups, grid_of(data, outline)}));
+                     std::move(emitted.arguments.formulas), workgroups, grid_of(data, outline), data.message_sites}));
 }
 
 } // namespace kernelmill::detail

@@ -4,6 +4,7 @@
 #include <kernelmill/emit/kernel_frame.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/generate/launch.hpp>
+#include <kernelmill/graph/messages.hpp>
 #include <kernelmill/schedule/work_shares.hpp>
 
 #include <memory>
@@ -45,6 +46,7 @@ struct program_data {
     launch_formulas formulas;
     expr workgroups;
     work_grid grid;
+    lean_vector<message_site> message_sites;
 };
 
 KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents_by_dimension const& extents,

@@ -50,7 +50,7 @@ KERNELMILL_INLINE workspace_need workspace_for(program_data const& code, extents
 }
 
 /// By `ex::sharing_value`.
-inline std::array<std::uint64_t, 6> sharing_values(program_data const& code, extents_by_dimension const& extents,
+inline std::array<std::uint64_t, 7> sharing_values(program_data const& code, extents_by_dimension const& extents,
                                                    launch_site const& site) {
     work_shares const shares = shares_of(code, extents, site.compute_units);
     auto const slot_bytes = static_cast<std::uint64_t>(std::max<std::int64_t>(code.grid.slot_bytes, 1));
@@ -60,7 +60,8 @@ inline std::array<std::uint64_t, 6> sharing_values(program_data const& code, ext
             word(shares.steps),
             word(shares.share),
             (site.first_free_byte + slot_bytes - 1) / slot_bytes,
-            site.workspace};
+            site.workspace,
+            site.log};
 }
 
 inline std::uint64_t launch_input(expr_node const& leaf, call const& values, extents_by_dimension const& extents) {

@@ -35,6 +35,8 @@ struct step {
     definition source;
     kernel_outline outline;
     schedule wanted;
+    /// Of a step that computes an intermediate: why it is one, in words for users.
+    std::string_view cause;
     /// The schedule was meant for another step, so its tiles may shrink to fit.
     bool borrows_schedule = false;
     mergeable_dimensions mergeable{};

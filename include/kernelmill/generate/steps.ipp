@@ -98,6 +98,7 @@ inline lean_vector<step> steps_of(definition const& source, target_info const& g
             own.stores.push_back({tensor, work.intermediate, all.tensors[tensor].dimensions});
         }
         step& made = steps.emplace_back(step_from(pruned(own), all, source.tensors.size()));
+        made.cause = work.cause;
         for (tensor_origin& origin : made.tensors) {
             origin.is_copy =
                 origin.slot >= 0 && ranges::count(copies, works[origin.slot].intermediate, &copied_tensor::term) != 0;

@@ -5,6 +5,7 @@
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/expr/expand.hpp>
 #include <kernelmill/expr/formula.hpp>
+#include <kernelmill/graph/messages.hpp>
 #include <kernelmill/graph/operations.hpp>
 #include <kernelmill/layout/algebra.hpp>
 #include <kernelmill/support/callback.hpp>
@@ -66,6 +67,7 @@ struct kernel_graph {
     lean_vector<coordinate_id> rings;
     /// Those that other workgroups write, in the order of their use.
     lean_vector<coordinate_id> cluster_rings;
+    lean_vector<message_site> message_sites;
     coordinate_id work_item;
     coordinate_id workgroup;
     /// The number of its tile, or of its cluster's tiles together, and how many such there are.

@@ -17,7 +17,7 @@ using nesting_kinds = kind_set<fused, for_loop, set_coordinate, let, conditional
                                carry_count, edge_only, join_parts>;
 
 /// Of the tiled graphs, only a tile program's has these.
-using control_kinds = kind_set<let, conditional, repeat, repeat_if, check, block, no_op, wait_all>;
+using control_kinds = kind_set<let, conditional, repeat, repeat_if, check, print, block, no_op, wait_all>;
 using sharing_kinds = kind_set<save_sums, add_sums, load_sums, count_arrivals>;
 using slot_steps = kind_set<acquire_slot, commit_slot, await_slot, release_slot>;
 
@@ -48,7 +48,7 @@ using all_kinds =
              lds_store, lds_load, tensor_copy, acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier,
              open_window, advance_window, relayout, let, conditional, repeat, repeat_if, check, block, no_op, wait_all,
              direct_copy, hand_over, save_sums, add_sums, load_sums, count_arrivals, carry_count, edge_only, join_parts,
-             gather_copy, partner, share_in_cluster, open_cluster>;
+             gather_copy, partner, share_in_cluster, open_cluster, print>;
 
 } // namespace op
 

@@ -84,6 +84,8 @@ KERNELMILL_INLINE void backend::barrier(barrier_request const& request) {
 /// Nothing is mapped at address 0. A fault may be reported late, so the thread does not run on.
 KERNELMILL_INLINE void backend::check(value failed, std::string_view name) {
     line("// check: {}", escaped_check_name(name));
+    // The host is to find its message.
+    line("@{} fence.acq_rel.sys;", text(failed));
     if (options_.checks != check_action::memory_fault) {
         line("@{} trap;", text(failed));
         return;

@@ -29,6 +29,9 @@ private:
     friend std::string_view name_of(argument const& given) { return given.name_; }
     /// Null for a number.
     friend detail::view_data const* view_in(argument const& given) { return given.is_view_ ? &given.view_ : nullptr; }
+    friend element_type type_of(argument const& given) {
+        return given.is_view_ ? given.view_.type : given.number_.type();
+    }
     friend argument renamed(argument given, std::string_view name) {
         given.name_ = name;
         return given;

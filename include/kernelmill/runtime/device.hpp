@@ -2,7 +2,9 @@
 #pragma once
 
 #include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/support/callback.hpp>
 
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -72,14 +74,14 @@ public:
     template <class Range>
     void write(buffer<detail::range_element<Range>>& destination, std::size_t first, Range const& values) const {
         std::span const source(values);
-        destination.memory_.write(*driver_, first, source.size(), source.data());
+        waiting([&] { destination.memory_.write(*driver_, first, source.size(), source.data()); });
     }
 
     template <class T>
     std::vector<T> read(buffer<T> const& source, std::size_t first, std::size_t count) const {
         source.memory_.check_range(*driver_, first, count);
         std::vector<T> values(count);
-        source.memory_.read(*driver_, first, count, values.data());
+        waiting([&] { source.memory_.read(*driver_, first, count, values.data()); });
         return values;
     }
 
@@ -91,16 +93,30 @@ public:
     double time(Work const& work, stream queue = {}) const {
         auto const watch = driver_->start_stopwatch(queue);
         work();
-        return watch->stop();
+        double milliseconds = 0;
+        waiting([&] { milliseconds = watch->stop(); });
+        return milliseconds;
     }
 
     /// Waits for the work on every stream, and throws if any of it failed.
-    void synchronize() const { driver_->synchronize(); }
+    void synchronize() const {
+        waiting([&] { driver_->synchronize(); });
+    }
+
+    /// Where a `km::check` failed, in words, or nothing. It is for a failure that another library's call reported; the
+    /// errors of this one's have those words already.
+    KERNELMILL_INLINE std::string failed_check() const;
+
+    /// From now on, each line of `km::print` goes to `printer`; with an empty one, to standard output again.
+    KERNELMILL_INLINE void on_print(std::function<void(std::string_view)> printer) const;
 
     friend detail::driver& driver_of(device const& opened) { return *opened.driver_; }
     friend detail::device_cache& cache_of(device const& opened) { return *opened.cache_; }
 
 private:
+    /// Runs what waits for kernels, and so may learn of a failed check.
+    KERNELMILL_INLINE void waiting(detail::callback work) const;
+
     std::shared_ptr<detail::driver> driver_;
     std::shared_ptr<detail::device_cache> cache_;
 };

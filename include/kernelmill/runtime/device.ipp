@@ -1,6 +1,7 @@
 // Finds devices by name or by search, among the components that the program was built with.
 #include <kernelmill/runtime/device.hpp>
 #include <kernelmill/runtime/device_cache.hpp>
+#include <kernelmill/runtime/message_log.hpp>
 #include <kernelmill/support/text.hpp>
 
 #ifdef KERNELMILL_HAS_CUDA
@@ -109,6 +110,22 @@ KERNELMILL_INLINE void device::use_allocator(allocator lender) const {
         detail::fail("an allocator needs both allocate and release");
     }
     driver_->set_lender(lender.allocate ? std::make_shared<allocator const>(std::move(lender)) : nullptr);
+}
+
+KERNELMILL_INLINE void device::waiting(detail::callback work) const {
+    try {
+        work();
+    } catch (error const& failure) {
+        cache_->entry<detail::message_log>().throw_with_failed_check(failure);
+    }
+}
+
+KERNELMILL_INLINE std::string device::failed_check() const {
+    return cache_->entry<detail::message_log>().take_failed_check();
+}
+
+KERNELMILL_INLINE void device::on_print(std::function<void(std::string_view)> printer) const {
+    cache_->entry<detail::message_log>().set_printer(std::move(printer));
 }
 
 KERNELMILL_INLINE device open_device() {

@@ -34,6 +34,14 @@ struct kernel_source {
     std::string image = {};
 };
 
+/// What a vendor's compiler made of a kernel's text.
+struct compiled_usage {
+    /// Of one work-item. Local memory holds the registers that were spilled.
+    int registers = 0;
+    int local_bytes = 0;
+    int workgroups_on_unit = 0;
+};
+
 /// It may outlive its driver.
 class loaded_kernel {
 public:
@@ -44,6 +52,8 @@ public:
 
     /// On a GPU this neither allocates nor waits. Tensor maps are encoded into `filled`.
     virtual void start(launch& filled, stream queue) const = 0;
+    /// Nothing where the library allocates the registers itself.
+    virtual std::optional<compiled_usage> usage(launch const& /*filled*/) const { return std::nullopt; }
 
     /// What it took to load, with any assembling or compiling that was left to do.
     double load_milliseconds = 0;
@@ -144,6 +154,8 @@ public:
     /// These two wait for earlier work on every stream, and are complete when they return.
     virtual void write(std::uint64_t address, std::span<std::byte const> source) = 0;
     virtual void read(std::uint64_t address, std::span<std::byte> destination) = 0;
+    /// Memory of the host's that kernels reach at the same address, and that outlasts their failure; or null.
+    virtual std::shared_ptr<std::byte> allocate_on_host(std::size_t /*bytes*/) { return nullptr; }
     /// Sets bytes to zero, in a stream's order. This one waits; a GPU's does not.
     virtual void clear(std::uint64_t address, std::size_t bytes, stream /*queue*/) {
         write(address, lean_vector<std::byte>(bytes));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/generate/generator.hpp>
+#include <kernelmill/generate/step_plan.hpp>
 #include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/device.hpp>
 
@@ -42,6 +43,11 @@ struct launch_plan {
     struct origin {
         definition source;
         code_key key;
+        std::string_view cause;
+        extents_by_dimension extents{};
+        /// For each of its tensors: its view, and whether that is one of the call's.
+        lean_vector<tensor_argument> views;
+        lean_vector<tensor_origin> tensors;
     };
     lean_vector<origin> origins;
     program_generator generator = nullptr;
@@ -50,7 +56,8 @@ struct launch_plan {
 };
 
 KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator generator, target gpu,
-                                          schedule const& wanted, argument_span arguments, std::uint64_t workspace = 0);
+                                          schedule const& wanted, argument_span arguments, std::uint64_t workspace = 0,
+                                          driver const* user = nullptr);
 
 } // namespace detail
 

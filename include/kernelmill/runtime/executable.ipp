@@ -1,9 +1,12 @@
+#include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/operand_copies.hpp>
 #include <kernelmill/generate/share_reductions.hpp>
 #include <kernelmill/generate/step_call.hpp>
 #include <kernelmill/generate/steps.hpp>
 #include <kernelmill/runtime/device_cache.hpp>
 #include <kernelmill/runtime/executable.hpp>
+#include <kernelmill/runtime/growing_table.hpp>
+#include <kernelmill/runtime/message_log.hpp>
 #include <kernelmill/runtime/recent_calls.hpp>
 #include <kernelmill/runtime/shared_code.hpp>
 #include <kernelmill/runtime/tuned_definitions.hpp>
@@ -12,50 +15,8 @@
 #include <kernelmill/support/ieee.hpp>
 #include <kernelmill/support/wall_clock.hpp>
 
-#include <atomic>
-
 namespace kernelmill {
 namespace detail {
-
-/// Entries are only ever added, so finding one takes no lock, even while another thread adds.
-template <class Key, class Value>
-class growing_table {
-public:
-    /// `make` runs under `adding`.
-    template <class Make>
-    Value& find_or_add(Key const& key, abandonable_mutex& adding, Make make) {
-        if (entry* found = find(key)) {
-            return found->value;
-        }
-        std::scoped_lock const lock(adding);
-        entry* found = find(key);
-        if (found == nullptr) {
-            std::unique_ptr<entry> made(new entry{key, make(), newest_.load()});
-            fork_guard const whole;
-            found = entries_.emplace_back(std::move(made)).get();
-            newest_.store(found, std::memory_order_release);
-        }
-        return found->value;
-    }
-
-private:
-    struct entry {
-        Key key;
-        Value value;
-        entry* older = nullptr;
-    };
-
-    entry* find(Key const& key) const {
-        entry* next = newest_.load(std::memory_order_acquire);
-        while (next != nullptr && next->key != key) {
-            next = next->older;
-        }
-        return next;
-    }
-
-    std::atomic<entry*> newest_ = nullptr;
-    lean_vector<std::unique_ptr<entry>> entries_;
-};
 
 /// A call that has passed every check, with the steps that serve it.
 struct checked_call {
@@ -98,13 +59,32 @@ public:
     code_cache(definition source, program_generator generator, device const& where, schedule const& wanted)
         : kernel_(std::move(source)), generator_(generator), driver_(driver_of(where).shared_from_this()),
           shared_(cache_of(where).shared_entry<shared_code>()),
-          tuned_(cache_of(where).shared_entry<tuned_schedule_slot>()), wanted_(wanted), workspaces_(*driver_) {
+          tuned_(cache_of(where).shared_entry<tuned_schedule_slot>()),
+          log_(cache_of(where).shared_entry<message_log>()), wanted_(wanted), workspaces_(*driver_) {
         default_float_environment const ieee;
         // Throws now for a schedule that no call could use.
         plan_for({}, nullptr);
+        if (kernel_.source.program) {
+            for_each_statement(kernel_.source.program->body, [&](statement const& next) {
+                prints_ = prints_ || next.what == statement_kind::print;
+                log_address_ = writes_messages(next.what) ? log_->open(*driver_) : log_address_;
+            });
+        }
     }
 
     void run(argument_span arguments, on const& where) {
+        if (prints_ && driver_->identify(where.queue).capture) {
+            fail("kernel \"{}\" prints, so its calls wait for the device, and cannot be captured in a graph",
+                 kernel_.source.name);
+        }
+        try {
+            prints_ ? log_->print_after([&] { start(arguments, where); }) : start(arguments, where);
+        } catch (error const& failure) {
+            log_->throw_with_failed_check(failure);
+        }
+    }
+
+    void start(argument_span arguments, on const& where) {
         bound_call const bound(kernel_, arguments.all, driver_.get());
         check_workspace_apart(where.workspace, kernel_.source, bound.values());
         if (call_shape const shape(kernel_.source, bound, tuned_->changes);
@@ -130,6 +110,7 @@ public:
                         ? place_in_given(where.workspace, need, layout)
                         : place_in_pool(space.emplace(workspaces_, where.queue), need, layout);
         }
+        place.site.log = log_address_;
         launch filled;
         fill_launch(data_of(served.code), own.values(), own.extents(), place.site, filled);
         recent_.remember(shape, call.plan, served, place, filled);
@@ -199,7 +180,7 @@ public:
     }
 
     generation_statistics statistics() {
-        std::scoped_lock const lock(generating_);
+        std::scoped_lock const lock(counting_);
         return statistics_;
     }
 
@@ -231,7 +212,7 @@ private:
     }
 
     step_plan const& plan_for(added_steps added, tuned_entry const* tuned) {
-        return plans_.find_or_add({added, tuned}, generating_, [&] {
+        return plans_.find_or_add({added, tuned}, [&] {
             schedule const wanted = tuned != nullptr ? keeping_result(kernel_.source, tuned->best) : wanted_;
             return naming_origin(tuned, [&] { return plan_steps(kernel_.source, gpu_.which, wanted, added); });
         });
@@ -262,7 +243,7 @@ private:
     }
 
     served_code const& serve(step const& part, code_key const& key) {
-        return codes_.find_or_add({&part, key}, generating_, [&] { return generate(part.source, key); });
+        return codes_.find_or_add({&part, key}, [&] { return generate(part.source, key); });
     }
 
     served_code generate(definition const& source, code_key const& key) {
@@ -270,7 +251,9 @@ private:
         auto const [found, was_cached, assemble_ms] = shared_->find_or_generate(source, key, generator_, *driver_);
         double const generate_ms = clock.milliseconds() - assemble_ms;
         served_code made(found->code, driver_->load(found->code, found->image));
+        log_->add_sites(data_of(found->code).message_sites);
 
+        std::scoped_lock const lock(counting_);
         ++statistics_.kernels;
         statistics_.cached += was_cached ? 1 : 0;
         statistics_.last_generate_ms = generate_ms;
@@ -287,25 +270,30 @@ private:
     target_info gpu_ = driver_->identity().described();
     std::shared_ptr<shared_code> shared_;
     std::shared_ptr<tuned_schedule_slot> tuned_;
+    std::shared_ptr<message_log> log_;
+    /// 0 unless the kernel has checks or prints.
+    std::uint64_t log_address_ = 0;
+    bool prints_ = false;
     schedule wanted_;
     /// Outlives the code, whose unloading waits for the launches that still run.
     workspace_pool workspaces_;
-    /// Guards additions to the members below it.
-    abandonable_mutex generating_;
     growing_table<std::pair<added_steps, tuned_entry const*>, step_plan> plans_;
     growing_table<std::pair<step const*, code_key>, served_code> codes_;
+    brief_mutex counting_;
     generation_statistics statistics_;
 };
 
 KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator generator, target gpu,
-                                          schedule const& wanted, argument_span arguments, std::uint64_t workspace) {
+                                          schedule const& wanted, argument_span arguments, std::uint64_t workspace,
+                                          driver const* user) {
     default_float_environment const ieee;
     signature const kernel(std::move(source));
     step_plan plan = plan_steps(kernel.source, gpu, wanted);
-    bound_call const bound(kernel, arguments.all, nullptr);
+    bound_call const bound(kernel, arguments.all, user);
+    target_info const described = user != nullptr ? user->identity().described() : describe(gpu);
     tensor_set const copied =
-        choose_copies(kernel.source, describe(gpu), wanted.options(), bound.values(), bound.extents());
-    checked_call const call(kernel, bound, describe(gpu), copied, [&](added_steps added) -> step_plan const& {
+        choose_copies(kernel.source, described, wanted.options(), bound.values(), bound.extents());
+    checked_call const call(kernel, bound, described, copied, [&](added_steps added) -> step_plan const& {
         return added == added_steps{} ? plan : plan = plan_steps(kernel.source, gpu, wanted, added);
     });
     workspace_layout const layout(plan, call.extents);
@@ -315,14 +303,19 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     workspace_need need{0, layout.bytes()};
     for (step const& part : plan.steps) {
         step_call const own = call.of(part, layout, workspace);
-        origins.push_back({part.source, own.code(describe(gpu))});
+        origins.push_back({part.source,
+                           own.code(described),
+                           part.cause,
+                           own.extents(),
+                           {own.values().tensors.begin(), own.values().tensors.end()},
+                           part.tensors});
         codes.push_back(generator(part.source, gpu, origins.back().key, {}));
-        widen(need, layout, codes.back(), own, 0);
+        widen(need, layout, codes.back(), own, described.compute_units);
     }
     for (std::size_t at = 0; at < codes.size() && has_work(plan, call.extents); ++at) {
         if (step_call const own = call.of(plan.steps[at], layout, workspace + need.counter_bytes); own.has_work()) {
             fill_launch(data_of(codes[at]), own.values(), own.extents(),
-                        {0, workspace, need.counter_bytes + layout.bytes()}, launches[at]);
+                        {described.compute_units, workspace, need.counter_bytes + layout.bytes()}, launches[at]);
         }
     }
     return {{std::move(codes), plan.main, need.counter_bytes + need.other_bytes},

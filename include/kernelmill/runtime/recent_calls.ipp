@@ -118,7 +118,7 @@ KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan
     std::size_t const at = remembered_.fetch_add(1, std::memory_order_relaxed) % capacity;
     entry& oldest = entries_[at];
     if (taken_flag const mine(oldest.taken); mine) {
-        oldest.filled = filled;
+        oldest.filled.copy_from(filled);
         oldest.shape = shape;
         oldest.place = place;
         oldest.plan = &plan;

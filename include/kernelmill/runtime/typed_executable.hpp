@@ -64,6 +64,13 @@ auto arguments_of(Bindings const&... bindings) {
     }
 }
 
+/// What has `any_type` takes the type of its argument.
+template <class Kernel, std::size_t Count>
+definition expand_for(Kernel const& kernel, std::array<argument, Count> const& arguments) {
+    return std::apply([&](auto const&... given) { return kernel.expand({{name_of(given), type_of(given)}...}); },
+                      arguments);
+}
+
 } // namespace detail::typed
 
 /// What `compile` makes of a typed kernel: an `executable` that takes `name = view` and `name = number`, in any order.

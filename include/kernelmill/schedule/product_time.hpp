@@ -33,6 +33,11 @@ constexpr double soft_maximum(int power, std::initializer_list<double> limits) {
     return largest * root;
 }
 
+/// Of one compute unit.
+constexpr double multiplies_a_cycle(target_info const& gpu, matrix_instruction const& unit, element_type type) {
+    return bits_of(type) <= 16 || unit.is_tf32 ? gpu.speeds.multiplies * 16 / lds_bits_of(type) : 128;
+}
+
 class product_model {
 public:
     constexpr product_model(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling)
@@ -143,8 +148,7 @@ private:
         double reading = 0;
         for (product_outline const product : kernel_.products) {
             operand_outline const& left = kernel_.operands[product.left];
-            double const speed =
-                bits_of(left.type) <= 16 || unit_.is_tf32 ? gpu_.speeds.multiplies * 16 / lds_bits_of(left.type) : 128;
+            double const speed = multiplies_a_cycle(gpu_, unit_, left.type);
             multiplying += rows * columns * tiling_.wave_count() * tiling_.tile.at(left.reduced) / speed;
             // An instruction that reads LDS itself reads B again for each block along m.
             reading +=

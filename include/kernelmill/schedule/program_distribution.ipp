@@ -38,7 +38,7 @@ inline void check_clusters(definition const& source, target_info const& gpu, ker
         bool stays_in_tile = true;
         for_each_statement(program.body, [&](statement const& next) {
             bool const stores = next.what == statement_kind::write && accessed_tensor(source.terms[next.target]) >= 0;
-            stays_in_tile = stays_in_tile && next.what != statement_kind::check &&
+            stays_in_tile = stays_in_tile && !writes_messages(next.what) &&
                             (!stores || (source.terms[next.target].dimensions & only(number)) != 0);
         });
 
@@ -48,7 +48,7 @@ inline void check_clusters(definition const& source, target_info const& gpu, ker
                 ? "that must be a dimension of the grid, and of the first contraction's result"
             : program.outline.branches && paths_may_differ(source, number)
                 ? "a branch or a loop may differ along it, so its workgroups may not keep in step"
-            : !stays_in_tile ? "it has a check, or a store that lacks that dimension"
+            : !stays_in_tile ? "it has a check or a print, or a store that lacks that dimension"
                              : "";
         if (!obstacle.empty()) {
             fail("kernel \"{}\" cannot have clusters of {} along \"{}\" on {}: {}", source.name, size,

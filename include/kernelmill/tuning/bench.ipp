@@ -1,4 +1,5 @@
 #include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/support/all_cores.hpp>
 #include <kernelmill/support/ieee.hpp>
 #include <kernelmill/tuning/bench.hpp>
 
@@ -78,19 +79,25 @@ KERNELMILL_INLINE std::string tuning_bench::compare(output const& own, std::vect
     default_float_environment const ieee;
     element_type const type = own.type;
     std::size_t const width = bytes_of(type);
+    // An output may have a hundred million elements.
+    std::vector<double> table(width <= 2 ? std::size_t{1} << 8 * width : 0);
+    for (std::size_t bits = 0; bits < table.size(); ++bits) {
+        table[bits] = decode(type, bits);
+    }
     auto const value = [&](std::vector<std::byte> const& bytes, std::int64_t at) {
         std::uint64_t bits = 0;
         std::memcpy(&bits, &bytes[at * width], width);
-        return decode(type, bits);
+        return table.empty() ? decode(type, bits) : table[bits];
     };
     bool const is_exact = ((float_types | small_float_types) & just(type)) == 0;
     double const step = is_exact ? 0 : decode(type, encode(type, 1) + 1) - 1;
-    auto const& [address, extents, strides, swizzled, ways] = own.layout;
+    auto const& extents = own.layout.extents;
+    auto const& strides = own.layout.strides;
     std::int64_t const length = extents.empty() ? 1 : extents.back();
     std::int64_t const pitch = extents.empty() ? 1 : strides.back();
     std::int64_t const rows =
         std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies{}) / length;
-    for (std::int64_t row = 0; row < rows && !is_exact; ++row) {
+    auto const compare_row = [&](std::int64_t row) {
         std::int64_t first = 0;
         for (std::int64_t rest = row, axis = std::ssize(extents) - 2; axis >= 0; rest /= extents[axis--]) {
             first += rest % extents[axis] * strides[axis];
@@ -110,10 +117,25 @@ KERNELMILL_INLINE std::string tuning_bench::compare(output const& own, std::vect
             }
             std::memcpy(&found[at * width], &own.expected[at * width], width);
         }
+        return std::string{};
+    };
+    std::int64_t const rows_of_job = ceil_divide(1 << 20, length);
+    std::vector<std::string> faults(is_exact ? 0 : ceil_divide(rows, rows_of_job));
+    on_all_cores(faults.size(), [&](std::size_t job) {
+        default_float_environment const also_here;
+        auto const first = static_cast<std::int64_t>(job) * rows_of_job;
+        for (std::int64_t row = first; row < std::min(rows, first + rows_of_job) && faults[job].empty(); ++row) {
+            faults[job] = compare_row(row);
+        }
+    });
+    if (auto const fault = std::ranges::find_if_not(faults, &std::string::empty); fault != faults.end()) {
+        return *fault;
+    }
+    if (std::memcmp(found.data(), own.expected.data(), found.size()) == 0) {
+        return "";
     }
     auto const differing = std::ranges::mismatch(found, own.expected).in1;
-    return differing == found.end() ? ""
-                                    : fmt::format("byte {} of \"{}\" differs", differing - found.begin(), own.name);
+    return fmt::format("byte {} of \"{}\" differs", differing - found.begin(), own.name);
 }
 KERNELMILL_END_IEEE
 

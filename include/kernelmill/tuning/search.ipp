@@ -16,7 +16,9 @@ public:
     schedule_search(device const& where, tuning_subject const& subject, tuning_bench& bench,
                     tuning_options const& options)
         : scratch_(driver_of(where).shared_from_this()), subject_(subject), bench_(bench), options_(options),
-          untuned_(compile(options.schedule)), best_(untuned_) {}
+          untuned_(compile(options.schedule)), best_(untuned_) {
+        scratch_.on_print([](std::string_view /*line*/) {});
+    }
 
     tuning_result run(std::optional<tuned_schedule> const& earlier) {
         is_new(untuned_);

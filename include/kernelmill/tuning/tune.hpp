@@ -31,11 +31,10 @@ tuning_result tune(Kernel const& kernel, device const& where, tuning_options con
                    Bindings const&... bindings) {
     if constexpr (detail::any_reported<Kernel, Bindings...>) {
         return detail::tuning_after({});
-    } else if constexpr (detail::typed::type_choices<Kernel> types; types.wrong) {
-        return detail::tuning_after(detail::report<decltype(types)>());
     } else {
-        return detail::tune_definition(kernel.expand(), detail::generator_for<typename Kernel::kinds>, where, options,
-                                       detail::typed::arguments_of<Kernel>(bindings...));
+        auto const arguments = detail::typed::arguments_of<Kernel>(bindings...);
+        return detail::tune_definition(detail::typed::expand_for(kernel, arguments),
+                                       detail::generator_for<typename Kernel::kinds>, where, options, arguments);
     }
 }
 

@@ -155,6 +155,7 @@ public:
     KERNELMILL_INLINE void sort_descending(dimension const& along, value const& key,
                                            std::vector<value> const& others = {});
     KERNELMILL_INLINE void check(std::string_view name, operand const& condition);
+    KERNELMILL_INLINE void print(std::string_view name, value const& shown);
     KERNELMILL_INLINE void barrier();
     KERNELMILL_INLINE void wait_all();
     KERNELMILL_INLINE void no_op();

@@ -400,6 +400,12 @@ KERNELMILL_INLINE void dynamic::check(std::string_view name, operand const& cond
                    .name = std::string(name)});
 }
 
+KERNELMILL_INLINE void dynamic::print(std::string_view name, value const& shown) {
+    builder_->add({.what = detail::statement_kind::print,
+                   .value = detail::handles(*this).typed(shown, shown.type()),
+                   .name = std::string(name)});
+}
+
 KERNELMILL_INLINE void dynamic::barrier() { builder_->add({detail::statement_kind::barrier}); }
 KERNELMILL_INLINE void dynamic::wait_all() { builder_->add({detail::statement_kind::wait_all}); }
 KERNELMILL_INLINE void dynamic::no_op() { builder_->add({detail::statement_kind::no_op}); }

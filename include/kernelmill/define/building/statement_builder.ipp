@@ -179,8 +179,8 @@ KERNELMILL_INLINE void statement_builder::add(statement made, callback body, cal
              values.built.name);
     }
     values.check_room("statements", statements_, most_statements);
-    if (made.what == statement_kind::check) {
-        check_name("check", made.name);
+    if (writes_messages(made.what)) {
+        check_name(made.what == statement_kind::check ? "check" : "print", made.name);
     }
     check_heading(made);
     check_reads(made);

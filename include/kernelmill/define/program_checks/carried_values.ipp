@@ -116,7 +116,7 @@ private:
             }
             if (next.what == statement_kind::write) {
                 follow_write(next.target, from);
-            } else if (next.what != statement_kind::branch) {
+            } else if (next.what != statement_kind::branch && next.what != statement_kind::print) {
                 escape(next.what == statement_kind::check ? from : follow_reads(next));
             }
             follow(next.body, from);

@@ -172,7 +172,8 @@ private:
     void note_list(lean_vector<statement> const& list, dimension_set looped) {
         for (statement const& next : list) {
             std::optional<loop_over_tiles> const loop = as_loop_over_tiles(source_, next);
-            if (!loop || next.what == statement_kind::tile_loop) {
+            // What is printed is no result, and should show the tiles that the kernel has without it.
+            if ((!loop || next.what == statement_kind::tile_loop) && next.what != statement_kind::print) {
                 for (term_id const which : terms_read_by(source_, next)) {
                     note_term(which, looped);
                 }

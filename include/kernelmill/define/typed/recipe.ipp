@@ -38,7 +38,7 @@ private:
         made.value = next.value != nullptr ? values().as_term(operand(*next.value), type) : term_id{};
         made.end = next.end != nullptr ? values().as_term(operand(*next.end), type) : term_id{};
         made.target = next.target != nullptr ? expand(*next.target) : term_id{};
-        if (next.what == statement_kind::check) {
+        if (writes_messages(next.what)) {
             made.name = next.names[0];
         } else if (is_collective(next.what)) {
             made.along = values().dimensions_named({next.names[0]}, {})[0];
@@ -132,7 +132,7 @@ private:
             return found->second;
         }
         for (chosen_type const& chosen : types_) {
-            if (chosen.name == declared.name) {
+            if (!declared.typed && chosen.name == declared.name) {
                 return chosen.type;
             }
         }

@@ -34,8 +34,8 @@ struct sequence {
     static constexpr std::size_t number_count = (0 + ... + Statements::number_count);
 };
 
-/// All of a statement but its bodies. `Names` are dimensions or, of a check, its name. `Tiles` has a size, or 0, for
-/// each dimension.
+/// All of a statement but its bodies. `Names` are dimensions or, of a check or a print, its name. `Tiles` has a size,
+/// or 0, for each dimension.
 template <statement_kind What, class Value = nothing, class Names = kind_set<>, class Counter = nothing,
           class End = nothing, int Step = 1, int Unroll = 1, int... Tiles>
 struct heading;
@@ -53,9 +53,8 @@ struct heading<What, Value, kind_set<Names...>, Counter, End, Step, Unroll, Tile
     using value = Value;
     using counter = Counter;
     using names = kind_set<Names...>;
-    using chosen =
-        std::conditional_t<What == statement_kind::check || What == statement_kind::extent || is_collective(What),
-                           kind_set<>, kind_set<chooses_tile<Names>...>>;
+    using chosen = std::conditional_t<writes_messages(What) || What == statement_kind::extent || is_collective(What),
+                                      kind_set<>, kind_set<chooses_tile<Names>...>>;
     using known = combined<has_statement<What>, typename Value::known, typename End::known>;
     static constexpr std::array<std::string_view, sizeof...(Names)> texts{Names::name.view()...};
     static constexpr std::array<int, sizeof...(Tiles)> tiles{Tiles...};

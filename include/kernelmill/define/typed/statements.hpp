@@ -330,6 +330,20 @@ constexpr auto check(Condition const& condition = false) {
     }
 }
 
+/// Prints each element of the value that exists, with its indices.
+template <fixed_string Name, detail::typed::value Value>
+constexpr auto print(Value const& value) {
+    namespace typed = detail::typed;
+    if constexpr (!typed::is_usable_name(Name.view())) {
+        return detail::report<detail::found<detail::mistake::unusable_name<Name>>>();
+    } else if constexpr (detail::any_reported<Value>) {
+        return detail::reported{};
+    } else {
+        using head = typed::heading<detail::statement_kind::print, typed::node_of<Value>, detail::kind_set<dim<Name>>>;
+        return typed::compound<head>{{}, typed::numbers_of(value)};
+    }
+}
+
 /// The work-items meet, with their earlier LDS accesses done. The library adds those that a program's order needs.
 inline constexpr detail::typed::compound<detail::typed::heading<detail::statement_kind::barrier>> barrier{};
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/graph/connections.hpp>
+#include <kernelmill/graph/index_plan.hpp>
 
 namespace kernelmill::detail::op {
 
@@ -98,8 +99,23 @@ struct check {
     coordinate_id condition;
     /// It points into the definition.
     std::string_view title;
+    /// As in `print`.
+    int site = 0;
+    plan_id places;
 
     connections connect() const { return {{condition, use::read}}; }
+};
+
+/// Writes a message for each element that exists.
+struct print {
+    static constexpr std::string_view name = "print";
+    coordinate_id tile;
+    /// Among the graph's `message_sites`.
+    int site = 0;
+    /// For each of a lane's values, a piece whose guard says whether the lane prints it, and then one for each index.
+    plan_id places;
+
+    connections connect() const { return {{tile, use::read}}; }
 };
 
 /// The scheduler keeps it whole and in order.

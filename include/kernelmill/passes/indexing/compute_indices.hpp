@@ -40,6 +40,8 @@ public:
     KERNELMILL_INLINE void operator()(op::start_multiply& product);
     KERNELMILL_INLINE void operator()(op::open_window& open);
     KERNELMILL_INLINE void operator()(op::advance_window& advance);
+    void operator()(op::check& test) { test.places = plan_messages(test.condition, test.site); }
+    void operator()(op::print& shown) { shown.places = plan_messages(shown.tile, shown.site); }
 
     void operator()(op::for_loop& loop) {
         resolve(loop.first);
@@ -57,6 +59,7 @@ public:
 
 private:
     void resolve(expr& value) { value = value ? walk_.resolve(value).root : value; }
+    KERNELMILL_INLINE plan_id plan_messages(coordinate_id tile, int site);
     KERNELMILL_INLINE expr holds_elements(coordinate_id tile);
     index_planner planner() const { return {data_, walk_, context_.divergent}; }
 

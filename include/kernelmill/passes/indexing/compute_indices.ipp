@@ -49,6 +49,26 @@ KERNELMILL_INLINE expr body_indexer::holds_elements(coordinate_id tile) {
     return conjunction(cursor.bounds(data_.at<coord::tile>(tile).dimensions & set_of(data_.grid)));
 }
 
+KERNELMILL_INLINE plan_id body_indexer::plan_messages(coordinate_id tile, int site) {
+    dimension_set const own = data_.at<coord::tile>(tile).dimensions;
+    tile_cursor cursor(data_, walk_, tile);
+    index_plan plan;
+    for (piece part : cursor.pieces()) {
+        cursor.move_to(part.first_value);
+        lean_vector<formula> conditions = cursor.ownership();
+        ranges::copy(cursor.bounds(own), std::back_inserter(conditions));
+        part.guard = conjunction(conditions);
+        plan.pieces.push_back(part);
+        for (message_site::index const& along : data_.message_sites[site].indices) {
+            coord::dimension const whole = data_.dimension(along.dimension);
+            plan.pieces.push_back({.value = (own & only(along.dimension)) != 0
+                                                ? cursor.walk.index(data_.dimensions.at(along.dimension))
+                                                : cursor.walk.index(whole.tile_index) * whole.tile});
+        }
+    }
+    return data_.plans.add(std::move(plan));
+}
+
 KERNELMILL_INLINE void body_indexer::operator()(op::load& load) {
     index_plan pieces = planner().global_move(load.tile, load.tensor, load.picks, false, loads_as_scalar(data_, load));
     auto const& tensor = data_.at<coord::tensor>(load.tensor);

@@ -17,7 +17,7 @@ public:
             }
         }
         // These have no connections, and yet their place matters.
-        using fences = kind_set<op::barrier, op::check, op::no_op, op::wait_all, op::block>;
+        using fences = kind_set<op::barrier, op::check, op::print, op::no_op, op::wait_all, op::block>;
         fenced_ = ranges::any_of(data.flatten({which}),
                                  [&](op_id inner) { return is_among(fences{}, data.operations[inner]); });
     }

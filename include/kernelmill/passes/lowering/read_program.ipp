@@ -94,9 +94,11 @@ private:
             break;
         case check:
             if (data_.tiling.options.checks != check_action::off) {
-                terms_.add(op::check{read_condition(next.value), next.name});
+                coordinate_id const condition = read_condition(next.value);
+                terms_.add(op::check{condition, next.name, add_site(next, condition)});
             }
             break;
+        case print: read_print(next); break;
         case barrier: terms_.add(op::barrier{}); break;
         case wait_all: terms_.add(op::wait_all{}); break;
         case extent: break;
@@ -174,6 +176,44 @@ private:
         data_.at<coord::tile>(tile).index_value = index_value;
         terms_.add(op::assign{tile, verdict, own});
         return tile;
+    }
+
+    /// Its messages have the tile's own indices, and say in which tile of the grid and of each loop they stand.
+    int add_site(statement const& next, coordinate_id tile) {
+        dimension_set const own = data_.at<coord::tile>(tile).dimensions;
+        dimension_set around = set_of(data_.grid);
+        for (int number = 0; number < std::ssize(source_.dimensions); ++number) {
+            around |= terms_.chosen_at.at(number) != 0 ? only(number) : 0;
+        }
+        for (merged_side const side : source_.sides) {
+            around &= ~only(side.rows) & ~only(side.further);
+        }
+        message_site site{0, static_cast<int>(data_.message_sites.size()), source_.name, next.name,
+                          source_.terms[next.value].type};
+        std::string told = formatted("{} {} {} {}", site.kernel, site.number, site.name, name_of(site.type));
+        lean_vector<int> numbers = members(own);
+        ranges::copy(members(around & ~own), std::back_inserter(numbers));
+        numbers.resize(std::min<std::size_t>(numbers.size(), message_layout::words - message_layout::first_index));
+        for (int const number : numbers) {
+            bool const starts_tile = (own & only(number)) == 0 && data_.dimension(number).tile > 1;
+            site.indices.push_back({number, source_.dimensions[number], starts_tile});
+            told += formatted(" {} {}", source_.dimensions[number], starts_tile ? 1 : 0);
+        }
+        site.id = static_cast<std::uint32_t>(std::hash<std::string>{}(told));
+        data_.message_sites.push_back(site);
+        return site.number;
+    }
+
+    /// A variable is printed from its own registers.
+    void read_print(statement const& next) {
+        terms_.compute({next.value});
+        formula const shown = terms_.value(next.value);
+        dimension_set const spanned = source_.terms[next.value].dimensions | here_.divergent;
+        coordinate_id const tile =
+            here_.divergent == 0 && is_variable(shown) && source_.terms[next.value].type != element_type::boolean
+                ? terms_.tile_of(shown, spanned)
+                : terms_.assigned(shown.as(held_type(shown.type())), spanned);
+        terms_.add(op::print{tile, add_site(next, tile)});
     }
 
     void read_branch(statement const& next) {

@@ -26,6 +26,8 @@ inline constexpr result success = 0;
 inline constexpr unsigned attribute_multiprocessor_count = 16;
 inline constexpr unsigned attribute_compute_capability_major = 75;
 inline constexpr unsigned attribute_compute_capability_minor = 76;
+inline constexpr unsigned function_local_size_bytes = 3;
+inline constexpr unsigned function_register_count = 4;
 inline constexpr unsigned function_max_dynamic_shared_size_bytes = 8;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned capture_mode_relaxed = 2;
@@ -83,6 +85,8 @@ struct launch_configuration {
     X(synchronize, cuCtxSynchronize)                                                                                   \
     X(allocate, cuMemAlloc_v2, address*, std::size_t)                                                                  \
     X(release, cuMemFree_v2, address)                                                                                  \
+    X(allocate_on_host, cuMemAllocHost_v2, void**, std::size_t)                                                        \
+    X(release_on_host, cuMemFreeHost, void*)                                                                           \
     X(copy_to_device, cuMemcpyHtoD_v2, address, void const*, std::size_t)                                              \
     X(copy_to_host, cuMemcpyDtoH_v2, void*, address, std::size_t)                                                      \
     X(set_bytes, cuMemsetD8Async, address, unsigned char, std::size_t, stream_handle)                                  \
@@ -100,6 +104,8 @@ struct launch_configuration {
     X(unload_module, cuModuleUnload, module_handle)                                                                    \
     X(find_function, cuModuleGetFunction, function_handle*, module_handle, char const*)                                \
     X(set_function_attribute, cuFuncSetAttribute, function_handle, unsigned, int)                                      \
+    X(function_attribute, cuFuncGetAttribute, int*, unsigned, function_handle)                                         \
+    X(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, function_handle, int, std::size_t)           \
     X(launch_kernel, cuLaunchKernel, function_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
       unsigned, stream_handle, void**, void**)                                                                         \
     X(launch_with_attributes, cuLaunchKernelEx, launch_configuration const*, function_handle, void**, void**)          \

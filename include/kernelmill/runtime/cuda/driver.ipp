@@ -214,6 +214,18 @@ public:
               "cuLaunchKernel");
     }
 
+    std::optional<compiled_usage> usage(launch const& filled) const override {
+        scope const current(context_);
+        compiled_usage found;
+        check(library().function_attribute(&found.registers, function_register_count, function_), "cuFuncGetAttribute");
+        check(library().function_attribute(&found.local_bytes, function_local_size_bytes, function_),
+              "cuFuncGetAttribute");
+        check(library().resident_blocks(&found.workgroups_on_unit, function_, static_cast<int>(filled.work_items),
+                                        filled.dynamic_lds_bytes),
+              "cuOccupancyMaxActiveBlocksPerMultiprocessor");
+        return found;
+    }
+
 private:
     primary_context context_;
     lean_vector<int> offsets_;
@@ -311,6 +323,18 @@ public:
     void release(std::uint64_t first) noexcept override {
         scope const current(context_, std::nothrow);
         library().release(first);
+    }
+
+    /// With unified addressing, which every 64-bit process has, kernels use the host's pointer.
+    std::shared_ptr<std::byte> allocate_on_host(std::size_t bytes) override {
+        scope const current(context_);
+        outside_capture const allowed;
+        void* made = nullptr;
+        check(library().allocate_on_host(&made, bytes), "cuMemAllocHost");
+        return {static_cast<std::byte*>(made), [this, alive = shared_from_this()](std::byte* memory) {
+                    scope const own(context_, std::nothrow);
+                    library().release_on_host(memory);
+                }};
     }
 
     void write(std::uint64_t first, std::span<std::byte const> source) override {
