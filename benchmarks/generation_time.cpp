@@ -1,8 +1,11 @@
-// Processor time from a definition to its assembly, and on to its code object: of a GEMM, of an unrolled one, and of
-// long chains of operations. No kernel is cached. The context has the time and the memory of a process's first kernel.
+// Processor time from a definition to its assembly, and on to its code object: of a GEMM, of an unrolled one, of
+// attention, and of long chains of operations. No kernel is cached. The context has the time and the memory of a
+// process's first kernel.
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/define.hpp>
 #include <kernelmill/generate/generate.hpp>
+#include <kernelmill/kernels/attention/definition.hpp>
+#include <kernelmill/kernels/attention/schedule.hpp>
 #include <kernelmill/toolchain/assemble.hpp>
 #include <kernelmill/toolchain/encoder.hpp>
 #include <kernelmill/tuning/schedule_text.hpp>
@@ -76,6 +79,20 @@ void measure_unrolled(benchmark::State& state) {
     }
 }
 
+/// km::attention of depth 128 in f16, with no mask, to its code object.
+void measure_attention(benchmark::State& state, km::target gpu, int keys) {
+    auto const tensor = [](std::uint64_t index) { return km::view(imagined(index), {1, 8192, 32, 128}); };
+    km::schedule const given = km::schedule{}.tile(km::dimension_value{"query", 256}, km::dimension_value{"key", keys});
+    while (state.KeepRunning()) {
+        km::detail::attention_call call({tensor(1), tensor(2), tensor(3), tensor(4)}, {});
+        km::schedule const wanted = attention_schedule(km::detail::describe(gpu), call.kind, call.shape, given);
+        state.counters["bytes"] = static_cast<double>(
+            object_bytes(km::detail::plan_launch(km::detail::definition_of(define_attention(call.kind).kernel),
+                                                 km::detail::generate_program<>, gpu, wanted, call.arguments())
+                             .code));
+    }
+}
+
 double peak_megabytes() {
     rusage used{};
     getrusage(RUSAGE_SELF, &used);
@@ -127,6 +144,12 @@ int main(int count, char** arguments) {
         add(product, km::target::gfx950, "256x256x64");
     }
     add("ptx", km::target::sm_90, "256x128x64");
+    for (auto const& [gpu, keys] : {std::pair{km::target::gfx942, 64}, {km::target::gfx950, 128}}) {
+        benchmark::RegisterBenchmark(fmt::format("attention/{}/256x{}", name_of(gpu), keys).c_str(), measure_attention,
+                                     gpu, keys)
+            ->MeasureProcessCPUTime()
+            ->Unit(benchmark::kMillisecond);
+    }
     benchmark::RegisterBenchmark("unrolled", measure_unrolled)
         ->RangeMultiplier(2)
         ->Range(1, 16)

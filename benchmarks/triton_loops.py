@@ -10,10 +10,9 @@ import os
 from pathlib import Path
 
 import triton
-import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-from versus_triton import gemm
+from versus_triton import attention, gemm
 
 # Tile, waves and stages.
 Configurations = list[tuple[tuple[int, ...], int, int]]
@@ -40,39 +39,6 @@ ATTENTIONS: Configurations = [
     ((128, 64), 8, 2),
     ((256, 64), 16, 1),
 ]
-
-
-def attention(
-    q: tl.tensor,
-    k: tl.tensor,
-    v: tl.tensor,
-    out: tl.tensor,
-    tokens: tl.tensor,
-    stride: tl.tensor,
-    queries: tl.constexpr,
-    keys: tl.constexpr,
-) -> None:
-    """Of depth 128, on tensors of (token, head, depth)."""
-    depth = tl.program_id(1) * 128 + tl.arange(0, 128)
-    own = (tl.program_id(0) * queries + tl.arange(0, queries))[:, None] * stride + depth[None, :]
-    asking = tl.load(q + own)
-    next_keys = k + tl.arange(0, keys)[None, :] * stride + depth[:, None]
-    next_values = v + tl.arange(0, keys)[:, None] * stride + depth[None, :]
-    top = tl.full((queries,), float("-inf"), tl.float32)
-    total = tl.zeros((queries,), tl.float32)
-    sums = tl.zeros((queries, 128), tl.float32)
-    scale = 1.44269504 / 128**0.5
-    for _ in range(0, tokens, keys):
-        scores = tl.dot(asking, tl.load(next_keys))
-        new_top = tl.maximum(top, tl.max(scores, 1) * scale)
-        weights = tl.exp2(scores * scale - new_top[:, None])
-        decay = tl.exp2(top - new_top)
-        total = total * decay + tl.sum(weights, 1)
-        sums = tl.dot(weights.to(tl.float16), tl.load(next_values), sums * decay[:, None])
-        top = new_top
-        next_keys += keys * stride
-        next_values += keys * stride
-    tl.store(out + own, (sums / total[:, None]).to(tl.float16))
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 // once.
 #include "cold_bench.hpp"
 
+#include <kernelmill/kernelmill.hpp>
 #include <kernelmill/kernels.hpp>
 #include <kernelmill/runtime/prepare_all.hpp>
 #include <kernelmill/support/wall_clock.hpp>

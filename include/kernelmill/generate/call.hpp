@@ -5,6 +5,7 @@
 #include <kernelmill/schedule/access_class.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
 
+#include <cstring>
 #include <span>
 
 namespace kernelmill::detail {
@@ -39,7 +40,10 @@ struct code_key {
     kernel_tiling tiling;
     std::array<access_class, most_tensors> classes{};
 
-    bool operator==(code_key const&) const = default;
+    bool operator==(code_key const& other) const {
+        static_assert(std::has_unique_object_representations_v<access_class>);
+        return tiling == other.tiling && std::memcmp(&classes, &other.classes, sizeof classes) == 0;
+    }
 };
 
 /// Allocates nothing unless it throws, which it does for an impossible schedule. A `memo` serves one kernel, schedule

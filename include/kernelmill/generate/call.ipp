@@ -1,3 +1,4 @@
+#include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/numeric/scale_order.hpp>
@@ -206,7 +207,7 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
     bool tensor_copies = has_elements(view) && std::cmp_less_equal(rank, gpu.tensor_copy_rank) && grain.bits != 6;
     double span = 0;
     double view_span = 0;
-    int const longest_tile = *std::ranges::max_element(tiling.tile);
+    int const longest_tile = declared.spread != 0 ? *std::ranges::max_element(tiling.tile) : 0;
     for (std::size_t axis = 0; axis < rank; ++axis) {
         int const number = declared.dimensions[axis];
         std::int64_t const step = view.extents[axis] > 1 ? (view.strides[axis] * grain.bits + 7) / 8 : 0;
@@ -247,61 +248,77 @@ inline access_class classify_access(tensor_declaration const& declared, tensor_a
             .ways = static_cast<std::uint8_t>(view.ways)};
 }
 
-/// With what the views of a call add. Whether a tensor is aligned does not depend on the tiling.
-inline kernel_outline with_views(definition const& source, kernel_outline outline, target_info const& gpu,
+/// What the views of a call add to its outline.
+struct view_facts {
+    reduced_blocks periods{};
+    /// Of a kernel with contractions. That does not depend on the tiling.
+    tensor_set unaligned = 0;
+    bool has_unaligned_matrix = false;
+
+    kernel_outline added_to(kernel_outline outline) const {
+        outline.periods = periods;
+        outline.unaligned = has_unaligned_matrix;
+        for (operand_outline& operand : outline.operands) {
+            operand.handled = operand.handled || (operand.tensor >= 0 && (unaligned >> operand.tensor & 1U) != 0);
+        }
+        return outline;
+    }
+};
+
+inline view_facts facts_of_views(definition const& source, kernel_outline const& outline, target_info const& gpu,
                                  call const& values) {
+    view_facts facts{outline.periods};
     for (int index = 0; index < std::ssize(source.tensors); ++index) {
         tensor_declaration const& declared = source.tensors[index];
         if (values.tensors[index].swizzled && has_elements(values.tensors[index])) {
-            int& rows = outline.periods.at(*(declared.dimensions.end() - 2));
-            int& columns = outline.periods.at(declared.dimensions.back());
+            int& rows = facts.periods.at(*(declared.dimensions.end() - 2));
+            int& columns = facts.periods.at(declared.dimensions.back());
             rows = std::max<int>(rows, scale_panel_rows);
             columns = std::max<int>(columns, declared.blocks.back() * scale_panel_blocks);
         }
         if (int const ways = values.tensors[index].ways; ways != 0) {
-            int& columns = outline.periods.at(declared.dimensions.back());
+            int& columns = facts.periods.at(declared.dimensions.back());
             columns = std::max(columns, 8 * ways);
         }
         if (outline.products.empty()) {
             continue;
         }
-        access_class const lies = classify_access(declared, values.tensors[index], outline, gpu, {}, false);
-        bool const is_matrix =
-            declared.dimensions.size() > 1 && declared.block_of_axis(declared.dimensions.size() - 1) == 1;
-        bool const is_aligned = lies.aligned || lies.tensor_copies;
-        outline.unaligned = outline.unaligned || (is_matrix && !is_aligned);
-        for (operand_outline& operand : outline.operands) {
-            operand.handled = operand.handled || (operand.tensor == index && !is_aligned);
+        static constexpr kernel_tiling any_tiling;
+        if (access_class const lies = classify_access(declared, values.tensors[index], outline, gpu, any_tiling, false);
+            !lies.aligned && !lies.tensor_copies) {
+            facts.unaligned |= tensor_set{1} << index;
+            facts.has_unaligned_matrix =
+                facts.has_unaligned_matrix ||
+                (declared.dimensions.size() > 1 && declared.block_of_axis(declared.dimensions.size() - 1) == 1);
         }
     }
-    return outline;
+    return facts;
 }
 
 /// Tiles are multiples of 16 along the sides of a product, so the extents between two such multiples share a choice.
-inline kernel_tiling product_tiling(definition const& source, kernel_outline const& outline, target_info const& gpu,
-                                    schedule const& wanted, extents_by_dimension extents, tiling_memo* memo) {
-    for (int const operand : {outline.products[0].left, outline.products[0].right}) {
-        dimension_set const both = outline.operands[outline.products[0].left].dimensions &
-                                   outline.operands[outline.products[0].right].dimensions;
+inline kernel_tiling product_tiling(definition const& source, kernel_outline const& outline, view_facts const& facts,
+                                    target_info const& gpu, schedule const& wanted, extents_by_dimension extents,
+                                    tiling_memo* memo) {
+    dimension_set const left = outline.operands[outline.products[0].left].dimensions;
+    dimension_set const right = outline.operands[outline.products[0].right].dimensions;
+    for (dimension_set const own : {left & ~right, right & ~left}) {
         int side = -1;
         for (int const number : outline.output) {
-            side = (outline.operands[operand].dimensions & ~both & only(number)) != 0 ? number : side;
+            side = (own & only(number)) != 0 ? number : side;
         }
         if (side >= 0 && extents.at(side) % 16 != 0) {
             extents.at(side) |= 15;
         }
     }
-    std::size_t hash = outline.unaligned ? 1 : 0;
+    std::size_t hash = 0;
+    boost::hash_combine(hash, facts.unaligned);
     for (std::size_t number = 0; number < source.dimensions.size(); ++number) {
-        boost::hash_combine(hash, extents.at(number) << 16U | outline.periods.at(number));
-    }
-    for (operand_outline const& operand : outline.operands) {
-        boost::hash_combine(hash, operand.handled);
+        boost::hash_combine(hash, extents.at(number) << 16U | facts.periods.at(number));
     }
     if (kernel_tiling const* const known = memo != nullptr ? memo->find(hash) : nullptr) {
         return *known;
     }
-    kernel_tiling const chosen = legal_tiling(source, outline, gpu, wanted, &extents);
+    kernel_tiling const chosen = legal_tiling(source, facts.added_to(outline), gpu, wanted, &extents);
     if (memo != nullptr) {
         memo->keep(hash, chosen);
     }
@@ -311,9 +328,10 @@ inline kernel_tiling product_tiling(definition const& source, kernel_outline con
 KERNELMILL_INLINE code_key choose_code(definition const& source, kernel_outline const& outline, target_info const& gpu,
                                        schedule const& wanted, call const& values, extents_by_dimension const& extents,
                                        tiling_memo* memo) {
-    kernel_outline const seen = with_views(source, outline, gpu, values);
-    code_key key{outline.products.empty() || source.program ? legal_tiling(source, seen, gpu, wanted, &extents)
-                                                            : product_tiling(source, seen, gpu, wanted, extents, memo)};
+    view_facts const facts = facts_of_views(source, outline, gpu, values);
+    code_key key{outline.products.empty() || source.program
+                     ? legal_tiling(source, facts.added_to(outline), gpu, wanted, &extents)
+                     : product_tiling(source, outline, facts, gpu, wanted, extents, memo)};
     bool const may_move_result = !outline.products.empty() && gpu.tensor_maps;
     for (std::size_t index = 0; index < source.tensors.size(); ++index) {
         key.classes[index] = classify_access(

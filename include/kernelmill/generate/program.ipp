@@ -82,6 +82,21 @@ inline std::uint64_t launch_input(expr_node const& leaf, call const& values, ext
     return leaf.payload;
 }
 
+/// Most formulas are sums and products of sizes, which need none of the general evaluator's cases.
+inline std::uint64_t computed(launch_formulas const& all, expr_node const& node, std::uint64_t const* results) {
+    std::array<std::uint64_t, 3> operands{};
+    for (std::size_t at = 0; at < node.operands.size(); ++at) {
+        operands[at] = results[node.operands[at].index];
+    }
+    if ((node.type == value_type::u32 || node.type == value_type::u64) &&
+        (node.is<ex::add>() || node.is<ex::multiply>() || node.is<ex::subtract>())) {
+        auto const [a, b, c] = operands;
+        std::uint64_t const whole = node.is<ex::add>() ? a + b : node.is<ex::multiply>() ? a * b : a - b;
+        return node.type == value_type::u32 ? static_cast<std::uint32_t>(whole) : whole;
+    }
+    return evaluate(node, all[node.operands[0]].type, operands);
+}
+
 /// None if the launch never uses it.
 inline std::optional<tensor_map> map_for(argument_source const& source, int offset, tensor_argument const& view) {
     // Packed elements are copied as the bytes that hold them.
@@ -109,11 +124,10 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
     auto const sharing = sharing_values(code, extents, site);
     std::array<std::uint64_t, most_launch_formulas> results;
     for (std::size_t at = 0; expr_node const& node : code.formulas) {
-        std::array<std::uint64_t, 3> operands{};
-        ranges::transform(node.operands, operands.begin(), [&](expr operand) { return results[operand.index]; });
-        results[at++] = node.is<ex::sharing>()  ? sharing.at(node.payload)
-                        : node.operands.empty() ? launch_input(node, values, extents)
-                                                : evaluate(node, code.formulas[node.operands[0]].type, operands);
+        results[at++] = node.is<ex::constant>()  ? node.payload
+                        : !node.operands.empty() ? computed(code.formulas, node, results.data())
+                        : node.is<ex::sharing>() ? sharing.at(node.payload)
+                                                 : launch_input(node, values, extents);
     }
 
     target_info const& gpu = describe(code.gpu);

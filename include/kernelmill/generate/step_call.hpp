@@ -4,6 +4,7 @@
 
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/generate/step_plan.hpp>
+#include <kernelmill/support/unset_array.hpp>
 
 namespace kernelmill::detail {
 
@@ -16,7 +17,7 @@ public:
     std::size_t bytes() const { return bytes_; }
 
 private:
-    std::array<std::size_t, most_slots> ends_{};
+    unset_array<std::size_t, most_slots> ends_;
     std::size_t bytes_ = 0;
 };
 
@@ -43,8 +44,8 @@ public:
 private:
     step const& part_;
     extents_by_dimension extents_;
-    std::array<tensor_argument, most_tensors> tensors_;
-    std::array<std::uint64_t, most_scalars> scalars_{};
+    unset_array<tensor_argument, most_tensors> tensors_;
+    unset_array<std::uint64_t, most_scalars> scalars_;
 };
 
 } // namespace kernelmill::detail

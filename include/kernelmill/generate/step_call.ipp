@@ -44,6 +44,7 @@ inline std::size_t intermediate_bytes(step const& part, int tensor, extents_by_d
 }
 
 KERNELMILL_INLINE workspace_layout::workspace_layout(step_plan const& plan, extents_by_dimension const& extents) {
+    std::fill_n(ends_.data(), plan.slots, 0);
     for (step const& part : plan.steps) {
         int const stored = part.source.stores.front().tensor;
         if (int const slot = part.tensors[stored].slot; slot >= 0) {
@@ -62,14 +63,15 @@ KERNELMILL_INLINE bool has_work(step_plan const& plan, extents_by_dimension cons
     });
 }
 
-inline code_key opened_if_borrowed(step const& part, code_key key) {
+inline void open_if_borrowed(step const& part, code_key& key) {
     key.tiling.open_tiles |= part.borrows_schedule ? only(static_cast<int>(part.dimensions.size())) - 1 : 0;
     key.tiling.open_stages = key.tiling.open_stages || part.borrows_schedule;
-    return key;
 }
 
 KERNELMILL_INLINE code_key code_for_any_call(step const& part, target gpu) {
-    return opened_if_borrowed(part, choose_code(part.source, part.outline, gpu, part.wanted));
+    code_key key = choose_code(part.source, part.outline, gpu, part.wanted);
+    open_if_borrowed(part, key);
+    return key;
 }
 
 inline tensor_argument intermediate_view(step const& part, std::size_t tensor, extents_by_dimension const& extents,
@@ -95,14 +97,16 @@ KERNELMILL_INLINE step_call::step_call(step const& part, call const& whole, exte
                               ? whole.tensors[origin.argument]
                               : intermediate_view(part, at, extents_, workspace + layout.offset_of(origin.slot));
     }
-    ranges::transform(part.scalars, scalars_.begin(), [&](int scalar) { return whole.scalars[scalar]; });
+    ranges::transform(part.scalars, scalars_.data(), [&](int scalar) { return whole.scalars[scalar]; });
     merge_dimensions(part, {tensors_.data(), part.tensors.size()}, extents_);
 }
 
 KERNELMILL_INLINE code_key step_call::code(target_info const& gpu) const {
-    return has_work() ? opened_if_borrowed(part_, choose_code(part_.source, part_.outline, gpu, part_.wanted, values(),
-                                                              extents_, part_.memo.get()))
-                      : code_for_any_call(part_, gpu.which);
+    code_key key =
+        has_work() ? choose_code(part_.source, part_.outline, gpu, part_.wanted, values(), extents_, part_.memo.get())
+                   : choose_code(part_.source, part_.outline, gpu.which, part_.wanted);
+    open_if_borrowed(part_, key);
+    return key;
 }
 
 } // namespace kernelmill::detail

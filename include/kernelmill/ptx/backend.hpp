@@ -140,7 +140,7 @@ private:
     int words_ = 0;
     int longs_ = 0;
     int labels_ = 0;
-    bool has_sums_ = false;
+    bool wants_registers_ = false;
 };
 
 } // namespace kernelmill::detail::ptx

@@ -32,7 +32,8 @@ KERNELMILL_INLINE std::string backend::text(value which) const {
 KERNELMILL_INLINE std::string backend::add_label() { return formatted("$L{}", labels_++); }
 
 KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, register_use purpose) {
-    has_sums_ = has_sums_ || purpose != register_use::any;
+    wants_registers_ = wants_registers_ || purpose == register_use::mixed ||
+                       (purpose == register_use::accumulator && gpu_.producer_waves > 0);
     bool const wide = bits_of(type) == 64;
     int& used = type == value_type::boolean ? predicates_ : wide ? longs_ : words_;
     value const made{holders_.add({.first = used, .packed = bytes_of(type) < std::min(bytes, 4)}), type, 0, bytes};
@@ -137,11 +138,9 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
         module += formatted("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
                             argument.name);
     }
-    // Beside producers, sums want all the registers that one workgroup can have. Elsewhere the assembler leaves room
-    // for more workgroups, but too little for those that wait for their cluster.
-    int const on_unit = has_sums_ && gpu_.producer_waves > 0 ? 1
-                        : cluster == 0                       ? gpu_.most_work_items / frame.work_items
-                                                             : 0;
+    // Sums beside producers or element-wise work want all the registers that one workgroup can have. Elsewhere the
+    // assembler leaves room for more workgroups, but too little for those that wait for their cluster.
+    int const on_unit = wants_registers_ ? 1 : cluster == 0 ? gpu_.most_work_items / frame.work_items : 0;
     module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items,
                         on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
                         cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");

@@ -5,6 +5,7 @@
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/generate/call.hpp>
 #include <kernelmill/runtime/view.hpp>
+#include <kernelmill/support/unset_array.hpp>
 
 namespace kernelmill {
 class argument;
@@ -84,8 +85,8 @@ private:
     KERNELMILL_INLINE void check_apart(int output, int other, bool element_wise) const;
 
     signature const& kernel_;
-    std::array<tensor_argument, most_tensors> tensors_;
-    std::array<std::uint64_t, most_scalars> scalars_{};
+    unset_array<tensor_argument, most_tensors> tensors_;
+    unset_array<std::uint64_t, most_scalars> scalars_;
     extents_by_dimension extents_{};
 };
 

@@ -121,7 +121,8 @@ KERNELMILL_INLINE bound_call::bound_call(signature const& kernel, std::span<argu
                                          driver const* user)
     : kernel_(kernel) {
     definition const& source = kernel.source;
-    std::array<argument const*, most_tensors + most_scalars> given{};
+    unset_array<argument const*, most_tensors + most_scalars> given;
+    std::fill_n(given.data(), source.tensors.size() + source.scalars.size(), nullptr);
     for (argument const& next : arguments) {
         if (std::exchange(given.at(find_parameter(source, next.name_)), &next) != nullptr) {
             fail("argument \"{}\" is given twice; remove one", std::string_view(next.name_));

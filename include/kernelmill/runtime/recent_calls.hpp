@@ -97,6 +97,8 @@ private:
 
     std::array<entry, capacity> entries_;
     std::array<std::atomic<std::uint64_t>, capacity> hashes_{};
+    /// Once all entries are in use, a shape gets one only when it is here already.
+    std::array<std::atomic<std::uint64_t>, 23> seen_once_{};
     std::atomic<std::size_t> remembered_ = 0;
 };
 

@@ -115,6 +115,12 @@ KERNELMILL_INLINE bool recent_calls::start(call_shape const& shape, bound_call c
 
 KERNELMILL_INLINE void recent_calls::remember(call_shape const& shape, step_plan const& plan, served_code const& served,
                                               call_place const& place, launch const& filled) {
+    // A server's row counts may never come again, and would push out the shapes that do.
+    if (std::atomic<std::uint64_t>& seen = seen_once_.at(shape.hash() % seen_once_.size());
+        remembered_ >= capacity && seen != shape.hash()) {
+        seen.store(shape.hash(), std::memory_order_relaxed);
+        return;
+    }
     std::size_t const at = remembered_.fetch_add(1, std::memory_order_relaxed) % capacity;
     entry& oldest = entries_[at];
     if (taken_flag const mine(oldest.taken); mine) {
