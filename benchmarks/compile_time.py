@@ -1,6 +1,6 @@
 """Measures what kernelmill adds to a user's build, and exits with 1 if a budget is missed.
 
-Times are processor times, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h.
+Times are processor times at -O2, as multiples of an empty file that includes boost/hana.hpp and fmt/format.h.
 A machine's speed drifts, so that file is compiled just before and just after each unit.
 """
 
@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
-SEPARATE = ["-DKERNELMILL_SEPARATE_COMPILATION", "-O1"]
+SEPARATE = ["-DKERNELMILL_SEPARATE_COMPILATION", "-O2"]
 FURTHER_KERNELS = 8
-MOST_GIGABYTES = 2.0
+MOST_GIGABYTES = 1.5
+MOST_GROWTH = 2.5
 
 EMPTY = "#include <boost/hana.hpp>\n#include <fmt/format.h>\n"
 
@@ -58,6 +59,20 @@ def definition() -> str:
 def gemms(count: int) -> str:
     kernels = "".join((DEFINITION + CALL).format(id=number) for number in range(count))
     return "#include <kernelmill/kernelmill.hpp>\n" + DIMENSIONS + kernels
+
+
+def text_for(target: str) -> str:
+    call = f"std::string text() {{ return km::generate<km::target::{target}>(linear_0).text(); }}\n"
+    return "#include <kernelmill/generate/generate.hpp>\n" + definition() + call
+
+
+def every_component() -> list[str]:
+    """The flags for all components, with the newest of Debian's LLVMs."""
+    headers = max(Path("/usr/lib").glob("llvm-*/include/lld"), default=None)
+    if headers is None:
+        sys.exit("the unit with every component needs the headers of LLVM and LLD under /usr/lib/llvm-*")
+    components = [f"-DKERNELMILL_HAS_{name}" for name in ("LLVM", "HIP", "CUDA")]
+    return [*components, "-D__HIP_PLATFORM_AMD__", "-isystem", str(headers.parent)]
 
 
 def chain(operations: int) -> str:
@@ -104,15 +119,17 @@ def main() -> int:
     further = Cost(
         (many.multiple - one.multiple) / FURTHER_KERNELS, (many.seconds - one.seconds) / FURTHER_KERNELS, many.gigabytes
     )
+    shorter = measure(chain(250), SEPARATE)
+    opening = "km::device open() { return km::open_device(km::allow_emulator); }\n"
     rows: list[tuple[str, Cost, float | None]] = [
         ("empty file", measure(EMPTY, []), None),
         ("definition alone", measure(definition(), []), 1.5),
-        ("one GEMM, separate compilation, -O1", one, 5),
+        ("one GEMM, compiled library", one, 5),
         ("each further kernel", further, 0.5),
-        ("one GEMM, header-only, -O0", measure(gemms(1), []), 20),
-        ("one GEMM, header-only, -O1", measure(gemms(1), ["-O1"]), 20),
-        ("definition of 250 operations, -O1", measure(chain(250), SEPARATE), None),
-        ("definition of 500 operations, -O1", measure(chain(500), SEPARATE), None),
+        ("header-only, one target's text", measure(text_for("sm_90"), ["-O2"]), 25),
+        ("header-only, every component", measure(gemms(1) + opening, ["-O2", *every_component()]), 50),
+        ("definition of 250 operations", shorter, None),
+        ("definition of 500 operations", measure(chain(500), SEPARATE), round(MOST_GROWTH * shorter.multiple, 1)),
     ]
 
     print(f"{options.compiler:38} {'seconds':>8} {'multiple':>8} {'budget':>7} {'GB':>6}")

@@ -18,11 +18,14 @@ add_library(core_product OBJECT product.cpp)
 target_link_libraries(core_product PRIVATE kernelmill::core)
 add_library(nvidia_only OBJECT nvidia_only.cpp)
 target_link_libraries(nvidia_only PRIVATE kernelmill::core)
-set_target_properties(core_product nvidia_only PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-set_source_files_properties(core_only.cpp product.cpp nvidia_only.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_library(one_target OBJECT one_target.cpp)
+target_link_libraries(one_target PRIVATE kernelmill::core)
+set_target_properties(core_product nvidia_only one_target PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_source_files_properties(core_only.cpp product.cpp nvidia_only.cpp one_target.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_test(NAME matrix_symbols
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DSUM=$<TARGET_OBJECTS:test-core_only>
                  -DPRODUCT=$<TARGET_OBJECTS:core_product> -DNVIDIA_ONLY=$<TARGET_OBJECTS:nvidia_only>
+                 -DONE_TARGET=$<TARGET_OBJECTS:one_target>
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/matrix_symbols.cmake)
 
 # These compile small programs themselves, with the build's compiler and with clang 22 if it is there.
@@ -42,5 +45,5 @@ add_library(definition_only OBJECT definition_only.cpp)
 target_link_libraries(definition_only PRIVATE kernelmill::core)
 
 add_library(header_only_for_lint OBJECT EXCLUDE_FROM_ALL core_only.cpp fast_math.cpp main.cpp nvidia_only.cpp
-                                                         product.cpp second_unit.cpp)
+                                                         one_target.cpp product.cpp second_unit.cpp)
 target_link_libraries(header_only_for_lint PRIVATE kernelmill_headers)

@@ -1,6 +1,6 @@
-# Fails unless the object PRODUCT has each pass and emitter below, and the object SUM has none; and unless NVIDIA_ONLY has
-# no AMD back end.
-foreach(object IN ITEMS SUM PRODUCT NVIDIA_ONLY)
+# Fails unless the object PRODUCT has each pass and emitter below, and the object SUM has none; and unless NVIDIA_ONLY and
+# ONE_TARGET have no AMD back end.
+foreach(object IN ITEMS SUM PRODUCT NVIDIA_ONLY ONE_TARGET)
   execute_process(COMMAND ${NM} -C ${${object}} OUTPUT_VARIABLE ${object}_symbols COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
 
@@ -25,3 +25,4 @@ foreach(name IN ITEMS lower_contractions::apply stage_operands::apply lower_mult
   expect("${name}" PRODUCT SUM)
 endforeach()
 expect("amdgpu::" SUM NVIDIA_ONLY)
+expect("amdgpu::" SUM ONE_TARGET)

@@ -82,6 +82,10 @@ TEST_CASE_FIXTURE(operands, "language, typed") {
     {
 #include <language-5.inc>
         CHECK(holds(Y, 99));
+#include <language-6.inc>
+        auto const prepared = run.statistics().kernels;
+        run(y = km::view(Y, {1, cols}), alpha = 2.0f, x = km::view(X, {1, depth}), w = km::view(W, {cols, depth}));
+        CHECK(run.statistics().kernels == prepared);
     }
     {
 #include <language-2.inc>
@@ -188,7 +192,7 @@ TEST_CASE_FIXTURE(operands, "scans") {
     constexpr auto a = km::tensor<"a", km::f32>(m, n);
     constexpr auto b = km::tensor<"b", km::f32>(m, n);
     constexpr auto h = km::tensor<"h", km::f32>(m, n);
-#include <tiles-5.inc>
+#include <tiles-6.inc>
     auto const A = device.upload(std::vector{9.0F, 2.0F, 3.0F, 0.5F});
     auto const B = filled<float>(4, 1);
     auto H = filled<float>(4, -1);
@@ -230,6 +234,15 @@ TEST_CASE_FIXTURE(operands, "tiles") {
 #include <tiles-1.inc>
         multiply(gemm, c = km::view(C, {rows, cols}));
         CHECK(holds(C, 48));
+#include <tiles-3.inc>
+        int lines = 0;
+        device.on_print([&](std::string_view) { ++lines; });
+        auto const Large = filled<km::bf16>(depth, 100);
+        km::compile(watched, device)(a = km::view(Large, {1, depth}), b = km::view(Large, {1, depth}),
+                                     c = km::view(C, {1, 1}));
+        device.on_print({});
+        CHECK(lines == (depth + 63) / 64);
+        multiply(gemm, c = km::view(C, {rows, cols}));
     }
     {
         constexpr auto scores = km::tensor<"scores", km::f32>(m, n);
@@ -251,7 +264,7 @@ TEST_CASE_FIXTURE(operands, "tiles") {
     {
         constexpr auto scores = km::tensor<"scores", km::f32>(m, n);
         constexpr auto by_row = km::tensor<"by_row", km::f32>(m);
-#include <tiles-4.inc>
+#include <tiles-5.inc>
         auto Tops = filled<float>(rows, -1);
         km::compile(greatest, device, km::schedule{}.tile(n = 4).split(3))(scores = km::view(C, {rows, cols}),
                                                                            by_row = km::view(Tops, {rows}));
@@ -262,7 +275,7 @@ TEST_CASE_FIXTURE(operands, "tiles") {
     auto const m = km::dynamic::dim("m"), n = km::dynamic::dim("n"), k = km::dynamic::dim("k");
     auto const a = -kernel.tensor("a", bf16, {m, k}), b = kernel.tensor("b", bf16, {n, k});
     auto const c = kernel.tensor("c", f32, {m, n});
-#include <tiles-3.inc>
+#include <tiles-4.inc>
     km::compile(kernel, device)(
         {{"a", km::view(X, {rows, depth})}, {"b", km::view(W, {cols, depth})}, {"c", km::view(C, {rows, cols})}});
     CHECK(holds(C, 0));

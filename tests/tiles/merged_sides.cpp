@@ -74,7 +74,7 @@ TEST_CASE("a reduction along a further dimension keeps it out of the side") {
         test.kernel.store(test.output("c", f32, {test.group, test.m, test.pair, test.n}),
                           test.sums - km::max(test.sums, test.group));
     });
-    CHECK_REFUSED(test.program_for(km::target::gfx942), "no reduction, branch or check");
+    CHECK_REFUSED(test.program_for(km::target::gfx942), "no reduction, branch, check or print");
 }
 
 TEST_CASE("a scatter into an LDS tile keeps a further dimension out of the side") {

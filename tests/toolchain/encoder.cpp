@@ -37,7 +37,12 @@ TEST_CASE("registers and numbers that change an encoding give the parser's bytes
             CHECK((assemble(encode_instructions(text, processor), processor) == assemble(text, processor)));
         }
     }
-    CHECK(encode_instructions("\ts_movk_i32 s3, 0x1234", "gfx942") == "\t.ascii \"\\064\\022\\003\\260\"\n");
+    CHECK(encode_instructions("\ts_movk_i32 s3, 0x1234", "gfx942") == "\t.ascii \"\064\022\003\260\"\n");
+    std::string every_byte;
+    for (int byte = 0; byte < 256; ++byte) {
+        every_byte += "\ts_mov_b32 s3, " + std::to_string(0x40000100 + byte * 0x10001) + "\n";
+    }
+    CHECK((assemble(encode_instructions(every_byte, "gfx942"), "gfx942") == assemble(every_byte, "gfx942")));
 }
 
 TEST_CASE("what the parser refuses is refused after a legal instruction of the same shape, by its line") {

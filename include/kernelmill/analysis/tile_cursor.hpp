@@ -89,7 +89,9 @@ private:
         auto const [rest, constant] = split_constant(data_.pool, place);
         bool const may_wrap = walk.may_stray(number) &&
                               data_.pool.facts_of(rest).most + constant > std::numeric_limits<std::uint32_t>::max();
-        return data_.gpu->masks_by_offset || constant == 0 || may_wrap || data_.pool.constant_of(place)
+        // Where the waves that multiply also copy, the first place is worth its two further instructions too.
+        bool const stays = constant == 0 && data_.gpu->producer_waves > 0;
+        return data_.gpu->masks_by_offset || stays || may_wrap || data_.pool.constant_of(place)
                    ? place < end
                    : data_.number(constant) < end - end.at_most(data_.of(rest));
     }

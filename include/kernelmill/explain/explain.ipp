@@ -209,9 +209,15 @@ KERNELMILL_INLINE std::string to_string(explanation const& explained) {
     std::string text;
     for (step_explanation const& step : explained.steps) {
         text += (text.empty() ? "" : "\n") + text_of(detail::summary_of(step));
-        for (std::string_view label = "time per pass"; auto const& [pass, milliseconds] : detail::pass_times_of(step)) {
-            text += fmt::format("{:17}{:7.2f} ms  {}\n", std::exchange(label, ""), milliseconds, pass);
+        auto times = detail::pass_times_of(step);
+        std::sort(times.begin(), times.end(), [](auto one, auto other) { return one.second > other.second; });
+        double total = 0;
+        for (auto const& time : times) {
+            total += time.second;
         }
+        text +=
+            fmt::format("{:17}{:.2f} ms on the host; the slowest are {} with {:.2f} and {} with {:.2f}\n", "generation",
+                        total, times.at(0).first, times.at(0).second, times.at(1).first, times.at(1).second);
     }
     return text;
 }

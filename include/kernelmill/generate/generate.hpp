@@ -53,7 +53,7 @@ auto generate(Kernel const& kernel, target gpu, Types const&... types) {
     return generate(kernel, gpu, schedule{}, types...);
 }
 
-/// The compiler checks the schedule.
+/// The compiler checks the schedule, and a header-only unit gets no other target's passes or back end.
 template <target Gpu, schedule Wanted = schedule{}, detail::typed::kernel_or_reported Kernel>
 auto generate(Kernel const& kernel) {
     if constexpr (detail::any_reported<Kernel>) {
@@ -63,7 +63,9 @@ auto generate(Kernel const& kernel) {
     } else if constexpr (decltype(detail::typed::check_schedule<Kernel, Gpu, Wanted>()) finding; finding.wrong) {
         return detail::program_after(detail::report<decltype(finding)>());
     } else {
-        return generate(kernel, Gpu, Wanted);
+        return detail::generate_for_any_call(
+            kernel.expand(), detail::generator_for<typename Kernel::kinds, detail::pipeline_of(detail::describe(Gpu))>,
+            Gpu, Wanted);
     }
 }
 

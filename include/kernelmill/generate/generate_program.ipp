@@ -5,12 +5,12 @@
 
 namespace kernelmill::detail {
 
-template <class Kinds>
+template <class Kinds, pipeline_set Pipelines>
 program generate_program(definition const& source, target gpu, code_key const& key, pass_observer const& observer) {
     default_float_environment const ieee;
     return generate_fitting(source, gpu, key.tiling, [&](kernel_tiling const& tiling) {
         using functions = kinds_in<costly_functions, Kinds>;
-        return generate_from_tiled<expression_kinds<functions>>(tile_definition(
+        return generate_from_tiled<expression_kinds<functions>, Pipelines>(tile_definition(
             defined_graph<Kinds>{open_graph(source, gpu, tiling, key.classes, expand_function<functions>), observer}));
     });
 }

@@ -25,8 +25,8 @@ inline bool is_broadcast(tensor_argument const& view) {
 
 inline double count_places(dimension_set spanned, extents_by_dimension const& extents) {
     double count = 1;
-    for (int const number : members(spanned)) {
-        count *= static_cast<double>(extents.at(number));
+    for (; spanned != 0; spanned &= spanned - 1) {
+        count *= static_cast<double>(extents.at(std::countr_zero(spanned)));
     }
     return count;
 }

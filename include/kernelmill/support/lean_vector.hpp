@@ -95,7 +95,9 @@ protected:
 
     void make_room(std::size_t added, std::size_t item_bytes, item_mover move) {
         if (added > capacity_ - size_) {
-            grow(size_ + (added > size_ ? added : size_), item_bytes, move);
+            // Most lists stay short, and the least allocation has room for a few items.
+            std::size_t const wanted = size_ + (added > size_ ? added : size_);
+            grow(wanted * item_bytes < 56 ? 56 / item_bytes : wanted, item_bytes, move);
         }
     }
 

@@ -209,6 +209,11 @@ private:
         }
         text += "\t.ascii \"";
         for (unsigned char const byte : pending_) {
+            // The parser takes any other byte as it is.
+            if (byte != '"' && byte != '\\' && byte != '\n' && byte != '\r' && byte != 0) {
+                text += static_cast<char>(byte);
+                continue;
+            }
             auto const digit = [&](unsigned shift) { return static_cast<char>('0' + (byte >> shift & 7U)); };
             text += {'\\', digit(6), digit(3), digit(0)};
         }

@@ -58,6 +58,10 @@ inline lean_vector<lifetime> find_lifetimes(machine_code const& code, liveness c
 /// The moments at which one register is taken.
 class register_diary {
 public:
+    bool is_taken_at(int moment) const {
+        return moment / 64 < std::ssize(taken_) && (taken_.data()[moment / 64] >> moment % 64 & 1U) != 0;
+    }
+
     bool is_free(lifetime const& during) const {
         for (int word = during.first / 64; word <= during.last / 64 && word < std::ssize(taken_); ++word) {
             if ((taken_[word] & bits_in(word, during)) != 0) {
@@ -126,7 +130,13 @@ inline int lowest_free_place(lean_vector<register_diary> const& file, operand ce
     int const granule = 8;
     // Fours at multiples of four leave no gap that a later four cannot use.
     int const step = cells.count % 4 == 0 ? 4 : alignment_of(cells);
+    lifetime const& earliest = request.lifetimes.front();
     for (int first = 0;; first += step) {
+        // Most registers are refused by this one look.
+        if (std::size_t const number = first + (earliest.cell - cells.index);
+            number < file.size() && file.data()[number].is_taken_at(earliest.first)) {
+            continue;
+        }
         auto const fits = [&](lifetime const& each) {
             std::size_t const number = first + (each.cell - cells.index);
             return number >= file.size() || file[number].is_free(each);

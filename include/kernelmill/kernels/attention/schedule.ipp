@@ -25,11 +25,7 @@ public:
         query_ = suggest("query", std::max<std::int64_t>(1, usual_rows() / group_));
         std::int64_t const rows = query_ * group_;
         if (wanted_.waves_of("query") + wanted_.waves_of("key") + wanted_.waves_of("width") == 0) {
-            // On mma.sync, a warp with two blocks of rows reads the keys and values from LDS half as often. At a depth
-            // of 128 that gains more than its few spilled registers cost.
-            int const most =
-                gpu_.block_reads && is_plain() && !kind_.query_starts && std::max(depth_, width_) == 128 ? 4 : 8;
-            wanted_ = wanted_.waves(dimension_value{"query", std::clamp<std::int64_t>(rows / unit_.m, 1, most)});
+            wanted_ = wanted_.waves(dimension_value{"query", std::clamp<std::int64_t>(rows / unit_.m, 1, 8)});
         }
         key_ = suggest("key", usual_keys());
         kind_.order = kind_.causal && !kind_.window ? attention_order::by_sequence : attention_order::by_head;

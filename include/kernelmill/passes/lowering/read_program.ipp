@@ -191,8 +191,14 @@ private:
         message_site site{0, static_cast<int>(data_.message_sites.size()), source_.name, next.name,
                           source_.terms[next.value].type};
         std::string told = formatted("{} {} {} {}", site.kernel, site.number, site.name, name_of(site.type));
-        lean_vector<int> numbers = members(own);
-        ranges::copy(members(around & ~own), std::back_inserter(numbers));
+        // Dimensions are numbered in the order in which the host's compiler evaluates a definition.
+        auto const place = [&](int number) {
+            dimension_list const& grid = source_.program->grid;
+            return std::tuple((own & only(number)) == 0, std::find(grid.begin(), grid.end(), number) - grid.begin(),
+                              std::string_view(source_.dimensions[number]));
+        };
+        lean_vector<int> numbers = members(own | around);
+        std::sort(numbers.begin(), numbers.end(), [&](int one, int other) { return place(one) < place(other); });
         numbers.resize(std::min<std::size_t>(numbers.size(), message_layout::words - message_layout::first_index));
         for (int const number : numbers) {
             bool const starts_tile = (own & only(number)) == 0 && data_.dimension(number).tile > 1;
