@@ -109,8 +109,10 @@ public:
     }
 
     void sum_up() const {
-        fmt::print("the default takes {:.3f} of the winner's time, as the geometric mean of {}\n",
-                   std::exp(logarithms_ / contests_), contests_);
+        if (contests_ > 0) {
+            fmt::print("the default takes {:.3f} of the winner's time, as the geometric mean of {}\n",
+                       std::exp(logarithms_ / contests_), contests_);
+        }
     }
 
 private:

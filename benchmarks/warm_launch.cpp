@@ -77,7 +77,9 @@ public:
         cuda::module_handle loaded = nullptr;
         check(calls_.retain_context(&primary, 0));
         check(calls_.push_context(primary));
-        check(calls_.load_module(&loaded, plan.code.text().c_str(), 0, nullptr, nullptr));
+        cuda::library_handle code = nullptr;
+        check(calls_.load_code(&code, plan.code.text().c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+        check(calls_.module_of(&loaded, code));
         check(calls_.find_function(&function_, loaded, plan.code.symbol().c_str()));
         check(calls_.set_function_attribute(function_, cuda::function_max_dynamic_shared_size_bytes,
                                             static_cast<int>(filled_.dynamic_lds_bytes)));

@@ -101,7 +101,7 @@ constexpr flag own_flags[] = {
     {"--schedule", "TEXT", "Such as tile=256x256x64,waves=2x2,stages=2; what is left out is chosen"},
     {"--target", "NAME", "With --emit, --explain or --report: gfx942, gfx1201, sm_90 and so on [the device's]"},
     {"--emit", "DIR", "Write the kernel and launch.json, and run nothing"},
-    {"--explain", nullptr, "Print occupancy, the loop's modelled cycles and stalls, and time per pass; run nothing"},
+    {"--explain", nullptr, "Print data paths, occupancy, and the loop's modelled cycles and stalls; run nothing"},
     {"--report", "FILE", "Write those, a timeline, maps and graphs as one HTML page; run nothing"},
     {"--load", "NAME=FILE",
      "Read an operand, such as a, bias, scale_a or e, raw and with its padding; may be repeated"},

@@ -194,7 +194,7 @@ TEST_CASE_FIXTURE(shell, "--explain and --report describe the kernel, and run no
 
     reply const answer = client(problem + "--target gfx950 --explain --report page.html");
     REQUIRE_MESSAGE(answer.status == 0, answer.errors);
-    CHECK(doctest::String(answer.output.c_str()) == Contains("stage_operands"));
+    CHECK(doctest::String(answer.output.c_str()) == Contains("ms on the host; the slowest are "));
     doctest::String const page = read("page.html").c_str();
     CHECK(page == Contains("v_mfma_f32_16x16x32_bf16"));
     CHECK_FALSE(page == Contains("src=\"http"));

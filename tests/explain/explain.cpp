@@ -107,7 +107,8 @@ TEST_CASE("explain says what it does not know") {
     CHECK(!nvidia.steps.at(0).timing);
     CHECK(text_of(nvidia) == Contains("not known; explain the call on a device"));
     CHECK(text_of(nvidia) == Contains("there is no timing model of sm_90"));
-    CHECK(text_of(nvidia) == Contains("stage_operands"));
+    CHECK(text_of(nvidia) == Contains("ms on the host; the slowest are "));
+    CHECK(count_of(to_html(nvidia), "stage_operands") > 0);
     CHECK(count_of(to_html(nvidia), "wgmma.mma_async") > 0);
     CHECK(text_of(explain_product(km::target::gfx1250)) == Contains("occupancy        not modelled for gfx1250"));
     for (km::target const gpu : {km::target::gfx1100, km::target::gfx1201}) {

@@ -1,4 +1,5 @@
 // A unit that names its target to the compiler, and so reaches no other back end.
+#include <kernelmill/define.hpp>
 #include <kernelmill/generate/generate.hpp>
 
 namespace km = kernelmill;

@@ -84,7 +84,8 @@ TEST_CASE_FIXTURE(operands, "language, typed") {
         CHECK(holds(Y, 99));
 #include <language-6.inc>
         auto const prepared = run.statistics().kernels;
-        run(y = km::view(Y, {1, cols}), alpha = 2.0f, x = km::view(X, {1, depth}), w = km::view(W, {cols, depth}));
+        auto Row = filled<float>(cols, 6);
+        run(y = km::view(Row, {1, cols}), alpha = 2.0f, x = km::view(X, {1, depth}), w = km::view(W, {cols, depth}));
         CHECK(run.statistics().kernels == prepared);
     }
     {

@@ -14,6 +14,7 @@ using enum km::element_type;
 TEST_CASE("prepare_all runs every preparation once, and throws the first failure in the list") {
     std::vector<std::atomic<int>> runs(40);
     std::vector<std::function<void()>> preparations;
+    preparations.reserve(runs.size());
     for (std::size_t at = 0; at < runs.size(); ++at) {
         preparations.emplace_back([&runs, at] {
             ++runs[at];

@@ -36,6 +36,7 @@ struct tuned_device : km::test::scratch {
             return text;
         };
         std::string const untuned = text_with({});
+        REQUIRE(text_with(fixed) != untuned);
         km::tuning_result const found = km::tune(kernel, one[0], operands, options,
                                                  {fixed, 1000, [](auto const& trial) { CHECK(trial.fault == ""); }});
         CHECK(found.trials > 3);
@@ -73,7 +74,7 @@ TEST_CASE_FIXTURE(tuned_device, "a product with packed weights is tuned") {
         auto y = dense_array::poisoned(device, f32, {20, 64});
         km::linear_operands const operands{
             .x = x.view(), .w = km::pack_weights(device, weights.planes()), .y = y.view()};
-        check_tuning(km::linear, km::prepare_linear, operands, km::linear_options{}, tile_of("row", 16));
+        check_tuning(km::linear, km::prepare_linear, operands, km::linear_options{}, tile_of("row", 64));
         km::linear(device, operands);
         CHECK(km::test::product_of(x.values, weights.values(), 20, 64).difference(y.read(), 0x1p-12) == "");
     }

@@ -3,6 +3,7 @@
 
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/explain/explanation.hpp>
+#include <kernelmill/graph/kernel_graph.hpp>
 #include <kernelmill/runtime/executable.hpp>
 #include <kernelmill/schedule/product_time.hpp>
 

@@ -33,7 +33,7 @@ public:
         }
         // A lead that was luck does not hold up when it is measured again.
         auto const [before, after] = bench_.milliseconds(untuned_.launch, best_.launch);
-        bool const gains = best_.kept != untuned_.kept && after < before;
+        bool const gains = best_.kept != untuned_.kept && after < (1 - 2 * noise) * before;
         contender const& winner = gains ? best_ : untuned_;
         return {winner.kept, gains ? after : before, before, trials_,
                 earlier ? if_unbeaten(earlier->text, winner) : std::nullopt};

@@ -13,6 +13,7 @@ namespace kernelmill::detail::cuda {
 using result = unsigned;
 using address = unsigned long long;
 using context = struct opaque_context*;
+using library_handle = struct opaque_library*;
 using module_handle = struct opaque_module*;
 using function_handle = struct opaque_function*;
 using event = struct opaque_event*;
@@ -100,8 +101,10 @@ struct launch_configuration {
     X(create_user_object, cuUserObjectCreate, user_object*, void*, host_function, unsigned, unsigned)                  \
     X(release_user_object, cuUserObjectRelease, user_object, unsigned)                                                 \
     X(retain_in_graph, cuGraphRetainUserObject, graph, user_object, unsigned, unsigned)                                \
-    X(load_module, cuModuleLoadDataEx, module_handle*, void const*, unsigned, unsigned*, void**)                       \
-    X(unload_module, cuModuleUnload, module_handle)                                                                    \
+    X(load_code, cuLibraryLoadData, library_handle*, void const*, unsigned*, void**, unsigned, unsigned*, void**,      \
+      unsigned)                                                                                                        \
+    X(unload_code, cuLibraryUnload, library_handle)                                                                    \
+    X(module_of, cuLibraryGetModule, module_handle*, library_handle)                                                   \
     X(find_function, cuModuleGetFunction, function_handle*, module_handle, char const*)                                \
     X(set_function_attribute, cuFuncSetAttribute, function_handle, unsigned, int)                                      \
     X(function_attribute, cuFuncGetAttribute, int*, unsigned, function_handle)                                         \

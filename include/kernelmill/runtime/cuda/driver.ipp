@@ -160,15 +160,21 @@ public:
     kernel(int device, kernel_source const& source) : context_(device), offsets_(source.argument_offsets) {
         ensure(offsets_.size() <= most_parameters, "a kernel has {} parameters", offsets_.size());
         scope const current(context_);
-        std::string log(16384, '\0');
         std::array options{jit_error_log_buffer, jit_error_log_buffer_size_bytes};
         // An option that is a number is passed in place of its pointer.
-        std::array<void*, 2> values{log.data(),
-                                    reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
-        result const status =
-            library().load_module(&module_, source.text.c_str(), options.size(), options.data(), values.data());
+        std::array<void*, 2> values{log_.data(),
+                                    reinterpret_cast<void*>(log_.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
+        // Threads compile libraries side by side, whereas cuModuleLoadData has them take turns.
+        result status = library().load_code(&code_, source.text.c_str(), options.data(), values.data(), options.size(),
+                                            nullptr, nullptr, 0);
+        if (status == success) {
+            status = library().module_of(&module_, code_);
+            if (status != success) {
+                library().unload_code(code_);
+            }
+        }
         if (status != success) {
-            fail("the NVIDIA driver cannot compile {}: {}\n{}", source.symbol, explain(library(), status), log.c_str());
+            fail("the NVIDIA driver cannot compile {}: {}\n{}", source.symbol, explain(library(), status), log_.data());
         }
     }
 
@@ -176,7 +182,7 @@ public:
         scope const current(context_, std::nothrow);
         // A launch may still be running this code.
         library().synchronize();
-        library().unload_module(module_);
+        library().unload_code(code_);
     }
 
     void find(kernel_source const& source) {
@@ -229,6 +235,9 @@ public:
 private:
     primary_context context_;
     lean_vector<int> offsets_;
+    /// The driver may compile the library again, for a later context.
+    std::array<char, 4096> log_{};
+    library_handle code_ = nullptr;
     module_handle module_ = nullptr;
     function_handle function_ = nullptr;
 };
