@@ -204,7 +204,7 @@ TEST_CASE_FIXTURE(logs, "a profile and TunableOp's rows are read, among other li
 
     write("log", record);
     CHECK(report("--from log --target sm_90 --explain")["problems"].at(0)["explanation"]["pass_ms"].size() > 10);
-    CHECK(client("--from log --target sm_90 --explain --report page.html").output.find("stage_operands") !=
+    CHECK(client("--from log --target sm_90 --explain --report page.html").output.find("slowest are") !=
           std::string::npos);
     CHECK(read("page_line_1.html").find("wgmma") != std::string::npos);
 }
