@@ -173,8 +173,7 @@ KERNELMILL_INLINE void path_finder::find_operands(kernel_graph const& data) {
                                                           ? obstacle{}
                                                           : obstacle_in_view(data, origin.loads.front().tensor);
             }
-            if (found.cause.empty() && is_filled && data.tiling.stages == 1 &&
-                data.gpu->direct_bytes == widest_access_bytes) {
+            if (found.cause.empty() && is_filled && data.tiling.stages == 1 && has_copies) {
                 found.cause = "LDS holds one tile of it, so nothing is fetched ahead";
                 found.remedy = "give the schedule 2 stages or more, with smaller tiles if those do not fit";
             }

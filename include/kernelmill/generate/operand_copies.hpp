@@ -11,8 +11,9 @@ namespace kernelmill::detail {
 /// The rows of a copy start on a line of the cache.
 inline constexpr int copied_row_alignment = 128;
 
-/// Whether a copy of an operand of this type must have k contiguous.
-KERNELMILL_INLINE bool needs_contiguous_k(target_info const& gpu, product_types types, element_type type);
+/// The dimension that is contiguous in a copy of this operand of `sum`.
+KERNELMILL_INLINE int inner_of_copy(definition const& source, target_info const& gpu, term::contraction const& sum,
+                                    tensor_declaration const& operand);
 
 /// The tensors that a call copies first. Allocates nothing.
 KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu,

@@ -2,8 +2,11 @@
 
 namespace kernelmill::detail {
 
-KERNELMILL_INLINE bool needs_contiguous_k(target_info const& gpu, product_types types, element_type type) {
-    return instruction_for(gpu, types, 0).reads_lds() && bits_of(type) != 16;
+KERNELMILL_INLINE int inner_of_copy(definition const& source, target_info const& gpu, term::contraction const& sum,
+                                    tensor_declaration const& operand) {
+    bool const needs_contiguous_k =
+        instruction_for(gpu, types_of(source, sum), 0).reads_lds() && bits_of(operand.type) != 16;
+    return needs_contiguous_k ? sum.dimension : operand.dimensions.back();
 }
 
 inline bool has_aligned_rows(tensor_argument const& view, int element_bytes) {
@@ -53,8 +56,7 @@ inline tensor_set copies_for(definition const& source, target_info const& gpu, t
         }
         tensor_declaration const& declared = source.tensors[whole->index];
         tensor_argument const& view = values.tensors[whole->index];
-        int const inner =
-            needs_contiguous_k(gpu, types_of(source, sum), node.type) ? sum.dimension : declared.dimensions.back();
+        int const inner = inner_of_copy(source, gpu, sum, declared);
         int const bytes = bytes_of(node.type);
         if (inner == declared.dimensions.back() && has_aligned_rows(view, bytes)) {
             continue;

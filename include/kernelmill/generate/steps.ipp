@@ -66,10 +66,7 @@ inline lean_vector<copied_tensor> copies_of(definition const& source, target_inf
         for (term_id const operand : sum != nullptr ? lean_vector{sum->left, sum->right} : lean_vector<term_id>{}) {
             if (auto const* whole = held_if<term::tensor>(source.terms[operand].kind);
                 whole != nullptr && (copied >> whole->index & 1U) != 0) {
-                tensor_declaration const& declared = source.tensors[whole->index];
-                copies.push_back({operand, needs_contiguous_k(gpu, types_of(source, *sum), declared.type)
-                                               ? sum->dimension
-                                               : declared.dimensions.back()});
+                copies.push_back({operand, inner_of_copy(source, gpu, *sum, source.tensors[whole->index])});
             }
         }
     }
