@@ -32,8 +32,10 @@ function(kernelmill_compile_part name kind optimization)
   add_library(${name} ${kind} ${ARGN})
   target_link_libraries(${name} PUBLIC kernelmill::kernelmill)
   target_compile_definitions(${name} PUBLIC KERNELMILL_SEPARATE_COMPILATION)
-  target_compile_options(${name} PRIVATE ${optimization})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ${KERNELMILL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  # The Python module links it too. Without the flag, position-independent code would keep g++ from inlining.
+  target_compile_options(${name} PRIVATE ${optimization} -fno-semantic-interposition)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${KERNELMILL_UNITY_BUILD} UNITY_BUILD_MODE GROUP
+                                           POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
 set(emulation ${definitions})
