@@ -1,34 +1,49 @@
-"""Has a benchmark program, which answers each line with milliseconds, take turns with a peer in PyTorch."""
+"""Has the package's operators take turns with their peers in PyTorch, each timed with a cold cache."""
 
+import os
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable
 
+import kernelmill as km
 import torch
 from versus_vendors import cold_milliseconds
 
+Launch = Callable[[], object]
+
 
 class Contest:
-    def __init__(self, ours: "subprocess.Popen[str]", fills: int = 1) -> None:
-        self.ours = ours
+    def __init__(self, fills: int = 1, program: "subprocess.Popen[str] | None" = None) -> None:
+        """The program times kernels that only C++ has, and answers each line with milliseconds."""
+        self.program = program
         self.fills = fills
         self.filler = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+        # As in cold_bench.hpp, a name such as cuda:0:sm_80 asks for an older target's code.
+        _, _, *target = os.environ.get("KERNELMILL_BENCH_DEVICE", "cuda:0").split(":")
+        km.use_target("cuda", target[0] if target else None)
 
-    def time_ours(self, line: str) -> float:
-        """A case that failed gives NaN, and its reason is printed."""
-        assert self.ours.stdin is not None
-        assert self.ours.stdout is not None
-        print(line, file=self.ours.stdin, flush=True)
-        time, _, reason = self.ours.stdout.readline().partition(" ")
+    def time(self, contender: Launch | str) -> float:
+        """A line that the program refuses gives NaN, and its reason is printed."""
+        if not isinstance(contender, str):
+            return cold_milliseconds(contender, self.filler, self.fills)
+        assert self.program and self.program.stdin and self.program.stdout
+        print(contender, file=self.program.stdin, flush=True)
+        time, _, reason = self.program.stdout.readline().partition(" ")
         if reason:
-            print(f"{line}: {reason}", end="", file=sys.stderr)
+            print(f"{contender}: {reason}", end="", file=sys.stderr)
         return float(time)
 
-    def milliseconds(self, lines: list[str], peer: Callable[[], object]) -> list[float]:
-        """Ours for each line, and then the peer's."""
-        rounds = [[*map(self.time_ours, lines), cold_milliseconds(peer, self.filler, self.fills)] for _ in range(3)]
+    def milliseconds(self, *contenders: Launch | str) -> list[float]:
+        rounds = [[*map(self.time, contenders)] for _ in range(3)]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def check(found: torch.Tensor, expected: torch.Tensor) -> None:
+    """Ends the run if our result is further from the expected one than rounding to bf16 a few times explains."""
+    error = float((found.float() - expected).norm() / expected.float().norm())
+    if not error < 2**-6:
+        raise SystemExit(f"a result of the shape {tuple(found.shape)} has a relative error of {error:.3g}")
 
 
 def print_row(*cells: object) -> None:

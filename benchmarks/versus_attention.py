@@ -1,4 +1,4 @@
-"""Runs km::attention against cuDNN and FlexAttention, through PyTorch, and prints tables in Markdown.
+"""Runs kernelmill.attention against cuDNN and FlexAttention, and prints tables in Markdown.
 
 The two take turns on each shape, in bf16 with a cold cache. Each peer has its tensors as (batch, head, token, depth).
 """
@@ -8,18 +8,20 @@ import functools
 import math
 import random
 import statistics
-import subprocess
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import kernelmill as km
 import model_shapes
 import torch
-from contest import Contest, print_heading, print_row
+from contest import Contest, Launch, check, print_heading, print_row
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.functional import scaled_dot_product_attention
 from versus_vendors import plot
 
+PAGE = 16
 WINDOW = 1024
 SOFT_CAP = 50
 PREFIX = 2000
@@ -39,9 +41,6 @@ class Shape(NamedTuple):
     def label(self) -> str:
         words = [f"{self.batch} x {self.heads}/{self.kv_heads} x {self.keys} x {self.depth}"]
         return ", ".join(words + ["causal"] * self.causal + [self.model] * bool(self.model))
-
-    def line(self) -> str:
-        return " ".join(map(str, self[:6])) + " --causal" * self.causal
 
 
 PREFILL = [
@@ -78,18 +77,36 @@ def operands(shape: Shape) -> list[torch.Tensor]:
     return [torch.randn(shape.batch, *size, shape.depth, device="cuda", dtype=torch.bfloat16) for size in sizes]
 
 
-def against_cudnn(contest: Contest, shape: Shape, extras: list[str]) -> list[float]:
-    attend = torch.nn.functional.scaled_dot_product_attention
-    peer = functools.partial(attend, *operands(shape), is_causal=shape.causal, enable_gqa=True)
+def ours_on(inputs: list[torch.Tensor], **options: object) -> Callable[[], torch.Tensor]:
+    """Our tensors are (batch, token, head, depth) in memory, and the result is seen as the peer's is."""
+    attend = functools.partial(km.attention, *(part.transpose(1, 2).contiguous() for part in inputs), **options)
+    return lambda: torch.transpose(attend(), 1, 2)
+
+
+def ours_from_pages(inputs: list[torch.Tensor]) -> Callable[[], torch.Tensor]:
+    q, k, v = inputs
+    batch, keys = len(k), k.shape[2]
+    order = torch.randperm(batch * keys // PAGE, device="cuda")
+    k, v = (part.unflatten(2, (-1, PAGE)).transpose(1, 2).flatten(0, 1)[order] for part in (k, v))
+    lengths = torch.full((batch,), keys, dtype=torch.int32, device="cuda")
+    return ours_on([q, k, v], pages=order.argsort().int().view(batch, -1), key_lengths=lengths)
+
+
+def against_cudnn(contest: Contest, shape: Shape, paged: bool = False, schedule: str = "") -> list[float]:
+    inputs = operands(shape)
+    peer = functools.partial(scaled_dot_product_attention, *inputs, is_causal=shape.causal, enable_gqa=True)
+    ours = [ours_on(inputs, causal=shape.causal, schedule=schedule), *([ours_from_pages(inputs)] if paged else [])]
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        return contest.milliseconds([shape.line() + extra for extra in extras], peer)
+        for launch in ours:
+            check(launch(), peer())
+        return contest.milliseconds(*ours, peer)
 
 
-def prefill(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
+def prefill(contest: Contest, shapes: list[Shape], schedule: str) -> dict[str, float]:
     print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", "cuDNN", "Ratio")
     ratios = []
     for shape in shapes:
-        ours, theirs = against_cudnn(contest, shape, [""])
+        ours, theirs = against_cudnn(contest, shape, schedule=schedule)
         work = (2 if shape.causal else 4) * shape.batch * shape.heads * shape.queries * shape.keys * shape.depth / 1e9
         ratios.append(theirs / ours)
         print_row(shape.label(), round(work / ours), round(work / theirs), ratios[-1])
@@ -98,10 +115,10 @@ def prefill(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
 
 
 def decoding(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
-    print_heading("Decoding", "cuDNN, µs", "Ratio", "From pages of 16")
+    print_heading("Decoding", "cuDNN, µs", "Ratio", f"From pages of {PAGE}")
     ratios = []
     for shape in shapes:
-        whole, paged, theirs = against_cudnn(contest, shape, ["", " --page 16"])
+        whole, paged, theirs = against_cudnn(contest, shape, paged=True)
         ratios.append((theirs / whole, theirs / paged))
         print_row(shape.label(), f"{1000 * theirs:.1f}", *ratios[-1])
     print_row("Geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)))
@@ -121,8 +138,11 @@ def window(contest: Contest) -> None:
 
     flex = torch.compile(flex_attention, dynamic=False)
     for cap, change in ((0, None), (SOFT_CAP, capped)):
-        peer = functools.partial(flex, *operands(shape), score_mod=change, block_mask=mask, enable_gqa=True)
-        ours, theirs = contest.milliseconds([f"{shape.line()} --window {WINDOW} --soft-cap {cap}"], peer)
+        inputs = operands(shape)
+        peer = functools.partial(flex, *inputs, score_mod=change, block_mask=mask, enable_gqa=True)
+        launch = ours_on(inputs, window=WINDOW, soft_cap=cap)
+        check(launch(), peer())
+        ours, theirs = contest.milliseconds(launch, peer)
         print_row(f"Soft cap of {cap}" if cap else "Plain", round(work / ours), round(work / theirs), theirs / ours)
 
 
@@ -131,36 +151,40 @@ def variants(contest: Contest) -> None:
     shape = Shape(2, 32, 8, 8192, 8192, 128)
     print_heading(shape.label(), "Tiles visited", "ms", "Rate beside the causal one's")
     i, j = torch.arange(shape.queries, device="cuda")[:, None], torch.arange(shape.keys, device="cuda")
-    masks = {
-        "--causal": j <= i,
-        "--causal --alibi": j <= i,
-        f"--prefix {PREFIX}": (j <= i) | (j < PREFIX),
-        f"--causal --documents {DOCUMENT}": (j <= i) & (i // DOCUMENT == j // DOCUMENT),
+    slopes = torch.exp2(-0.25 * torch.arange(1, shape.heads + 1, device="cuda"))
+    prefixes, documents = torch.tensor([PREFIX], dtype=torch.int32, device="cuda"), (j // DOCUMENT).int()
+    cases: dict[str, tuple[dict[str, object], torch.Tensor]] = {
+        "Causal": ({"causal": True}, j <= i),
+        "Causal, with ALiBi": ({"causal": True, "slopes": slopes}, j <= i),
+        f"A prefix of {PREFIX}": ({"prefixes": prefixes}, (j <= i) | (j < PREFIX)),
+        f"Documents of {DOCUMENT}": ({"causal": True, "documents": documents}, (j <= i) & (i // DOCUMENT == documents)),
     }
-    rounds = [[contest.time_ours(f"{shape.line()} {words}") for words in masks] for _ in range(3)]
+    q, k, v = inputs = operands(shape)
+    launches: list[Launch] = []
+    some = slice(None, None, shape.queries // 8 + 1)
+    for options, mask in cases.values():
+        launches.append(launch := ours_on(inputs, **options))
+        bias = (slopes[:, None, None] * ("slopes" in options) * (j - i[some])).masked_fill(~mask[some], -math.inf)
+        expected = scaled_dot_product_attention(q[:, :, some].float(), k.float(), v.float(), bias, enable_gqa=True)
+        check(launch()[:, :, some], expected)
     rates = []
-    for (words, mask), times in zip(masks.items(), zip(*rounds, strict=True), strict=True):
+    for (label, (_, mask)), time in zip(cases.items(), contest.milliseconds(*launches), strict=True):
         visited = int(mask.view(-1, 128, shape.keys // 128, 128).any(3).any(1).sum())
-        rates.append(visited / statistics.median(times))
-        print_row(f"`{words}`", visited, statistics.median(times), rates[-1] / rates[0])
+        rates.append(visited / time)
+        print_row(label, visited, time, rates[-1] / rates[0])
     # As long as the documents, but each a sequence of its own.
     apart = shape._replace(batch=5, queries=DOCUMENT, keys=DOCUMENT, causal=True)
-    time = statistics.median(contest.time_ours(apart.line()) for _ in range(3))
+    (time,) = contest.milliseconds(ours_on(operands(apart), causal=True))
     visited = apart.batch * math.comb(math.ceil(DOCUMENT / 128) + 1, 2) // shape.batch
     print_row(f"No variant: {apart.label()}", visited, time, visited / time / rates[0])
 
 
-def errors(contest: Contest) -> None:
+def errors() -> None:
     print_heading("Error against f64, as a share of cuDNN's", "Root mean square", "Greatest")
-    attend = torch.nn.functional.scaled_dot_product_attention
+    attend = scaled_dot_product_attention
     for shape in ERRORS:
-        with tempfile.NamedTemporaryFile() as file:
-            contest.time_ours(f"{shape.line()} --dump {file.name}")
-            numbers = torch.frombuffer(bytearray(file.read()), dtype=torch.bfloat16).cuda()
-        by_query, by_key = (shape.queries, shape.heads), (shape.keys, shape.kv_heads)
-        sizes = [(shape.batch, *size, shape.depth) for size in (by_query, by_key, by_key, by_query)]
-        parts = numbers.split([math.prod(size) for size in sizes])
-        *inputs, ours = (part.view(size).transpose(1, 2).contiguous() for part, size in zip(parts, sizes, strict=True))
+        inputs = operands(shape)
+        ours = ours_on(inputs, causal=shape.causal)()
         exact = attend(*(part.double() for part in inputs), is_causal=shape.causal, enable_gqa=True)
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
             theirs = attend(*inputs, is_causal=shape.causal, enable_gqa=True)
@@ -172,20 +196,18 @@ def errors(contest: Contest) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder that holds attention-speed")
     parser.add_argument("--seed", type=int, default=1, help="of the shapes that are drawn from public models")
     parser.add_argument("--plot", type=Path, help="an SVG file to write")
+    parser.add_argument("--schedule", default="", help="for the table of prefill, such as tile.query=128,waves.query=4")
     options = parser.parse_args()
     draw = random.Random(options.seed)
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
-    command = [options.programs.resolve() / "attention-speed"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
-        contest = Contest(ours)
-        ratios = prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL])
-        ratios |= decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
-        window(contest)
-        variants(contest)
-        errors(contest)
+    contest = Contest()
+    ratios = prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL], options.schedule)
+    ratios |= decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
+    window(contest)
+    variants(contest)
+    errors()
     if options.plot:
         options.plot.write_text(plot(ratios, "cuDNN"))
 

@@ -1,6 +1,7 @@
 """Runs the kernels of a model other than attention against PyTorch's, and prints tables in Markdown.
 
-The two take turns on each shape, with a cold cache. Half of the shapes are drawn from public models.
+The two take turns on each shape, with a cold cache. Half of the shapes are drawn from public models. Ours are the
+package's operators, but for those that are written in C++'s kernel language, which model-kernels times.
 """
 
 import argparse
@@ -11,10 +12,19 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import kernelmill as km
 import model_shapes
 import torch
-from contest import Contest, print_heading, print_row
+from contest import Contest, Launch, check, print_heading, print_row
 
+# The weights and the bytes of a block, and which of those hold its scales.
+GGUF = {
+    "q4_k": (256, 144, slice(0, 4)),
+    "q4_0": (32, 18, slice(0, 2)),
+    "mxfp4": (32, 17, slice(0, 1)),
+    "q6_k": (256, 210, slice(208, 210)),
+    "q8_0": (32, 34, slice(0, 2)),
+}
 FP8 = [(4096, 7168, 4096), (4096, 4096, 7168), (4096, 7168, 2048), (64, 7168, 4096)]
 # Experts, those of a token, tokens, n and k.
 GROUPED = [
@@ -40,16 +50,46 @@ def drawn_layers(draw: random.Random, multiple: int) -> Iterator[tuple[int, int]
             yield n, k
 
 
+def random_bytes(*size: int) -> torch.Tensor:
+    return torch.randint(256, size, dtype=torch.uint8)
+
+
+def packed(name: str, n: int, k: int) -> km.PackedWeights:
+    """The codes are random, and the scales moderate."""
+    if name == "int4":
+        scales = (torch.rand(n, k // 128) + 1).bfloat16()
+        return km.pack_compressed_tensors(random_bytes(n, k // 2).view(torch.int32), scales, device="cuda")
+    if name == "nvfp4":
+        scales = (torch.rand(n, k // 16) + 1).to(torch.float8_e4m3fn)
+        return km.pack_nvfp4(random_bytes(n, k // 2), scales, torch.ones(1), device="cuda")
+    length, size, scale_bytes = GGUF[name]
+    blocks = random_bytes(n, k // length, size)
+    blocks[..., scale_bytes] = blocks[..., scale_bytes] & 7 | (120 if name == "mxfp4" else 0x30)
+    return km.pack_gguf(blocks.flatten(1), name, k, device="cuda")
+
+
 def weights(contest: Contest, draw: random.Random) -> None:
     formats = ["int4", "q4_k", "q4_0", "q4_1", "mxfp4", "nvfp4", "q6_k", "q8_0"]
     print_heading("Rows x n x k", "cuBLAS in bf16, µs", *formats)
     layers = drawn_layers(draw, 256)
     for at, (n, k) in enumerate([(14336, 4096), (4096, 14336), next(layers), next(layers)]):
         w = normal(n, k)
+        names = formats[:2] if at else formats
+        matrices = {name: packed(name, n, k) for name in names if name != "q4_1"}
         for rows in (1, 16, 64, 512):
-            lines = [f"{name} {rows} {n} {k}" for name in (formats[:2] if at else formats)]
-            *ours, theirs = contest.milliseconds(lines, functools.partial(torch.matmul, normal(rows, k), w.T))
+            x = normal(rows, k)
+            launches = {name: functools.partial(km.linear, x, matrix) for name, matrix in matrices.items()}
+            # The tests compare the formats with the host. Here the same weights times f32 are the reference.
+            for name, launch in launches.items():
+                check(launch()[-1], km.linear(x[-1].float(), matrices[name]))
+            contenders: list[Launch | str] = [launches.get(name) or f"{name} {rows} {n} {k}" for name in names]
+            *ours, theirs = contest.milliseconds(*contenders, functools.partial(torch.matmul, x, w.T))
             print_row(f"{rows} x {n} x {k}", f"{1000 * theirs:.1f}", *(theirs / time for time in ours))
+
+
+def checked_times(contest: Contest, ours: Launch, peer: Launch) -> list[float]:
+    check(ours(), peer())
+    return contest.milliseconds(ours, peer)
 
 
 def fp8(contest: Contest, draw: random.Random) -> None:
@@ -60,7 +100,8 @@ def fp8(contest: Contest, draw: random.Random) -> None:
         x, w = normal(rows, k).to(torch.float8_e4m3fn), normal(n, k).to(torch.float8_e4m3fn)
         scales = torch.rand(k // 128, rows, device="cuda").T, torch.rand(n // 128, k // 128, device="cuda").T
         peer = functools.partial(torch._scaled_mm, x, w.T, *scales, out_dtype=torch.bfloat16)
-        ours, theirs = contest.milliseconds([f"fp8 {rows} {n} {k}"], peer)
+        launch = functools.partial(km.linear, x, w, x_scale=scales[0], weight_scale=scales[1].T)
+        ours, theirs = checked_times(contest, launch, peer)
         ratios.append(theirs / ours)
         print_row(f"{rows} x {n} x {k}", f"{1000 * theirs:.1f}", f"{2 * rows * n * k / ours / 1e9:.0f}", ratios[-1])
     print_row("Geometric mean", "", "", statistics.geometric_mean(ratios))
@@ -78,8 +119,9 @@ def grouped(contest: Contest, draw: random.Random) -> None:
     for experts, top, tokens, n, k in GROUPED + [drawn_group(draw) for _ in GROUPED]:
         routes = torch.rand(tokens, experts, device="cuda").topk(top).indices.flatten()
         ends = torch.bincount(routes, minlength=experts).cumsum(0).int()
-        peer = functools.partial(torch._grouped_mm, normal(tokens * top, k), normal(experts, n, k).mT, offs=ends)
-        ours, theirs = contest.milliseconds([" ".join(map(str, ["grouped", n, k, *ends.tolist()]))], peer)
+        x, w = normal(tokens * top, k), normal(experts, n, k)
+        peer = functools.partial(torch._grouped_mm, x, w.mT, offs=ends)
+        ours, theirs = checked_times(contest, functools.partial(km.grouped_gemm, x, w, ends), peer)
         ratios.append(theirs / ours)
         rate = f"{2 * tokens * top * n * k / ours / 1e9:.0f}"
         print_row(f"{experts}, {top}, {tokens}, {n} x {k}", f"{1000 * theirs:.0f}", rate, ratios[-1])
@@ -96,17 +138,17 @@ def experts_layer(
     gate, up = torch._grouped_mm(x[order // top], both.mT, offs=ends).chunk(2, 1)
     results = torch._grouped_mm(torch.nn.functional.silu(gate) * up, down.mT, offs=ends)
     places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device="cuda"))
-    return torch.bmm(greatest.softmax(1).to(x.dtype)[:, None], results[places].view(len(x), top, -1))
+    return torch.bmm(greatest.softmax(1).to(x.dtype)[:, None], results[places].view(len(x), top, -1))[:, 0]
 
 
 def layer(contest: Contest) -> None:
     experts, top, hidden, k = 128, 8, 768, 2048
     print_heading(f"Tokens through {experts} experts of {hidden} x {k}, top {top}", "PyTorch, µs", "Ratio")
-    matrices = normal(experts, 2 * hidden, k), normal(experts, k, hidden)
+    both, down = normal(experts, 2 * hidden, k), normal(experts, k, hidden)
     for tokens in (32, 4096):
-        logits = torch.randn(tokens, experts, device="cuda")
-        peer = functools.partial(experts_layer, top, normal(tokens, k), logits, *matrices)
-        ours, theirs = contest.milliseconds([f"layer {tokens} {experts} {top} {hidden} {k}"], peer)
+        x, logits = normal(tokens, k), torch.randn(tokens, experts, device="cuda")
+        launch = functools.partial(km.experts, x, *both.chunk(2, 1), down, logits=logits, top=top)
+        ours, theirs = checked_times(contest, launch, functools.partial(experts_layer, top, x, logits, both, down))
         print_row(tokens, f"{1000 * theirs:.0f}", theirs / ours)
 
 
@@ -120,14 +162,16 @@ def by_row(contest: Contest) -> None:
     print_heading("Rows x n, in f32", "PyTorch, µs", "Ratio")
     for rows, n in [(64, 151936), (8, 128256)]:
         x = torch.randn(rows, n, device="cuda")
-        peers = {
-            "argmax": functools.partial(x.argmax, 1),
-            "top_50": functools.partial(x.topk, 50),
-            "cumsum": functools.partial(x.cumsum, 1),
-            "top_p": functools.partial(nucleus, x),
+        check(km.top_k(x, 50)[0], x.topk(50).values)
+        check(km.cumulative_sum(x), x.cumsum(1))
+        pairs: dict[str, tuple[Launch | str, Launch]] = {
+            "argmax": (f"argmax {rows} {n}", functools.partial(x.argmax, 1)),
+            "top_50": (functools.partial(km.top_k, x, 50), functools.partial(x.topk, 50)),
+            "cumsum": (functools.partial(km.cumulative_sum, x), functools.partial(x.cumsum, 1)),
+            "top_p": (functools.partial(km.sample, x, top_p=0.9, seed=0), functools.partial(nucleus, x)),
         }
-        for name, peer in peers.items():
-            ours, theirs = contest.milliseconds([f"{name} {rows} {n}"], peer)
+        for name, pair in pairs.items():
+            ours, theirs = contest.milliseconds(*pair)
             print_row(f"{rows} x {n}, {name}", f"{1000 * theirs:.0f}", theirs / ours)
 
 
@@ -137,7 +181,7 @@ def convolution(contest: Contest) -> None:
     for images, side, channels, filters in CONVOLUTIONS:
         x, w = normal(images, side, side, channels), normal(filters, 3, 3, channels)
         peer = functools.partial(torch.conv2d, x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2), padding=1)
-        ours, theirs = contest.milliseconds([f"convolution {images} {side} {channels} {filters}"], peer)
+        ours, theirs = contest.milliseconds(f"convolution {images} {side} {channels} {filters}", peer)
         rate = f"{18 * x.numel() * filters / ours / 1e9:.0f}"
         print_row(f"{images} x {side} x {channels} x {filters}", f"{1000 * theirs:.1f}", rate, theirs / ours)
 
@@ -151,8 +195,8 @@ def main() -> None:
     torch.manual_seed(options.seed)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     command = [options.programs.resolve() / "model-kernels"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ours:
-        contest = Contest(ours, fills=8)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+        contest = Contest(8, program)
         weights(contest, draw)
         fp8(contest, draw)
         grouped(contest, draw)
