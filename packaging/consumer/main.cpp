@@ -1,6 +1,9 @@
-// Runs a fused GEMM or, built with nothing to run it on, generates it.
+// Runs a fused GEMM and the ready-made attention or, built with nothing to run them on, generates the first.
 #include <kernelmill/kernelmill.hpp>
+#include <kernelmill/kernels/attention.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 namespace km = kernelmill;
@@ -20,7 +23,14 @@ int main() {
     auto const W = device.upload(std::vector(24 * 72, km::bf16{4.0f}));
     auto Y = device.upload(std::vector(40 * 24, -1.0f));
     km::compile(layer, device)(x = km::view(X, {40, 72}), w = km::view(W, {24, 72}), y = km::view(Y, {40, 24}));
-    bool const right = device.download(Y) == std::vector(40 * 24, 143.0f);
+    // All 16 keys get the same score, so each result is the mean of equal values.
+    auto out = device.upload(std::vector(40 * 64, -1.0f));
+    km::attention(device, {.q = km::view(X, {1, 40, 1, 64}),
+                           .k = km::view(X, {1, 16, 1, 64}),
+                           .v = km::view(W, {1, 16, 1, 64}),
+                           .out = km::view(out, {1, 40, 1, 64})});
+    bool const right = device.download(Y) == std::vector(40 * 24, 143.0f) &&
+                       std::ranges::all_of(device.download(out), [](float mean) { return std::abs(mean - 4) < 0.05f; });
     std::printf("%s on %s\n", right ? "right" : "WRONG", device.name().c_str());
     return right ? 0 : 1;
 #else
