@@ -25,7 +25,8 @@ if(TARGET kernelmill_compiled)
 else()
   _kernelmill_add_compiled()
   target_link_libraries(kernelmill_python PRIVATE kernelmill::compiled)
-  target_compile_options(kernelmill_compiled_library PRIVATE -fno-semantic-interposition)
+  # As the tests build it. A release's -O3 takes longer to compile.
+  target_compile_options(kernelmill_compiled_library PRIVATE -O2 -fno-semantic-interposition)
 endif()
 
 if(SKBUILD)

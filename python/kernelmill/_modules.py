@@ -53,6 +53,8 @@ def _attend(
     causal = False
     if attention_mask is None:
         if queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
+            if key.shape[2] < queries:
+                raise NotImplementedError("kernelmill's attention needs a mask for more causal queries than keys")
             # Without a mask the first query stands at the first key, and further keys are a static cache's empty room.
             causal, key, value = True, key[:, :, :queries], value[:, :, :queries]
             position_bias = None if position_bias is None else position_bias[..., :queries]

@@ -36,10 +36,15 @@ def _operator(name: str, parameters: str) -> Callable[[Operator], Operator]:
     def define(allocate: Operator) -> Operator:
         def trace(*arguments: object) -> list[Tensor]:
             _refuse_gradients(name, arguments)
+            # A single meta tensor, such as an offloaded weight, sends the whole call here.
+            devices = {str(given.device) for given in arguments if isinstance(given, Tensor)}
+            if len(devices) > 1:
+                raise RuntimeError(f"kernelmill.{name} has tensors on {' and '.join(sorted(devices))}")
             return allocate(*arguments)
 
         def run(*arguments: Tensor) -> list[Tensor]:
-            outputs = trace(*arguments)
+            _refuse_gradients(name, arguments)
+            outputs = allocate(*arguments)
             index = arguments[0].get_device()
             # torch.cuda.current_stream makes an object, which takes microseconds.
             stream = 0 if index == CPU else torch._C._cuda_getCurrentRawStream(index)

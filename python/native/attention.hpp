@@ -132,6 +132,9 @@ inline void add_variant(call& now, variant_tensors const& given, attention_opera
         add(broadcast(given.prefixes, {sequences}));
     }
     if (given.documents) {
+        if (operands.key_starts && options.most_keys < 1) {
+            fail("attention with documents needs most_keys if it has key_starts");
+        }
         parts |= document_mask;
         add(broadcast(given.documents, {sequences, keys}));
     }

@@ -58,6 +58,23 @@ def test_masks(device, shape):
     assert_near(km.attention(q, k, v, mask=mask.to(device)), reference.attention(q, k, v, mask)[0])
 
 
+def test_a_mask_for_more_queries_than_keys(device):
+    q, k, v = operands(device, 45, 20)
+    mask = torch.rand(45, 20) < 0.5
+    assert_near(km.attention(q, k, v, mask=mask.to(device)), reference.attention(q, k, v, mask)[0])
+
+
+def test_documents_among_sequences_that_follow_each_other(device):
+    q, k, v = (tensor[:1] for tensor in operands(device, 20, 20))
+    starts, documents = integers(device, 0, 10, 20), integers(device, *[0] * 4, *[1] * 6)
+    options = {"query_starts": starts, "key_starts": starts, "documents": documents, "most_queries": 10}
+    numbers = torch.cat([documents, documents + 2])
+    expected = reference.attention(q, k, v, numbers[:, None] == numbers)[0]
+    assert_near(km.attention(q, k, v, most_keys=10, **options), expected)
+    with pytest.raises(RuntimeError, match="most_keys if it has key_starts"):
+        km.attention(q, k, v, **options)
+
+
 def test_a_bias_that_hides_keys(device):
     q, k, v = operands(device, 20, 300)
     bias = normal(device, 4, 20, 300)

@@ -18,6 +18,7 @@ def test_bad_input(device):
     refusals = {
         r"weight is bf16 with the shape \(24, 32\); it must be \(n, 64\)": lambda: km.linear(x, w[:, :32]),
         r"weight is bf16 with the shape \(64\)": lambda: km.linear(x, w[0]),
+        "has tensors on .* and meta": lambda: km.linear(x, w.to("meta")),
         "x is a single number": lambda: km.linear(x[0, 0], w),
         r"bias .* must be \(24\)": lambda: km.linear(x, w, x[0]),
         r"addend .* must be \(6, 24\)": lambda: km.linear(x, w, addend=x),
