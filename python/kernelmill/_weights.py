@@ -4,8 +4,9 @@ Each function takes the tensors of one matrix or, with one more axis in front, t
 go to `device`, or else to that of the first tensor.
 """
 
+import weakref
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
@@ -15,19 +16,35 @@ from kernelmill._devices import device_at, index_of
 
 Device: TypeAlias = torch.device | str | None
 
+_dropped: list[native.Weights] = []
+
+
+def _drop(held: native.Weights, is_on_gpu: bool) -> None:
+    """Python may collect garbage during a capture, which freeing would spoil. A later drop then frees the memory."""
+    if is_on_gpu and torch.cuda.is_current_stream_capturing():
+        _dropped.append(held)
+    elif is_on_gpu:
+        _dropped.clear()
+
 
 class PackedWeights:
     """Quantised weights on a device, whose `shape` is (n, k) or (group, n, k). They never change."""
 
     def __init__(self, held: native.Weights, shape: tuple[int, ...], device: torch.device) -> None:
-        self._held = held
+        weakref.finalize(self, _drop, held, device.type == "cuda").atexit = False
         self.number: int = held.number
         self.nbytes: int = held.bytes
         self.shape = shape
         self.device = device
 
+    def __copy__(self) -> "PackedWeights":
+        return self
+
     def __deepcopy__(self, _memo: object) -> "PackedWeights":
         return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("packed weights cannot be pickled; save the tensors that they were packed from")
 
     def __repr__(self) -> str:
         return f"PackedWeights(shape={self.shape}, nbytes={self.nbytes}, device='{self.device}')"

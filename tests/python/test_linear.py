@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import kernelmill as km
 import pytest
 import torch
@@ -133,6 +136,14 @@ def test_packed_weights_with_any_strides(device):
     packed, weights = gptq(device, 40, 128)
     x = spread(normal(device, 2, 3, 128)).transpose(0, 1)
     assert_near(km.linear(x, packed, out_dtype=torch.float), exact(x) @ weights.T)
+
+
+def test_packed_weights_are_copied_but_not_saved(device):
+    packed, weights = gptq(device, 40, 128)
+    x, packed = normal(device, 3, 128), copy.deepcopy(copy.copy(packed))
+    assert_near(km.linear(x, packed), exact(x) @ weights.T)
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(packed)
 
 
 def test_another_target(cpu):

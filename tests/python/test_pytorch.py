@@ -138,6 +138,15 @@ def test_graph(cuda, name):
         assert_same(found, function(x))
 
 
+def test_weights_may_be_dropped_during_a_capture(cuda):
+    (function, x), unused = case("packed_linear", cuda), gptq(cuda, 8, 32)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        del unused
+        found = function(x)
+    graph.replay()
+    assert_same(found, function(x))
+
+
 def test_replays_draw_anew(cuda):
     logits = normal(cuda, 8, 300)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
