@@ -151,6 +151,12 @@ int main() try {
                          changed.n -= ++calls % 64;
                          call_gemm(changed, at);
                      }});
+    auto const long_b = device.upload(std::vector((size + rounds * launches) * size, km::bf16{1}));
+    auto long_d = device.allocate<km::bf16>(long_b.size());
+    field.push_back({"km::gemm, an n never seen before", [&, changed = problem](int at) mutable {
+                         ++changed.n;
+                         km::gemm(device, changed, {.a = held[at], .b = long_b, .d = long_d});
+                     }});
     time_in_turns(device, field);
 
     fmt::print("{}; median of {} turns of {} launches\n", device.description(), rounds, launches);

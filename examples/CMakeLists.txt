@@ -15,3 +15,4 @@ target_compile_options(example-linear_layer PRIVATE -O2)
 
 # Those in hip_memory and ahead_of_time need an AMD GPU, so tests/hip runs them against its stand-in.
 add_subdirectory(check_clang_kernel)
+add_subdirectory(decoder)

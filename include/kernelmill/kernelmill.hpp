@@ -9,6 +9,7 @@
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/device.hpp>
 #include <kernelmill/runtime/foreign_views.hpp>
+#include <kernelmill/runtime/recording.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM
 #include <kernelmill/emulator/code_object.hpp>

@@ -7,6 +7,7 @@
 #include <kernelmill/dynamic.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/foreign_views.hpp>
+#include <kernelmill/runtime/recording.hpp>
 #include <kernelmill/tuning/tune.hpp>
 
 #include <dlpack/dlpack.h>
@@ -158,6 +159,30 @@ TEST_CASE_FIXTURE(clean_runtime, "a call that needs new code and a new workspace
         CHECK(verify(data, data.result()).complaint == "");
     }
     CHECK(hipStreamDestroy(stream) == hipSuccess);
+}
+
+TEST_CASE_FIXTURE(clean_runtime, "a recording is replayed by one call of HIP, and one that fails leaves nothing") {
+    km::device const device = km::open_device("hip:1");
+    km::client::trial data({.m = 72, .n = 64, .k = 512, .transpose_a = true, .a_type = km::element_type::bf16});
+    km::gemm_operands const operands = data.upload(device);
+    auto const multiply = [&](km::stream queue) {
+        km::gemm(device, data.problem(), operands, {km::schedule{}.split(2), queue});
+    };
+    for (char const* const call :
+         {"hipStreamBeginCapture", "hipModuleLaunchKernel", "hipStreamEndCapture", "hipGraphInstantiate"}) {
+        stand_in().failing = call;
+        stand_in().failure = hipErrorOutOfMemory;
+        CHECK_THROWS_WITH_AS(km::record(device, multiply), Contains(call), km::error);
+        CHECK(stand_in().captured == nullptr);
+    }
+    stand_in().failing.clear();
+    km::recording const recorded = km::record(device, multiply);
+    CHECK(verify(data, data.result()).complaint != "");
+    stand_in().calls.clear();
+    recorded.replay();
+    CHECK(std::ranges::count(stand_in().calls, "hipGraphLaunch") == 1);
+    CHECK(std::ranges::count(stand_in().calls, "hipModuleLaunchKernel") == 0);
+    CHECK(verify(data, data.result()).complaint == "");
 }
 
 TEST_CASE_FIXTURE(clean_runtime, "a DLPack tensor runs only on the GPU that it names") {

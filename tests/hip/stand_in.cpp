@@ -26,6 +26,8 @@ thread_local int current = 0;
 thread_local hipError_t last_error = hipSuccess;
 thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
 
+using work_list = std::vector<std::function<void()>>;
+
 struct loaded_module;
 struct found_function {
     loaded_module const* owner;
@@ -170,6 +172,53 @@ hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* s
             *id = stand_in().capture_id;
         }
         return true;
+    });
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode*/) {
+    return answer("hipStreamBeginCapture", [&] {
+        ++stand_in().capture_id;
+        stand_in().capture_is_spoilt = false;
+        return stream != nullptr && std::exchange(stand_in().captured, stream) == nullptr;
+    });
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+    bool const was_captured = std::exchange(stand_in().captured, nullptr) == stream;
+    work_list work = std::exchange(stand_in().graph, {});
+    return answer("hipStreamEndCapture", [&] {
+        bool const is_whole = was_captured && !stand_in().capture_is_spoilt;
+        *graph = is_whole ? reinterpret_cast<hipGraph_t>(new work_list(std::move(work))) : nullptr;
+        return is_whole && counted(1);
+    });
+}
+
+hipError_t hipGraphInstantiate(hipGraphExec_t* instance, hipGraph_t graph, hipGraphNode_t* /*failed*/, char* /*log*/,
+                               std::size_t /*bytes*/) {
+    return answer("hipGraphInstantiate", [&] {
+        *instance = reinterpret_cast<hipGraphExec_t>(new work_list(*reinterpret_cast<work_list*>(graph)));
+        return counted(1);
+    });
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
+    return answer("hipGraphLaunch", [&] {
+        return std::ranges::all_of(*reinterpret_cast<work_list*>(instance),
+                                   [&](auto const& work) { return enqueue(stream, work); });
+    });
+}
+
+hipError_t hipGraphExecDestroy(hipGraphExec_t instance) {
+    return answer("hipGraphExecDestroy", [&] {
+        delete reinterpret_cast<work_list*>(instance);
+        return counted(-1);
+    });
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) {
+    return answer("hipGraphDestroy", [&] {
+        delete reinterpret_cast<work_list*>(graph);
+        return counted(-1);
     });
 }
 

@@ -158,7 +158,7 @@ TEST_CASE("weights of the wrong size, and groups that do not fit, are refused") 
             km::pack_weights(device, weight_case(weight_form::q4_0, 16, 64, random).planes());
         auto x = dense_array::random(device, f16, {2, 32}, random);
         auto y = dense_array::poisoned(device, f16, {2, 16});
-        CHECK_REFUSED(km::linear(device, {x.view(), packed, y.view()}), "k = 64, but y has 16 columns and x has 32");
+        CHECK_REFUSED(km::linear(device, {x.view(), packed, y.view()}), "k = 64, but x has 32 columns");
         CHECK_REFUSED(km::linear(device, {.x = x.view(), .y = y.view()}), "hold nothing");
         CHECK_REFUSED(km::linear(device, {.w = packed, .y = y.view()}), "needs x: (row, k)");
         CHECK(std::isnan(y.read()[0]));

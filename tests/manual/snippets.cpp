@@ -87,6 +87,9 @@ TEST_CASE_FIXTURE(operands, "language, typed") {
         auto Row = filled<float>(cols, 6);
         run(y = km::view(Row, {1, cols}), alpha = 2.0f, x = km::view(X, {1, depth}), w = km::view(W, {cols, depth}));
         CHECK(run.statistics().kernels == prepared);
+        Y = filled<float>(rows * cols, 4);
+#include <devices-3.inc>
+        CHECK(holds(Y, 96 + 98 / 2));
     }
     {
 #include <language-2.inc>
@@ -95,7 +98,7 @@ TEST_CASE_FIXTURE(operands, "language, typed") {
 #include <language-3.inc>
     auto halves = filled<km::f16>(8, 0);
     run(a = km::view(Y, {8}), b = km::view(halves, {8}));
-    CHECK(holds(halves, 99));
+    CHECK(holds(halves, 145));
 }
 
 TEST_CASE_FIXTURE(operands, "language, dynamic") {
@@ -167,6 +170,8 @@ TEST_CASE_FIXTURE(operands, "weights") {
     auto Y = filled<float>(20 * 64, -1);
 #include <weights-1.inc>
     CHECK(holds(Y, 96 * 3));
+#include <weights-2.inc>
+    CHECK(holds(Y, 2 * 96 * 3));
 }
 
 TEST_CASE_FIXTURE(operands, "experts") {

@@ -6,4 +6,5 @@ if(NOT TARGET kernelmill_python)
   return()
 endif()
 add_test(NAME python COMMAND ${KERNELMILL_PYTHON} -m pytest ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                                              KERNELMILL_DECODER=$<TARGET_FILE:example-decoder>)

@@ -83,6 +83,7 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     KERNELMILL_CUDA_FUNCTIONS(KERNELMILL_COMPARE)
 
     CHECK(ours::launch_cluster_dimension == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    CHECK(ours::launch_programmatic_stream_serialization == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     CHECK(sizeof(ours::launch_attribute) == sizeof(CUlaunchAttribute));
     CHECK(offsetof(ours::launch_attribute, value) == offsetof(CUlaunchAttribute, value));
     CHECK(sizeof(ours::launch_configuration) == sizeof(CUlaunchConfig));
@@ -96,6 +97,7 @@ TEST_CASE("the CUDA declarations are those of cuda.h") {
     CHECK(ours::attribute_compute_capability_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     CHECK(ours::function_max_dynamic_shared_size_bytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     CHECK(ours::stream_non_blocking == CU_STREAM_NON_BLOCKING);
+    CHECK(ours::capture_mode_thread_local == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     CHECK(ours::capture_mode_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
     CHECK(ours::capture_status_none == CU_STREAM_CAPTURE_STATUS_NONE);
     CHECK(ours::capture_status_active == CU_STREAM_CAPTURE_STATUS_ACTIVE);

@@ -80,6 +80,24 @@ TEST_CASE_FIXTURE(tuned_device, "a product with packed weights is tuned") {
     }
 }
 
+TEST_CASE_FIXTURE(tuned_device, "a linear layer's epilogue is tuned on copies of what it updates") {
+    std::mt19937 random(1);
+    for (km::device const& device : one) {
+        auto x = dense_array::random(device, f16, {20, 256}, random);
+        auto w = dense_array::random(device, f16, {64, 256}, random);
+        auto total = dense_array::random(device, f32, {20, 64}, random);
+        auto const add = [](km::dynamic& kernel, km::dynamic::value const& sums,
+                            km::linear_epilogue::constants const&) {
+            auto const updated = kernel.tensor("total", f32, {km::dynamic::dim("row"), km::dynamic::dim("n")});
+            kernel.store(updated, updated + sums);
+        };
+        check_tuning(km::linear, km::prepare_linear,
+                     km::linear_operands{.x = x.view(), .w = w.view(), .extra = {{"total", total.view()}}},
+                     km::linear_options{.epilogue = {"add", add}}, tile_of("row", 64));
+        CHECK(total.read() == total.values);
+    }
+}
+
 TEST_CASE_FIXTURE(tuned_device, "a grouped GEMM is tuned, with rows that no group has") {
     std::mt19937 random(2);
     for (km::device const& device : one) {

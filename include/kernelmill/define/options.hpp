@@ -52,6 +52,9 @@ struct code_options {
     int most_workgroups = 0;
     /// Where the target can, a contraction's result is stored by the tensor mover, while the next tile starts.
     bool mover_stores = true;
+    /// Where the target can, a launch starts while the one before it on its stream is still ending, and waits for that
+    /// one before it touches memory.
+    bool dependent_launch = false;
     /// Lets gfx90a multiply f16 and bf16 with its faster instructions, which take subnormal operands and sums as zero.
     bool flush_subnormals = false;
     /// Lets a product of floats and the sum that takes it round once, together.

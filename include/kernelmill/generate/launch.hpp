@@ -47,6 +47,8 @@ struct launch_sizes {
     /// How many of them form a cluster. The code says so too, unless the launch is to give it.
     std::uint32_t cluster = 1;
     bool gives_cluster = false;
+    /// The code waits for the launch before it, so it may start before that one ends.
+    bool is_dependent = false;
     std::uint32_t work_items = 0;
     std::uint32_t dynamic_lds_bytes = 0;
     std::uint32_t argument_bytes = 0;

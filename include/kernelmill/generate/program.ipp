@@ -140,6 +140,7 @@ KERNELMILL_INLINE void fill_launch(program_data const& code, call const& values,
     filled.gives_cluster = code.grid.shared_row >= 0;
     filled.cluster = filled.gives_cluster ? ceil_divide(extents.at(code.grid.shared_row), code.grid.row_part)
                                           : code.grid.rule.cluster;
+    filled.is_dependent = gpu.dependent_launches && code.chosen.options().dependent_launch;
     filled.work_items = code.frame.work_items;
     filled.dynamic_lds_bytes = code.code.dynamic_lds_bytes;
     filled.argument_bytes = code.frame.argument_bytes();

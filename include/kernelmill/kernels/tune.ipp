@@ -32,6 +32,14 @@ struct ready_subject {
                 operands.*member = operand(bench.take_over(name, data_of(operands.*member), false));
             }
         }
+        if constexpr (std::same_as<Operands, linear_operands>) {
+            // An epilogue may store to any of these, and read it too.
+            for (argument& extra : operands.extra) {
+                if (view_data const* const seen = view_in(extra); seen != nullptr && seen->writable) {
+                    extra = view_argument(name_of(extra), bench.take_over(name_of(extra), *seen, true));
+                }
+            }
+        }
         tuning_subject const subject{dimensions_of(), [&](device const& owner, schedule const& chosen) {
                                          Options own = options;
                                          own.schedule = chosen;
@@ -79,7 +87,8 @@ KERNELMILL_INLINE tuning_result tune(decltype(linear)& /*kernel*/, device const&
     using namespace detail;
     ready_subject<linear_operands, linear_options> const ready{linear, prepare_linear, {{"y", &linear_operands::y}}};
     return ready.tune(where, operands, options, tuning, linear_problem(operands, options), [&] {
-        return product_dimensions(extent_of(operands.x, 0), extent_of(operands.y, 1), extent_of(operands.x, 1));
+        std::int64_t const n = operands.w.plain ? extent_of(operands.w.plain, 0) : operands.w.packed.n();
+        return product_dimensions(extent_of(operands.x, 0), n, extent_of(operands.x, 1));
     });
 }
 

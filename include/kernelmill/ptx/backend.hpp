@@ -34,6 +34,11 @@ public:
                      expression_selector select = write_expression<>)
         : gpu_(gpu), options_(options), select_(select) {}
 
+    bool is_dependent() const { return gpu_.dependent_launches && options_.dependent_launch; }
+    /// The suffix of a load from memory that the kernel does not write. The PTX ISA allows .nc only if nothing writes
+    /// there while the kernel lives, and a dependent launch lives beside the one before it.
+    std::string_view read_only_suffix() const { return is_dependent() ? "" : ".nc"; }
+
     KERNELMILL_INLINE void start_operation(std::string_view name) override;
     KERNELMILL_INLINE value compute(expr_node const& node, std::span<value const> operands, int depth) override;
     KERNELMILL_INLINE value compute_pair(expr_kind kind, value_type type, std::span<value const> words) override;

@@ -147,7 +147,11 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
     module += formatted(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",
         predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1);
-    module += "\tmov.u32 %work_item, %tid.x;\n\tmov.u32 %lds_start, lds;\n" + blocks_.front().text + "\tret;\n}\n";
+    module += "\tmov.u32 %work_item, %tid.x;\n\tmov.u32 %lds_start, lds;\n";
+    // The next launch starts as the workgroups end. With launch_dependents here, its own would crowd the units that
+    // are free first.
+    module += is_dependent() ? "\tgriddepcontrol.wait;\n" : "";
+    module += blocks_.front().text + "\tret;\n}\n";
     return {.text = module, .dynamic_lds_bytes = frame.lds_bytes};
 }
 

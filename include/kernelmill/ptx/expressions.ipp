@@ -82,7 +82,8 @@ public:
         std::string const address = in_register(0);
         line("cvta.to.global.u64 {0}, {0};", address);
         line("mov.{} {}, 0;", bits_suffix(node_.type), result_);
-        line("@{} ld.global.nc.{} {}, [{}];", text(1), bits_suffix(node_.type), result_, address);
+        line("@{} ld.global{}.{} {}, [{}];", text(1), out_.read_only_suffix(), bits_suffix(node_.type), result_,
+             address);
     }
     void operator()(ex::bit_not /*kind*/) { on_bits("not"); }
     void operator()(ex::bit_and /*kind*/) { on_bits("and"); }

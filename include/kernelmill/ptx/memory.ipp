@@ -43,13 +43,14 @@ KERNELMILL_INLINE std::string backend::registers_of(value group) const {
 }
 
 /// The PTX ISA, "Cache Operators": .cg keeps to the L2 cache, and .cs is evicted first.
-inline std::string access_suffix(memory_access const& access, value data, cache_policy cache, bool loads) {
+inline std::string access_suffix(memory_access const& access, value data, cache_policy cache,
+                                 std::string_view if_read_only) {
     std::string space = "shared";
     if (access.region.space == memory_space::global) {
         space = cache == cache_policy::coherent    ? "global.cg"
                 : cache == cache_policy::streaming ? "global.cs"
                                                    : "global";
-        space += loads && access.read_only && cache != cache_policy::coherent ? ".nc" : "";
+        space += access.read_only && cache != cache_policy::coherent ? if_read_only : "";
     }
     int const step = register_bytes(data);
     return data.bytes > step ? formatted("{}.v{}.b{}", space, data.bytes / step, 8 * step)
@@ -78,7 +79,7 @@ KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
         line("mov.{} {}, 0;", bits_suffix(to.type), text(to.part(at, register_bytes(to))));
     }
     line("{}ld.{} {}, {};", from.guard ? '@' + text(from.guard) + ' ' : "",
-         access_suffix(from, to, options_.loads, true), registers_of(to), address);
+         access_suffix(from, to, options_.loads, read_only_suffix()), registers_of(to), address);
 }
 
 KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
@@ -93,7 +94,7 @@ KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
              data);
         return;
     }
-    line("{}st.{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "", access_suffix(to, from, options_.stores, false),
+    line("{}st.{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "", access_suffix(to, from, options_.stores, ""),
          address, data);
 }
 

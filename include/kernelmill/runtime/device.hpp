@@ -88,6 +88,9 @@ public:
     /// From now on, buffers and workspaces come from `lender`; with both its functions empty, from the device again.
     KERNELMILL_INLINE void use_allocator(allocator lender) const;
 
+    /// From now on, every kernel that is prepared or called on this device has the option `dependent_launch`.
+    void use_dependent_launch(bool wanted = true) const { driver_->launches_dependently = wanted; }
+
     /// The device's milliseconds for what `work` puts on the stream. It waits for that.
     template <std::invocable Work>
     double time(Work const& work, stream queue = {}) const {

@@ -113,6 +113,7 @@ KERNELMILL_INLINE void device::use_allocator(allocator lender) const {
 }
 
 KERNELMILL_INLINE void device::waiting(detail::callback work) const {
+    driver_->recordings.refuse_while_recording("a copy to or from the host, or a wait for the device");
     try {
         work();
     } catch (error const& failure) {

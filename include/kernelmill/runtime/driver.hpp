@@ -4,11 +4,13 @@
 #include <kernelmill/generate/launch.hpp>
 #include <kernelmill/runtime/allocator.hpp>
 #include <kernelmill/runtime/components.hpp>
+#include <kernelmill/runtime/open_recordings.hpp>
 #include <kernelmill/runtime/stream.hpp>
 #include <kernelmill/support/fork.hpp>
 #include <kernelmill/support/lean_vector.hpp>
 #include <kernelmill/target/target.hpp>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -84,6 +86,22 @@ public:
     virtual void place(stream queue) noexcept = 0;
     /// It does not wait. One that was never placed is passed.
     virtual bool is_passed() noexcept = 0;
+};
+
+/// It captures a stream of its own from its making until `finish`, or else until it is destroyed.
+class captured_graph {
+public:
+    captured_graph() = default;
+    captured_graph(captured_graph const&) = delete;
+    captured_graph& operator=(captured_graph const&) = delete;
+    /// Waits for its replays.
+    virtual ~captured_graph() = default;
+
+    virtual stream queue() const = 0;
+    /// On the thread that made it.
+    virtual void finish() = 0;
+    /// One thread calls it at a time.
+    virtual void replay(stream queue) const = 0;
 };
 
 /// What the handle of a stream does not tell.
@@ -170,6 +188,8 @@ public:
         return start_stopwatch({});
     }
 
+    virtual std::unique_ptr<captured_graph> start_capture() { fail("{} cannot record calls", identity_.name); }
+
     /// The defaults of these four suit a device with one stream and no graphs.
     virtual stream_identity identify(stream /*queue*/) { return {}; }
     virtual std::unique_ptr<stream_marker> make_marker() { return nullptr; }
@@ -185,6 +205,10 @@ public:
 
     KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(kernel_source source);
     KERNELMILL_INLINE std::unique_ptr<loaded_kernel const> load(program const& code, std::string const& image = {});
+
+    open_recordings recordings;
+    /// Every kernel gets the option `dependent_launch`.
+    std::atomic<bool> launches_dependently = false;
 
 private:
     virtual std::unique_ptr<loaded_kernel> build(kernel_source const& source) = 0;

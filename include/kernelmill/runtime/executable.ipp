@@ -87,7 +87,8 @@ public:
     void start(argument_span arguments, on const& where) {
         bound_call const bound(kernel_, arguments.all, driver_.get());
         check_workspace_apart(where.workspace, kernel_.source, bound.values());
-        if (call_shape const shape(kernel_.source, bound, tuned_->changes);
+        if (call_shape const shape(kernel_.source, bound,
+                                   2 * tuned_->changes + (driver_->launches_dependently ? 1 : 0));
             !recent_.start(shape, bound, *driver_, workspaces_, where)) {
             default_float_environment const ieee;
             if (checked_call const call = check(bound, tuned_for(arguments), where.workspace);
@@ -179,6 +180,8 @@ public:
         return {std::move(codes), call.plan.main, need.counter_bytes + need.other_bytes};
     }
 
+    open_recordings& recordings() const { return driver_->recordings; }
+
     generation_statistics statistics() {
         std::scoped_lock const lock(counting_);
         return statistics_;
@@ -242,7 +245,8 @@ private:
         return need.counter_bytes + need.other_bytes <= bytes;
     }
 
-    served_code const& serve(step const& part, code_key const& key) {
+    served_code const& serve(step const& part, code_key key) {
+        key.tiling.options.dependent_launch |= gpu_.dependent_launches && driver_->launches_dependently;
         return codes_.find_or_add({&part, key}, [&] { return generate(part.source, key); });
     }
 
@@ -332,6 +336,11 @@ KERNELMILL_INLINE executable::executable(detail::definition source, detail::prog
     : cache_(std::make_shared<detail::code_cache>(std::move(source), generator, where, wanted)) {}
 
 KERNELMILL_INLINE void executable::operator()(on where, detail::argument_span arguments) const {
+    if (detail::open_recordings& open = cache_->recordings(); !open.empty() && !open.keep(where.queue, cache_) &&
+                                                              where.queue.hip() == nullptr &&
+                                                              where.queue.cuda() == nullptr) {
+        open.refuse_while_recording("a call on the default stream; give it the stream that your function gets");
+    }
     cache_->run(arguments, where);
 }
 

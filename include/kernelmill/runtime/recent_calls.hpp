@@ -41,8 +41,8 @@ private:
 class call_shape {
 public:
     call_shape() = default;
-    /// `tunings` counts the changes to the schedules that may serve it.
-    KERNELMILL_INLINE call_shape(definition const& source, bound_call const& bound, std::int64_t tunings);
+    /// `settings` stands for those of the device that decide its code.
+    KERNELMILL_INLINE call_shape(definition const& source, bound_call const& bound, std::int64_t settings);
 
     /// 0 for a call with too many axes to be remembered.
     std::uint64_t hash() const { return hash_; }

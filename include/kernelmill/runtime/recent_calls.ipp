@@ -43,7 +43,7 @@ KERNELMILL_INLINE void served_code::refill(step_plan const& plan, bound_call con
     }
 }
 
-KERNELMILL_INLINE call_shape::call_shape(definition const& source, bound_call const& bound, std::int64_t tunings) {
+KERNELMILL_INLINE call_shape::call_shape(definition const& source, bound_call const& bound, std::int64_t settings) {
     std::size_t count = 1 + source.dimensions.size();
     for (tensor_argument const& tensor : bound.values().tensors) {
         count += 1 + tensor.strides.size();
@@ -56,7 +56,7 @@ KERNELMILL_INLINE call_shape::call_shape(definition const& source, bound_call co
         numbers_.push_back(number);
         mixed = mixed * 31 + static_cast<std::uint64_t>(number);
     };
-    add(tunings);
+    add(settings);
     std::for_each_n(bound.extents().begin(), source.dimensions.size(), add);
     // No code depends on more alignment than an allocation has.
     std::uint64_t const alignment = 256;

@@ -52,7 +52,9 @@ KERNELMILL_INLINE workspace_pool::entry& workspace_pool::take(stream queue) {
     if (found == entries_.end()) {
         if (user.identity.capture) {
             auto const token = std::make_shared<char>();
-            owner_.give_to_graph(queue, token);
+            if (!owner_.recordings.keep(queue, token)) {
+                owner_.give_to_graph(queue, token);
+            }
             chosen.graph = token;
         }
         fork_guard const whole;

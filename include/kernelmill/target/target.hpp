@@ -70,6 +70,8 @@ struct target_info {
     int chiplets = 1;
     /// The most workgroups that can run together and reach each other's LDS.
     int most_cluster = 1;
+    /// A kernel can start early, and wait for the one before it.
+    bool dependent_launches = false;
     unit_speeds speeds;
     std::uint64_t most_workgroups = (1ULL << 31U) - 1;
     std::uint64_t most_grid_work_items = ~0ULL;
@@ -250,6 +252,7 @@ inline constexpr std::array all_targets{
                 .arrival_barrier_bytes = 8,
                 .compute_units = 132,
                 .most_cluster = 8,
+                .dependent_launches = true,
                 // Fitted to an H100's times.
                 .speeds = {2048, 132, 59, 12},
                 .lds_bytes = 227 * 1024,

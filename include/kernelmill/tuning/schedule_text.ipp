@@ -62,6 +62,7 @@ inline constexpr option_text option_texts[]{
     option_named<&code_options::transposing_reads>("transposing_reads", "off, on"),
     option_named<&code_options::store_through_lds>("store_through_lds", "off, on"),
     option_named<&code_options::mover_stores>("mover_stores", "off, on"),
+    option_named<&code_options::dependent_launch>("dependent_launch", "off, on"),
     option_named<&code_options::persistent>("persistent", "chosen, off, on"),
     option_named<&code_options::most_workgroups>("most_workgroups"),
     option_named<&code_options::band>("band"),

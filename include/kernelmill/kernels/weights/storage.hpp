@@ -44,6 +44,7 @@ struct weight_storage {
     buffer<float> factors;
     /// Empty unless the places along k are in another order.
     buffer<i32> order;
+    std::vector<i32> order_on_host;
 };
 
 } // namespace kernelmill::detail

@@ -143,6 +143,7 @@ KERNELMILL_INLINE packed_weights::packed_weights(device const& where, std::span<
     }
     storage.factors = storage.format.has_factors ? where.upload(factors) : buffer<float>{};
     storage.order = where.upload(first.order);
+    storage.order_on_host = first.order;
     storage_ = std::make_shared<detail::weight_storage const>(std::move(storage));
 }
 

@@ -18,6 +18,7 @@ using module_handle = struct opaque_module*;
 using function_handle = struct opaque_function*;
 using event = struct opaque_event*;
 using graph = struct opaque_graph*;
+using graph_instance = struct opaque_graph_instance*;
 using graph_node = struct opaque_graph_node*;
 using user_object = struct opaque_user_object*;
 using host_function = void (*)(void*);
@@ -31,6 +32,7 @@ inline constexpr unsigned function_local_size_bytes = 3;
 inline constexpr unsigned function_register_count = 4;
 inline constexpr unsigned function_max_dynamic_shared_size_bytes = 8;
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned capture_mode_thread_local = 1;
 inline constexpr unsigned capture_mode_relaxed = 2;
 inline constexpr unsigned capture_status_none = 0;
 inline constexpr unsigned capture_status_active = 1;
@@ -54,6 +56,7 @@ inline constexpr unsigned map_l2_promotion_128 = 2;
 inline constexpr unsigned map_fill_none = 0;
 
 inline constexpr unsigned launch_cluster_dimension = 4;
+inline constexpr unsigned launch_programmatic_stream_serialization = 6;
 
 struct launch_attribute {
     unsigned id = 0;
@@ -98,6 +101,12 @@ struct launch_configuration {
     X(stream_id, cuStreamGetId, stream_handle, unsigned long long*)                                                    \
     X(capture_info, cuStreamGetCaptureInfo_v2, stream_handle, unsigned*, std::uint64_t*, graph*, graph_node const**,   \
       std::size_t*)                                                                                                    \
+    X(begin_capture, cuStreamBeginCapture_v2, stream_handle, unsigned)                                                 \
+    X(end_capture, cuStreamEndCapture, stream_handle, graph*)                                                          \
+    X(instantiate_graph, cuGraphInstantiateWithFlags, graph_instance*, graph, unsigned long long)                      \
+    X(launch_graph, cuGraphLaunch, graph_instance, stream_handle)                                                      \
+    X(destroy_instance, cuGraphExecDestroy, graph_instance)                                                            \
+    X(destroy_graph, cuGraphDestroy, graph)                                                                            \
     X(create_user_object, cuUserObjectCreate, user_object*, void*, host_function, unsigned, unsigned)                  \
     X(release_user_object, cuUserObjectRelease, user_object, unsigned)                                                 \
     X(retain_in_graph, cuGraphRetainUserObject, graph, user_object, unsigned, unsigned)                                \

@@ -1,16 +1,11 @@
 #include <kernelmill/runtime/assembling_driver.hpp>
 #include <kernelmill/runtime/emulated/driver.hpp>
+#include <kernelmill/runtime/emulated/streams.hpp>
 #include <kernelmill/support/wall_clock.hpp>
 
 #include <atomic>
 
 namespace kernelmill::detail {
-
-inline void refuse_stream_on_emulator(stream queue) {
-    if (queue.hip() != nullptr || queue.cuda() != nullptr) {
-        fail("the emulator was given a {} stream; it has only its default stream", queue.hip() ? "HIP" : "CUDA");
-    }
-}
 
 struct modelled_clock {
     /// Null while no stopwatch runs.
@@ -21,19 +16,21 @@ struct modelled_clock {
 class emulated_kernel final : public loaded_kernel {
 public:
     emulated_kernel(emulator::code_object object, std::string symbol, emulator::launch_options const& options,
-                    std::shared_ptr<modelled_clock> clock)
-        : object_(std::move(object)), symbol_(std::move(symbol)), options_(options), clock_(std::move(clock)) {}
+                    std::shared_ptr<modelled_clock> clock, std::shared_ptr<emulated_streams> streams)
+        : object_(std::move(object)), symbol_(std::move(symbol)), options_(options), clock_(std::move(clock)),
+          streams_(std::move(streams)) {}
 
     void start(launch& filled, stream queue) const override {
-        refuse_stream_on_emulator(queue);
         emulator::launch_shape const shape{
             {filled.workgroups, 1, 1}, {filled.work_items, 1, 1}, filled.dynamic_lds_bytes};
-        auto const arguments = std::span(filled.arguments).first(filled.argument_bytes);
-        if (launch_model const* const model = clock_->model) {
-            clock_->milliseconds += model->launch(object_, symbol_, shape, arguments, options_);
-        } else {
-            object_.launch(symbol_, shape, arguments, options_);
-        }
+        std::vector const arguments(filled.arguments.begin(), filled.arguments.begin() + filled.argument_bytes);
+        streams_->submit(queue, [this, shape, arguments] {
+            if (launch_model const* const model = clock_->model) {
+                clock_->milliseconds += model->launch(object_, symbol_, shape, arguments, options_);
+            } else {
+                object_.launch(symbol_, shape, arguments, options_);
+            }
+        });
     }
 
 private:
@@ -41,6 +38,7 @@ private:
     std::string symbol_;
     emulator::launch_options options_;
     std::shared_ptr<modelled_clock> clock_;
+    std::shared_ptr<emulated_streams> streams_;
 };
 
 class emulated_stopwatch final : public stopwatch {
@@ -78,8 +76,15 @@ public:
     void read(std::uint64_t address, std::span<std::byte> destination) override { memory_.read(address, destination); }
     void synchronize() override {}
 
+    void clear(std::uint64_t address, std::size_t bytes, stream queue) override {
+        streams_->submit(queue, [this, address, bytes] { driver::clear(address, bytes, {}); });
+    }
+
+    std::unique_ptr<captured_graph> start_capture() override { return std::make_unique<emulated_capture>(streams_); }
+    stream_identity identify(stream queue) override { return {0, streams_->capture_of(queue)}; }
+
     std::unique_ptr<stopwatch> start_stopwatch(stream queue) override {
-        refuse_stream_on_emulator(queue);
+        streams_->capture_of(queue);
         return std::make_unique<emulated_stopwatch>();
     }
     std::unique_ptr<stopwatch> start_modelled_stopwatch(launch_model const& model) override {
@@ -89,11 +94,12 @@ public:
 private:
     std::unique_ptr<loaded_kernel> build(kernel_source const& source) override {
         emulator::code_object object(memory_, std::as_bytes(std::span(source.image)));
-        return std::make_unique<emulated_kernel>(std::move(object), source.symbol, options_, clock_);
+        return std::make_unique<emulated_kernel>(std::move(object), source.symbol, options_, clock_, streams_);
     }
 
     emulator::memory memory_;
     std::shared_ptr<modelled_clock> clock_ = std::make_shared<modelled_clock>();
+    std::shared_ptr<emulated_streams> streams_ = std::make_shared<emulated_streams>();
     emulator::launch_options options_;
 };
 

@@ -1,0 +1,58 @@
+// A HIP graph, captured from a stream.
+#pragma once
+
+#include <kernelmill/runtime/driver.hpp>
+#include <kernelmill/runtime/hip/context.hpp>
+
+namespace kernelmill::detail {
+
+class hip_capture final : public captured_graph {
+public:
+    explicit hip_capture(int index) : index_(index) {
+        hip_scope const scope(index_);
+        check_hip(hipStreamCreateWithFlags(&queue_, hipStreamNonBlocking), "hipStreamCreateWithFlags");
+        if (hipError_t const status = hipStreamBeginCapture(queue_, hipStreamCaptureModeThreadLocal);
+            status != hipSuccess) {
+            std::ignore = hipStreamDestroy(queue_);
+            check_hip(status, "hipStreamBeginCapture");
+        }
+    }
+
+    ~hip_capture() override {
+        hip_scope const scope(index_, std::nothrow);
+        if (is_capturing_ && hipStreamEndCapture(queue_, &graph_) != hipSuccess) {
+            std::ignore = hipGetLastError();
+        }
+        if (instance_ != nullptr) {
+            std::ignore = hipDeviceSynchronize();
+            std::ignore = hipGraphExecDestroy(instance_);
+        }
+        if (graph_ != nullptr) {
+            std::ignore = hipGraphDestroy(graph_);
+        }
+        std::ignore = hipStreamDestroy(queue_);
+    }
+
+    stream queue() const override { return queue_; }
+
+    void finish() override {
+        hip_scope const scope(index_);
+        is_capturing_ = false;
+        check_hip(hipStreamEndCapture(queue_, &graph_), "hipStreamEndCapture");
+        check_hip(hipGraphInstantiate(&instance_, graph_, nullptr, nullptr, 0), "hipGraphInstantiate");
+    }
+
+    void replay(stream queue) const override {
+        hip_scope const scope(index_);
+        check_hip(hipGraphLaunch(instance_, hip_stream(queue)), "hipGraphLaunch");
+    }
+
+private:
+    int index_;
+    hipStream_t queue_ = nullptr;
+    bool is_capturing_ = true;
+    hipGraph_t graph_ = nullptr;
+    hipGraphExec_t instance_ = nullptr;
+};
+
+} // namespace kernelmill::detail
