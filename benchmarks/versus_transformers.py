@@ -1,4 +1,4 @@
-"""Times the decoder beside transformers under torch.compile with graphs, on Llama 3.2 1B's shape with random weights."""
+"""Times the decoder beside transformers under torch.compile, on Llama 3.2 1B's shape with random weights."""
 
 import argparse
 import os

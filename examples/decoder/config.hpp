@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -28,6 +29,17 @@ inline json read_json(std::filesystem::path const& path) try {
     return json::parse(file);
 } catch (json::exception const& mistake) {
     fail("{}: {}", path.string(), mistake.what());
+}
+
+/// transformers ends a text by generation_config.json, if there is one.
+inline json read_config(std::filesystem::path const& folder) {
+    json config = read_json(folder / "config.json");
+    if (std::filesystem::path const path = folder / "generation_config.json"; exists(path) && config.is_object()) {
+        if (json const generation = read_json(path); generation.contains("eos_token_id")) {
+            config["eos_token_id"] = generation["eos_token_id"];
+        }
+    }
+    return config;
 }
 
 /// A setting that is null counts as left out.
@@ -74,8 +86,9 @@ struct config {
             expect(given, name, false);
         }
         expect(quantization, "bits", 4);
-        json const ends = setting(given, "eos_token_id", json::array());
-        end_tokens.assign(ends.begin(), ends.end());
+        end_tokens = given.value("eos_token_id", json()).is_number()
+                         ? std::vector{setting(given, "eos_token_id", 0)}
+                         : setting(given, "eos_token_id", std::vector<int>{});
         read_rotation(given);
         if (family == "qwen3_moe") {
             read_experts(given);
@@ -120,6 +133,10 @@ private:
                 double const kept =
                     std::clamp((turns - low) / (setting(rope, "high_freq_factor", 4.0) - low), 0.0, 1.0);
                 frequency *= kept + (1 - kept) / setting(rope, "factor", 8.0);
+            }
+            if (!(frequency > 0 && frequency <= 1e3 && epsilon >= 0)) {
+                fail("config.json needs a positive rope_theta and rope factor, and an rms_norm_eps that is not "
+                     "negative");
             }
             frequencies.push_back(static_cast<float>(frequency));
         }

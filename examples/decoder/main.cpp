@@ -60,8 +60,7 @@ void write_logits(std::filesystem::path const& path, std::vector<float> const& l
 
 void generate(request const& asked) {
     bool const is_random = asked.folder.empty();
-    decoder::config const model(is_random ? decoder::json::parse(small_model)
-                                          : decoder::read_json(asked.folder / "config.json"));
+    decoder::config const model(is_random ? decoder::json::parse(small_model) : decoder::read_config(asked.folder));
     decoder::checkpoint const stored = is_random ? decoder::checkpoint() : decoder::checkpoint(asked.folder);
     km::device const device =
         asked.device.empty() ? km::open_device(km::allow_emulator) : km::open_device(asked.device);

@@ -26,7 +26,7 @@ public:
     weights(km::device const& device, config const& model, checkpoint const& stored)
         : device_(device), model_(model), stored_(stored) {
         embedding = upload({read("model.embed_tokens", model.words, model.width)});
-        if (!model.has_tied_embeddings) {
+        if (!model.has_tied_embeddings || stored.has("lm_head.weight") || stored.has("lm_head.qweight")) {
             head = upload({read("lm_head", model.words, model.width)});
         } else {
             head.operand = embedding.operand;
@@ -155,6 +155,9 @@ private:
     }
 
     void read_mlp(std::string const& name, bool has_experts, layer_weights& made) const {
+        if (stored_.has(name + "experts.gate_up_proj")) {
+            fail("{}experts are one tensor; save the model with save_original_format=True, the default", name);
+        }
         auto const projection = [&](char const* which, int n, int k) {
             std::vector<host_matrix> groups;
             for (int expert = 0; expert < (has_experts ? model_.experts : 1); ++expert) {

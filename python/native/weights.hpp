@@ -56,6 +56,16 @@ public:
     }
 
     std::span<std::byte const> operator[](std::size_t at) const { return all_.at(at).bytes(); }
+    /// For an array whose bytes mean something else in another type.
+    std::span<std::byte const> of_type(std::size_t at, std::string_view name, element_type wanted) const {
+        if (!(*this)[at].empty() && type(at) != wanted) {
+            fail("{} is {}; it must be {}", name, name_of(type(at)), name_of(wanted));
+        }
+        return (*this)[at];
+    }
+    std::span<std::byte const> words(std::size_t at, std::string_view name) const {
+        return of_type(at, name, element_type::i32);
+    }
     element_type type(std::size_t at) const { return all_.at(at).type; }
 
 private:
@@ -70,23 +80,27 @@ inline weight_planes gguf_planes(nb::list const& given, std::int64_t n, std::int
 
 inline weight_planes gptq_planes(nb::list const& given, std::int64_t n, std::int64_t k, std::int64_t group, bool v2) {
     stored_arrays const arrays(given);
-    return planes_of(gptq_weights{arrays[0], arrays[1], arrays[2], arrays[3], n, k, group, arrays.type(2), v2});
+    return planes_of(gptq_weights{arrays.words(0, "qweight"), arrays.words(1, "qzeros"), arrays[2],
+                                  arrays.words(3, "g_idx"), n, k, group, arrays.type(2), v2});
 }
 
 inline weight_planes awq_planes(nb::list const& given, std::int64_t n, std::int64_t k, std::int64_t group) {
     stored_arrays const arrays(given);
-    return planes_of(awq_weights{arrays[0], arrays[1], arrays[2], n, k, group, arrays.type(2)});
+    return planes_of(
+        awq_weights{arrays.words(0, "qweight"), arrays.words(1, "qzeros"), arrays[2], n, k, group, arrays.type(2)});
 }
 
 inline weight_planes compressed_planes(nb::list const& given, std::int64_t n, std::int64_t k, std::int64_t group) {
     stored_arrays const arrays(given);
-    return planes_of(
-        compressed_tensors_weights{arrays[0], arrays[1], arrays[2], arrays[3], n, k, group, arrays.type(1)});
+    return planes_of(compressed_tensors_weights{arrays.words(0, "weight_packed"), arrays[1],
+                                                arrays.words(2, "weight_zero_point"), arrays.words(3, "weight_g_idx"),
+                                                n, k, group, arrays.type(1)});
 }
 
 inline weight_planes nvfp4_planes(nb::list const& given, std::int64_t n, std::int64_t k) {
     stored_arrays const arrays(given);
-    return planes_of(nvfp4_weights{arrays[0], arrays[1], nb::cast<float>(given[2].attr("item")()), n, k});
+    return planes_of(nvfp4_weights{arrays[0], arrays.of_type(1, "weight_scale", element_type::e4m3),
+                                   nb::cast<float>(given[2].attr("item")()), n, k});
 }
 
 /// From a tensor, or else from the number of packed weights.

@@ -185,6 +185,21 @@ TEST_CASE_FIXTURE(clean_runtime, "a recording is replayed by one call of HIP, an
     CHECK(verify(data, data.result()).complaint == "");
 }
 
+TEST_CASE_FIXTURE(clean_runtime, "HIP 5.2 would leave launches out of a graph, so every capture is refused") {
+    stand_in().version = 50'221'153;
+    km::device const device = km::open_device("hip:1");
+    km::client::trial data(problem);
+    km::gemm_operands const operands = data.upload(device);
+    auto const multiply = [&](km::stream queue) { km::gemm(device, problem, operands, {.stream = queue}); };
+    CHECK_THROWS_WITH_AS(km::record(device, multiply), Contains("needs HIP 5.3"), km::error);
+    int opaque = 0;
+    stand_in().captured = reinterpret_cast<hipStream_t>(&opaque);
+    CHECK_THROWS_WITH_AS(multiply(stand_in().captured), Contains("needs HIP 5.3"), km::error);
+    CHECK(std::ranges::count(stand_in().calls, "hipModuleLaunchKernel") == 0);
+    multiply(std::exchange(stand_in().captured, nullptr));
+    CHECK(verify(data, data.result()).complaint == "");
+}
+
 TEST_CASE_FIXTURE(clean_runtime, "a DLPack tensor runs only on the GPU that it names") {
     km::device const device = km::open_device("hip:1");
     km::dynamic kernel("twice");

@@ -107,6 +107,10 @@ bool counted(int change) {
 
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
 
+hipError_t hipRuntimeGetVersion(int* version) {
+    return answer("hipRuntimeGetVersion", [&] { return (*version = stand_in().version) > 0; });
+}
+
 hipError_t hipGetDeviceCount(int* count) {
     return answer("hipGetDeviceCount", [&] { return (*count = static_cast<int>(stand_in().gpus.size())) > 0; });
 }
@@ -353,10 +357,13 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned grid_x, unsigned
             return false;
         }
         auto const* const first = static_cast<std::byte const*>(extra[1]);
-        return enqueue(stream, [=, arguments = std::vector(first, first + *static_cast<std::size_t*>(extra[3]))] {
-            function->owner->object.launch(
-                function->symbol, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes}, arguments);
-        });
+        bool const escapes = is_captured(stream) && stand_in().version < 50'300'000;
+        return enqueue(escapes ? nullptr : stream,
+                       [=, arguments = std::vector(first, first + *static_cast<std::size_t*>(extra[3]))] {
+                           function->owner->object.launch(
+                               function->symbol, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes},
+                               arguments);
+                       });
     });
 }
 

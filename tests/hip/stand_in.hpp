@@ -25,6 +25,8 @@ struct hip_stand_in {
     std::array<gpu, 3> gpus{{{"Integrated", "gfx1036"},
                              {"Stand-in MI300X", "gfx942:sramecc+:xnack-", 38},
                              {"Stand-in MI355X", "gfx950:sramecc+:xnack-", 256}}};
+    /// Before 5.3, launches are not captured.
+    int version = 60'200'000;
     /// The name of every call, in order.
     std::vector<std::string> calls;
     /// This call answers with `failure`.

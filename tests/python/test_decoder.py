@@ -136,8 +136,17 @@ def test_the_config_of_transformers_4_and_the_end_of_a_text(saved, tmp_path):
     flags = ["--prompt=5 3 8 1 9", "--tokens=6", "--temperature=2", "--seed=4"]
     [before] = new_tokens(folder, *flags, "--ignore-end")
     scaling = {name: value for name, value in LLAMA3_ROPE.items() if name != "rope_theta"}
-    change_config(folder, rope_parameters=None, rope_scaling=scaling, rope_theta=500, eos_token_id=[before[3]])
+    change_config(folder, rope_parameters=None, rope_scaling=scaling, rope_theta=500, eos_token_id=before[1])
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [before[3]]}))
     assert new_tokens(folder, *flags) == [before[: before.index(before[3]) + 1]]
+    (folder / "generation_config.json").unlink()
+    assert new_tokens(folder, *flags) == [before[: before.index(before[1]) + 1]]
+
+
+def test_a_stored_head_is_used_even_if_the_config_ties_it(saved, tmp_path):
+    folder = shutil.copytree(saved["qwen3"], tmp_path / "model")
+    change_config(folder, tie_word_embeddings=True)
+    assert new_tokens(folder) == new_tokens(saved["qwen3"])
 
 
 def cut(folder, length):
@@ -164,6 +173,7 @@ def change_norm(folder, norm):
         (lambda folder: change_config(folder, model_type="gemma"), "it must be llama, qwen3 or qwen3_moe"),
         (lambda folder: change_config(folder, attention_bias=True), "attention_bias = true"),
         (lambda folder: change_config(folder, rope_scaling={"type": "yarn"}), 'rope_type = "yarn"'),
+        (lambda folder: change_config(folder, rope_parameters={"rope_theta": 0}), "a positive rope_theta"),
         (lambda folder: change_config(folder, hidden_size=-4), "needs hidden_size"),
         (lambda folder: change_config(folder, rms_norm_eps="small"), "config.json's rms_norm_eps"),
     ],

@@ -35,6 +35,7 @@ def test_bad_input(device):
             x, gptq(device, 8, 64)[0].number, 8, None, None, ""
         ),
         "qzeros": lambda: km.pack_gptq(ones, ones, ones[:1].half(), device=device),
+        "qweight is f32; it must be i32": lambda: km.pack_gptq(ones.float(), ones, ones[:1].half(), device=device),
         "it must be a matrix": lambda: km.pack_gguf(ones[0], "q4_0", 32, device=device),
         "for 2 experts": lambda: km.pack_awq(ones.view(2, 8, 4), ones, ones.half(), device=device),
         'no GGUF type "q5_0"': lambda: km.pack_gguf(ones, "q5_0", 32, device=device),

@@ -4,7 +4,6 @@
 #include <kernelmill/expr/kinds.hpp>
 #include <kernelmill/support/error.hpp>
 #include <kernelmill/support/lean_vector.hpp>
-#include <kernelmill/support/side_table.hpp>
 
 #include <string>
 

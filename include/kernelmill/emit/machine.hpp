@@ -7,7 +7,6 @@
 #include <kernelmill/expr/kinds.hpp>
 #include <kernelmill/expr/pool.hpp>
 #include <kernelmill/graph/kinds/staging.hpp>
-#include <kernelmill/support/lean_vector.hpp>
 
 #include <cstdint>
 #include <span>

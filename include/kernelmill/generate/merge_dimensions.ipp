@@ -1,4 +1,3 @@
-#include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/generate/merge_dimensions.hpp>
 #include <kernelmill/support/callback.hpp>

@@ -27,8 +27,6 @@ using element_wise = kinds_plus<tile_moves, kind_set<assign, exchange, relayout,
 template <class Kind>
 concept piecewise = element_wise::has<Kind>;
 template <class Kind>
-concept tile_move = tile_moves::has<Kind>;
-template <class Kind>
 concept nesting = nesting_kinds::has<Kind>;
 template <class Kind>
 concept looping = kind_set<for_loop, repeat>::has<Kind>;

@@ -1,5 +1,4 @@
 #include <kernelmill/kernels/sequence.hpp>
-#include <kernelmill/runtime/overlap.hpp>
 
 namespace kernelmill::detail {
 

@@ -1,7 +1,6 @@
 #include <kernelmill/layout/algebra.hpp>
 #include <kernelmill/layout/conversion.hpp>
 #include <kernelmill/layout/tile_layouts.hpp>
-#include <kernelmill/support/ranges.hpp>
 
 #include <bit>
 

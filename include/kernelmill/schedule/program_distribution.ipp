@@ -1,4 +1,3 @@
-#include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/define/tile_program.hpp>
 #include <kernelmill/schedule/program_distribution.hpp>

@@ -1,4 +1,3 @@
-#include <kernelmill/define/prune.hpp>
 #include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/schedule/program_races.hpp>
 #include <kernelmill/support/ranges.hpp>

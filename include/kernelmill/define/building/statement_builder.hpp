@@ -25,6 +25,8 @@ public:
     KERNELMILL_INLINE void add(statement made, callback body = {}, callback otherwise = {});
 
     KERNELMILL_INLINE definition finish() const;
+    /// The same for a kernel with no grid. A header-only unit that calls only this compiles no check of tile programs.
+    KERNELMILL_INLINE definition finish_tensor_level() const;
 
 private:
     KERNELMILL_INLINE lean_vector<statement> collect(statement const& around, callback body, bool is_rule = false);

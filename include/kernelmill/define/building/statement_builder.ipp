@@ -291,27 +291,37 @@ inline void check_tile_level(definition const& made) {
     check_lds_assignments(made);
 }
 
-KERNELMILL_INLINE definition statement_builder::finish() const {
-    definition whole = values.built;
-    whole.stores = stores_;
-    if (program_) {
-        whole.program = std::make_shared<tile_program const>(tile_program{values.variables, grid_, *program_});
-        for_each_statement(*program_, [&](statement const& next) {
-            int const tensor = next.what == statement_kind::write ? accessed_tensor(whole.terms[next.target]) : -1;
-            if (tensor >= 0 && ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
-                whole.stores.push_back({tensor, {}, grid_, {}, next.how});
-            }
-        });
-    }
+inline definition what_is_stored(definition const& whole) {
     if (whole.stores.empty()) {
         fail("kernel \"{}\" stores nothing; give it a store", whole.name);
     }
     definition made = pruned(whole);
     check_updated_tensors(made);
+    return made;
+}
+
+KERNELMILL_INLINE definition statement_builder::finish_tensor_level() const {
+    definition whole = values.built;
+    whole.stores = stores_;
+    definition made = what_is_stored(whole);
+    check_tensor_level(made);
+    return made;
+}
+
+KERNELMILL_INLINE definition statement_builder::finish() const {
     if (!program_) {
-        check_tensor_level(made);
-        return made;
+        return finish_tensor_level();
     }
+    definition whole = values.built;
+    whole.stores = stores_;
+    whole.program = std::make_shared<tile_program const>(tile_program{values.variables, grid_, *program_});
+    for_each_statement(*program_, [&](statement const& next) {
+        int const tensor = next.what == statement_kind::write ? accessed_tensor(whole.terms[next.target]) : -1;
+        if (tensor >= 0 && ranges::count(whole.stores, tensor, &store_declaration::tensor) == 0) {
+            whole.stores.push_back({tensor, {}, grid_, {}, next.how});
+        }
+    });
+    definition made = what_is_stored(whole);
     check_tile_level(made);
     tile_program program = *made.program;
     for (std::size_t number = 0; number < made.dimensions.size(); ++number) {

@@ -1,5 +1,5 @@
 #include <kernelmill/define/program_checks/carried_values.hpp>
-#include <kernelmill/define/prune.hpp>
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {

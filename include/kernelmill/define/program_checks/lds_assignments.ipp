@@ -1,6 +1,6 @@
 #include <kernelmill/define/building/statement_builder.hpp>
 #include <kernelmill/define/program_checks/lds_assignments.hpp>
-#include <kernelmill/define/prune.hpp>
+#include <kernelmill/define/term_queries.hpp>
 
 #include <bitset>
 

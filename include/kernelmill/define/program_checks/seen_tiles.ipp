@@ -1,6 +1,6 @@
 #include <kernelmill/define/program_checks/carried_values.hpp>
 #include <kernelmill/define/program_checks/seen_tiles.hpp>
-#include <kernelmill/define/prune.hpp>
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/define/variable_lives.hpp>
 #include <kernelmill/support/ranges.hpp>
 

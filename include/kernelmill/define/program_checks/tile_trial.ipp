@@ -1,5 +1,5 @@
 #include <kernelmill/define/program_checks/tile_trial.hpp>
-#include <kernelmill/define/prune.hpp>
+#include <kernelmill/define/term_queries.hpp>
 #include <kernelmill/define/variable_lives.hpp>
 #include <kernelmill/support/ieee.hpp>
 #include <kernelmill/support/ranges.hpp>

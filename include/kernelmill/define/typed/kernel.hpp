@@ -91,7 +91,7 @@ struct kernel {
     using kinds = kinds_in<definition_kinds, all_kinds>;
 
     definition expand(std::initializer_list<chosen_type> types = {}) const {
-        return expand_recipes(Name.view(), {&Stores::steps...}, written.data(), types);
+        return expand_stores(Name.view(), {&Stores::steps...}, written.data(), types);
     }
 
     numbers<(Stores::number_count + ...)> written;

@@ -71,7 +71,9 @@ struct chosen_type {
 };
 
 /// Tensors and scalars are declared in the order of their first use, and a store uses its value before its tensor.
-KERNELMILL_INLINE definition expand_recipes(std::string_view name, std::initializer_list<statement_recipe const*> work,
-                                            exact_number const* numbers, std::initializer_list<chosen_type> types);
+KERNELMILL_INLINE definition expand_stores(std::string_view name, std::initializer_list<statement_recipe const*> stores,
+                                           exact_number const* numbers, std::initializer_list<chosen_type> types);
+KERNELMILL_INLINE definition expand_grid(std::string_view name, statement_recipe const& grid,
+                                         exact_number const* numbers, std::initializer_list<chosen_type> types);
 
 } // namespace kernelmill::detail

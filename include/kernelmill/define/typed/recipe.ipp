@@ -21,7 +21,20 @@ public:
         }
     }
 
-    definition finish() const { return builder_.finish(); }
+    void write(recipe const& target, recipe const& value, update how) {
+        recipe const& declared = target.what == recipe::step::gather ? *target.operands[0] : target;
+        bool const takes_targets_type = value.what == recipe::step::cast && !value.typed;
+        term_or_number const stored =
+            takes_targets_type
+                ? term_or_number{values().cast(value.how, declared_type(declared), expand(*value.operands[0]))}
+                : operand(value);
+        if (declared.what == recipe::step::variable && !declared.typed) {
+            inferred_.emplace(&declared, stored.term ? values().built.terms[stored.term].type : stored.number.type());
+        }
+        builder_.write(expand(target), stored, how);
+    }
+
+    statement_builder const& builder() const { return builder_; }
 
 private:
     void add_all(std::span<statement_recipe const* const> list) {
@@ -47,19 +60,6 @@ private:
             made.tile = next.tiles[0];
         }
         return made;
-    }
-
-    void write(recipe const& target, recipe const& value, update how) {
-        recipe const& declared = target.what == recipe::step::gather ? *target.operands[0] : target;
-        bool const takes_targets_type = value.what == recipe::step::cast && !value.typed;
-        term_or_number const stored =
-            takes_targets_type
-                ? term_or_number{values().cast(value.how, declared_type(declared), expand(*value.operands[0]))}
-                : operand(value);
-        if (declared.what == recipe::step::variable && !declared.typed) {
-            inferred_.emplace(&declared, stored.term ? values().built.terms[stored.term].type : stored.number.type());
-        }
-        builder_.write(expand(target), stored, how);
     }
 
     value_builder& values() { return builder_.values; }
@@ -146,13 +146,20 @@ private:
     std::map<recipe const*, element_type> inferred_;
 };
 
-KERNELMILL_INLINE definition expand_recipes(std::string_view name, std::initializer_list<statement_recipe const*> work,
-                                            exact_number const* numbers, std::initializer_list<chosen_type> types) {
+KERNELMILL_INLINE definition expand_stores(std::string_view name, std::initializer_list<statement_recipe const*> stores,
+                                           exact_number const* numbers, std::initializer_list<chosen_type> types) {
     recipe_expander expander(name, numbers, types);
-    for (statement_recipe const* next : work) {
-        expander.add(*next);
+    for (statement_recipe const* store : stores) {
+        expander.write(*store->target, *store->value, store->how);
     }
-    return expander.finish();
+    return expander.builder().finish_tensor_level();
+}
+
+KERNELMILL_INLINE definition expand_grid(std::string_view name, statement_recipe const& grid,
+                                         exact_number const* numbers, std::initializer_list<chosen_type> types) {
+    recipe_expander expander(name, numbers, types);
+    expander.add(grid);
+    return expander.builder().finish();
 }
 
 } // namespace kernelmill::detail

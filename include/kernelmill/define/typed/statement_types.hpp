@@ -225,7 +225,7 @@ struct tile_kernel {
     using kinds = kinds_in<definition_kinds, union_of<typename Grid::kinds, kind_set<term::variable>>>;
 
     definition expand(std::initializer_list<chosen_type> types = {}) const {
-        return expand_recipes(Name.view(), {&Grid::steps}, written.data(), types);
+        return expand_grid(Name.view(), Grid::steps, written.data(), types);
     }
 
     numbers<Grid::number_count> written;

@@ -4,7 +4,6 @@
 #include <kernelmill/kernels/attention/call.hpp>
 #include <kernelmill/kernels/attention/extras.hpp>
 #include <kernelmill/kernels/sequence.hpp>
-#include <kernelmill/runtime/workspace_pool.hpp>
 #include <kernelmill/support/config.hpp>
 
 namespace kernelmill::detail {

@@ -4,7 +4,6 @@
 #include <kernelmill/kernels/weights.hpp>
 #include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/schedule/tiling.hpp>
-#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,3 @@
-#include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/indexing/result_boxes.hpp>
 #include <kernelmill/passes/layouts/store_by_tensor_copy.hpp>
 #include <kernelmill/schedule/resources.hpp>

@@ -1,9 +1,7 @@
 #include <kernelmill/analysis/dead_values.hpp>
-#include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/passes/lowering/read_definition.hpp>
 #include <kernelmill/passes/lowering/term_reader.hpp>
 #include <kernelmill/schedule/resources.hpp>
-#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 

@@ -1,4 +1,3 @@
-#include <kernelmill/analysis/tracer.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/staging/copy_gathers.hpp>
 #include <kernelmill/support/ranges.hpp>

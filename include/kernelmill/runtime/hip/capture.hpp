@@ -6,9 +6,36 @@
 
 namespace kernelmill::detail {
 
+/// Before 5.3, hipModuleLaunchKernel on a stream that is being captured runs at once, and is left out of the graph
+/// (ROCm/hipamd, hip_module.cpp).
+inline bool hip_captures_launches() {
+    int version = 0;
+    check_hip(hipRuntimeGetVersion(&version), "hipRuntimeGetVersion");
+    return version >= 50'300'000;
+}
+
+[[noreturn]] inline void refuse_hip_capture() {
+    fail("a graph needs HIP 5.3 or later; this one would leave kernels out");
+}
+
+/// For a runtime that does not capture launches.
+inline void refuse_if_captured(hipStream_t queue) {
+    hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+    unsigned long long capture = 0;
+    if (queue != nullptr) {
+        check_hip(hipStreamGetCaptureInfo(queue, &status, &capture), "hipStreamGetCaptureInfo");
+    }
+    if (status != hipStreamCaptureStatusNone) {
+        refuse_hip_capture();
+    }
+}
+
 class hip_capture final : public captured_graph {
 public:
     explicit hip_capture(int index) : index_(index) {
+        if (!hip_captures_launches()) {
+            refuse_hip_capture();
+        }
         hip_scope const scope(index_);
         check_hip(hipStreamCreateWithFlags(&queue_, hipStreamNonBlocking), "hipStreamCreateWithFlags");
         if (hipError_t const status = hipStreamBeginCapture(queue_, hipStreamCaptureModeThreadLocal);

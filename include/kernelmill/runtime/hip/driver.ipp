@@ -30,6 +30,9 @@ public:
 
     void start(launch& filled, stream queue) const override {
         hip_scope const scope(index_);
+        if (!is_capturable_) {
+            refuse_if_captured(hip_stream(queue));
+        }
         std::size_t bytes = filled.argument_bytes;
         // The runtime takes these five in this order only.
         std::array<void*, 5> extra{HIP_LAUNCH_PARAM_BUFFER_POINTER, filled.arguments.data(),
@@ -41,6 +44,7 @@ public:
 
 private:
     int index_;
+    bool is_capturable_ = hip_captures_launches();
     /// HIP does not promise to copy it.
     std::string image_;
     hipModule_t module_ = nullptr;
@@ -217,7 +221,7 @@ public:
         check_hip(retained, "hipGraphRetainUserObject");
     }
 #else
-    /// Nothing tells when a graph is destroyed.
+    /// For a later runtime than these headers, which cannot tell when a graph is destroyed.
     void give_to_graph(stream /*queue*/, std::shared_ptr<void> const& token) override {
         std::scoped_lock const lock(keeping_);
         kept_for_graphs_.push_back(token);
