@@ -180,7 +180,12 @@ TEST_CASE_FIXTURE(clean_runtime, "a recording is replayed by one call of HIP, an
     CHECK(verify(data, data.result()).complaint != "");
     stand_in().calls.clear();
     recorded.replay();
-    CHECK(std::ranges::count(stand_in().calls, "hipGraphLaunch") == 1);
+    recorded.replay();
+    CHECK(std::ranges::count(stand_in().calls, "hipGraphLaunch") == 2);
+    CHECK(std::ranges::count(stand_in().calls, "hipDeviceSynchronize") == 0);
+    int opaque = 0;
+    recorded.replay(reinterpret_cast<hipStream_t>(&opaque));
+    CHECK(std::ranges::count(stand_in().calls, "hipDeviceSynchronize") == 1);
     CHECK(std::ranges::count(stand_in().calls, "hipModuleLaunchKernel") == 0);
     CHECK(verify(data, data.result()).complaint == "");
 }

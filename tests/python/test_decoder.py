@@ -110,7 +110,8 @@ def test_logits_of_a_prompt_and_further_tokens(saved, family, tmp_path):
 
 
 def test_a_ragged_batch_with_dense_and_sparse_layers(tmp_path):
-    folder = save_model(tmp_path / "model", "qwen3_moe", mlp_only_layers=[1], norm_topk_prob=False)
+    dense = list(range(SIZES["num_hidden_layers"] - 1))
+    folder = save_model(tmp_path / "model", "qwen3_moe", mlp_only_layers=dense, norm_topk_prob=False)
     check_logits(folder, folder, [15, 1, 33], 3, tmp_path)
 
 

@@ -12,8 +12,8 @@ public:
     /// Not for users, who call `record`.
     KERNELMILL_INLINE recording(device const& where, detail::function_ref<void(stream)> calls);
 
-    /// Queues the calls again, with the views and scalars that they had. It does not wait. Replays of one recording
-    /// must not run at the same time.
+    /// Queues the calls again, with the views and scalars that they had. Replays of one recording run one after
+    /// another; with HIP, one from another stream or thread than the last waits for the device.
     KERNELMILL_INLINE void replay(stream queue = {}) const;
 
 private:

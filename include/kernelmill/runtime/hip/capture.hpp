@@ -69,8 +69,14 @@ public:
         check_hip(hipGraphInstantiate(&instance_, graph_, nullptr, nullptr, 0), "hipGraphInstantiate");
     }
 
+    /// Unlike CUDA, HIP does not promise to order the launches of one graph on different streams. The default stream of
+    /// each thread has the same handle.
     void replay(stream queue) const override {
         hip_scope const scope(index_);
+        auto const user = std::pair{hip_stream(queue), std::this_thread::get_id()};
+        if (std::exchange(last_user_, user).value_or(user) != user) {
+            check_hip(hipDeviceSynchronize(), "hipDeviceSynchronize");
+        }
         check_hip(hipGraphLaunch(instance_, hip_stream(queue)), "hipGraphLaunch");
     }
 
@@ -80,6 +86,7 @@ private:
     bool is_capturing_ = true;
     hipGraph_t graph_ = nullptr;
     hipGraphExec_t instance_ = nullptr;
+    mutable std::optional<std::pair<hipStream_t, std::thread::id>> last_user_;
 };
 
 } // namespace kernelmill::detail
