@@ -29,7 +29,7 @@ def test_bad_input(device):
         "no element type for torch.complex64": lambda: km.linear(x.to(torch.complex64), w),
         "is i64; it must be one of": lambda: km.linear(x.long(), w.long()),
         "nonsense": lambda: km.linear(x, w, schedule="nonsense=1"),
-        "n = 8 and k = 32": lambda: km.linear(x, packed),
+        "k = 32, but x has 64": lambda: km.linear(x, packed),
         "takes only a bias": lambda: km.linear(x, packed, activation="relu"),
         "no longer exist": lambda: torch.ops.kernelmill.packed_linear(
             x, gptq(device, 8, 64)[0].number, 8, None, None, ""

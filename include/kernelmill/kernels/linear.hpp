@@ -5,6 +5,7 @@
 #include <kernelmill/kernels/matrix_operand.hpp>
 #include <kernelmill/kernels/tuned.hpp>
 #include <kernelmill/kernels/weights.hpp>
+#include <kernelmill/runtime/arguments.hpp>
 #include <kernelmill/runtime/stream.hpp>
 
 namespace kernelmill {
