@@ -141,12 +141,13 @@ private:
             operands = {.q = in_rows(0, model_.heads),
                         .k = in_rows(queries, model_.kv_heads),
                         .v = in_rows(queries + keys, model_.kv_heads),
-                        .out = km::view(attended_, {1, rows, model_.heads, depth}),
-                        .query_starts = km::view(step.starts, {step.starts.size()}),
-                        .key_starts = km::view(step.starts, {step.starts.size()})};
+                        .out = km::view(attended_, {1, rows, model_.heads, depth})};
+            if (cache.sequences > 1) {
+                operands.query_starts = operands.key_starts = km::view(step.starts, {step.starts.size()});
+            }
         }
         list.add("attention", km::attention, km::prepare_attention, operands,
-                 {.causal = !step.starts.empty(), .most_queries = step.starts.empty() ? 0 : step.longest});
+                 {.causal = !step.starts.empty(), .most_queries = operands.query_starts ? step.longest : 0});
     }
 
     void add_mlp(calls& list, int rows, layer_weights const& held, km::operand const& y) {
