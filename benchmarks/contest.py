@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from time import sleep
 
 import kernelmill as km
 import torch
@@ -34,8 +35,14 @@ class Contest:
             print(f"{contender}: {reason}", end="", file=sys.stderr)
         return float(time)
 
-    def milliseconds(self, *contenders: Launch | str) -> list[float]:
-        rounds = [[*map(self.time, contenders)] for _ in range(3)]
+    def milliseconds(self, *contenders: Launch | str, rest: float = 0) -> list[float]:
+        """`rest` is the seconds before each turn. Without it, long kernels slow down those that follow them."""
+
+        def after_rest(contender: Launch | str) -> float:
+            sleep(rest)
+            return self.time(contender)
+
+        rounds = [[*map(after_rest, contenders)] for _ in range(3)]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 

@@ -24,6 +24,7 @@ from versus_vendors import plot
 PAGE = 16
 WINDOW = 1024
 SOFT_CAP = 50
+REST = 0.3
 PREFIX = 2000
 DOCUMENT = 3000
 
@@ -168,13 +169,13 @@ def variants(contest: Contest) -> None:
         expected = scaled_dot_product_attention(q[:, :, some].float(), k.float(), v.float(), bias, enable_gqa=True)
         check(launch()[:, :, some], expected)
     rates = []
-    for (label, (_, mask)), time in zip(cases.items(), contest.milliseconds(*launches), strict=True):
+    for (label, (_, mask)), time in zip(cases.items(), contest.milliseconds(*launches, rest=REST), strict=True):
         visited = int(mask.view(-1, 128, shape.keys // 128, 128).any(3).any(1).sum())
         rates.append(visited / time)
         print_row(label, visited, time, rates[-1] / rates[0])
     # As long as the documents, but each a sequence of its own.
     apart = shape._replace(batch=5, queries=DOCUMENT, keys=DOCUMENT, causal=True)
-    (time,) = contest.milliseconds(ours_on(operands(apart), causal=True))
+    (time,) = contest.milliseconds(ours_on(operands(apart), causal=True), rest=REST)
     visited = apart.batch * math.comb(math.ceil(DOCUMENT / 128) + 1, 2) // shape.batch
     print_row(f"No variant: {apart.label()}", visited, time, visited / time / rates[0])
 

@@ -75,10 +75,14 @@ def decode_with_peer(model: LlamaForCausalLM) -> tuple[float, float]:
 
 
 @torch.no_grad()
-def prefill_with_peer(model: LlamaForCausalLM) -> float:
-    """Milliseconds. It keeps no cache, so that PyTorch needs no mask and takes its fastest attention."""
+def prefill_with_peer(model: LlamaForCausalLM, compiles: bool) -> float:
+    """Milliseconds. It is spared writing a cache."""
     ids = torch.arange(LONG_PROMPT, device="cuda")[None]
-    run = torch.compile(lambda: model(ids, use_cache=False, logits_to_keep=1).logits.argmax(-1), mode="reduce-overhead")
+
+    def forward() -> torch.Tensor:
+        return model(ids, use_cache=False, logits_to_keep=1).logits.argmax(-1)
+
+    run = torch.compile(forward, mode="reduce-overhead") if compiles else forward
     return 1e3 * statistics.median([seconds(run) for _ in range(3 + REPEATS)][3:])
 
 
@@ -95,7 +99,8 @@ def main() -> None:
         print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}\n")
         print(f"| | Ready, s | Tokens/s after {CONTEXT} | A prompt of {LONG_PROMPT:,}, ms |\n|---|---|---|---|")
         ready, rate = decode_with_peer(model)
-        print(f"| `torch.compile`, bf16 | {ready:.1f} | {rate:.0f} | {prefill_with_peer(model):.1f} |", flush=True)
+        print(f"| `torch.compile`, bf16 | {ready:.1f} | {rate:.0f} | {prefill_with_peer(model, True):.1f} |")
+        print(f"| Eager PyTorch, bf16 | | | {prefill_with_peer(model, False):.1f} |", flush=True)
         for name, folder in [("bf16", plain), ("int4 layers", narrow)]:
             ready, _, rate = ours(decoder, folder, CONTEXT)
             print(f"| The decoder, {name} | {ready:.2f} | {rate:.0f} | {ours(decoder, folder, LONG_PROMPT)[1]:.1f} |")
