@@ -37,7 +37,8 @@ def save_int4(
     source: Path, folder: Path, method: str, size: int = 128, shuffled: bool = False, device: str = "cpu"
 ) -> dict[str, torch.Tensor]:
     """Returns the tensors of a plain checkpoint with the same values. `shuffled` is GPTQ's desc_act."""
-    stored, plain = {}, {}
+    stored: dict[str, torch.Tensor] = {}
+    plain = {}
     for file in source.glob("*.safetensors"):
         for name, tensor in load_file(file, device).items():
             if name.endswith("_proj.weight"):

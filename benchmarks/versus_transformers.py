@@ -54,7 +54,6 @@ def ours(decoder: Path, folder: Path, prompt: int) -> tuple[float, float, float]
     return float(re.findall(r"ready in (\S+) s", told)[0]), prefill, rate
 
 
-@torch.no_grad()
 def decode_with_peer(model: LlamaForCausalLM) -> tuple[float, float]:
     """Seconds until ready, and tokens a second."""
     cache = StaticCache(CONFIG, max_cache_len=1024)
@@ -74,7 +73,6 @@ def decode_with_peer(model: LlamaForCausalLM) -> tuple[float, float]:
     return run(5), STEPS / statistics.median(run(STEPS) for _ in range(REPEATS))
 
 
-@torch.no_grad()
 def prefill_with_peer(model: LlamaForCausalLM, compiles: bool) -> float:
     """Milliseconds. It is spared writing a cache."""
     ids = torch.arange(LONG_PROMPT, device="cuda")[None]
@@ -90,6 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("decoder", type=Path, help="build/bin/example-decoder")
     decoder = parser.parse_args().decoder
+    torch.set_grad_enabled(False)
     with torch.device("cuda"):
         model = LlamaForCausalLM(CONFIG).bfloat16().eval()
     with tempfile.TemporaryDirectory() as scratch:

@@ -159,9 +159,9 @@ private:
             fail("{}experts are one tensor; save the model with save_original_format=True, the default", name);
         }
         auto const projection = [&](char const* which, int n, int k) {
-            std::vector<host_matrix> groups;
-            for (int expert = 0; expert < (has_experts ? model_.experts : 1); ++expert) {
-                groups.push_back(read(name + (has_experts ? fmt::format("experts.{}.", expert) : "") + which, n, k));
+            std::vector<host_matrix> groups(has_experts ? model_.experts : 1);
+            for (int expert = 0; host_matrix& group : groups) {
+                group = read(name + (has_experts ? fmt::format("experts.{}.", expert++) : "") + which, n, k);
             }
             return upload(groups, has_experts);
         };

@@ -89,7 +89,7 @@ TEST_CASE_FIXTURE(operands, "language, typed") {
         CHECK(run.statistics().kernels == prepared);
         Y = filled<float>(rows * cols, 4);
 #include <devices-3.inc>
-        CHECK(holds(Y, 96 + 98 / 2));
+        CHECK(holds(Y, 145));
     }
     {
 #include <language-2.inc>

@@ -299,8 +299,7 @@ private:
             (!unit.reads_lds() || tiling.along_n == outer_)) {
             return 1;
         }
-        // An instruction that reads LDS itself reads B again for each block along m.
-        return unit.reads_lds() ? rows / unit.m * (unit.m + columns) : rows + unit.separate_warps() * columns;
+        return unit.rows_read(rows, columns);
     }
 
     /// Of the output's two tiled dimensions.

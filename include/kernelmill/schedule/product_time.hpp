@@ -150,11 +150,7 @@ private:
             operand_outline const& left = kernel_.operands[product.left];
             double const speed = multiplies_a_cycle(gpu_, unit_, left.type);
             multiplying += rows * columns * tiling_.wave_count() * tiling_.tile.at(left.reduced) / speed;
-            // An instruction that reads LDS itself reads B again for each block along m.
-            reading +=
-                tiling_.wave_count() *
-                (unit_.reads_lds() ? rows / unit_.m * (unit_.m + columns) : rows + unit_.separate_warps() * columns) *
-                row_bytes(left) / lds_bytes_a_cycle;
+            reading += tiling_.wave_count() * unit_.rows_read(rows, columns) * row_bytes(left) / lds_bytes_a_cycle;
         }
         // Unpacking takes about three instructions for each element, of which the matrix unit hides half.
         for (operand_outline const& operand : kernel_.operands) {

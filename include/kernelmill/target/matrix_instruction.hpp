@@ -70,6 +70,12 @@ struct matrix_instruction {
 
     /// The warps of a wave that each have an mma of their own, on 16 rows. Each reads all of B.
     constexpr int separate_warps() const { return family == matrix_family::mma ? m / 16 : 1; }
+    /// The rows of both operands that a wave reads from LDS for a tile of its own. An instruction that reads LDS itself
+    /// reads B again for each block along m.
+    template <class Number>
+    constexpr Number rows_read(Number rows, Number columns) const {
+        return reads_lds() ? rows / m * (m + columns) : rows + separate_warps() * columns;
+    }
     constexpr bool is_double_mma() const { return family == matrix_family::mma && inputs == just(element_type::f64); }
 
     /// The axis along which a lane holds neighbouring results.
