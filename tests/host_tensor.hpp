@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/runtime/device.hpp>
-#include <kernelmill/runtime/view.hpp>
+#include <kernelmill/runtime/memory/view.hpp>
 
 #include <fmt/ranges.h>
 

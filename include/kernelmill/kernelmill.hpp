@@ -8,7 +8,7 @@
 #include <kernelmill/numeric/microscaling.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/device.hpp>
-#include <kernelmill/runtime/foreign_views.hpp>
+#include <kernelmill/runtime/memory/foreign_views.hpp>
 #include <kernelmill/runtime/recording.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM

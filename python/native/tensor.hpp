@@ -1,7 +1,7 @@
 // PyTorch's tensors, read through their Python attributes, so that the module depends on no version of libtorch.
 #pragma once
 
-#include <kernelmill/runtime/foreign_views.hpp>
+#include <kernelmill/runtime/memory/foreign_views.hpp>
 
 #include <fmt/ranges.h>
 #include <nanobind/nanobind.h>

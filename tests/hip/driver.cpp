@@ -6,7 +6,7 @@
 #include <kernelmill/blas/gemm.hpp>
 #include <kernelmill/dynamic.hpp>
 #include <kernelmill/runtime/compile.hpp>
-#include <kernelmill/runtime/foreign_views.hpp>
+#include <kernelmill/runtime/memory/foreign_views.hpp>
 #include <kernelmill/runtime/recording.hpp>
 #include <kernelmill/tuning/tune.hpp>
 

@@ -113,3 +113,23 @@ TEST_CASE("the targets of mma.sync copy tiles ahead and read whole fragments, an
         check_path("cp.async.wait_group");
     }
 }
+
+TEST_CASE("on mma.sync, a product that adds short sums to its totals does not spill") {
+    for (km::target const gpu : {km::target::sm_89, km::target::sm_120}) {
+        INFO(name_of(gpu));
+        assembled_calls calls(gpu);
+        int kernels = 0;
+        calls.driver->inspect = [&](std::string const& text) {
+            ++kernels;
+            std::string const report = km::test::check_ptx(text, "-v -arch=" + std::string(name_of(gpu)));
+            CHECK_MESSAGE((report.empty() || report.find(" 0 bytes spill stores") != std::string::npos), report);
+        };
+        km::dynamic product("product");
+        auto const m = km::dynamic::dim("m"), n = km::dynamic::dim("n"), k = km::dynamic::dim("k");
+        auto const sums = km::contract(f32, product.tensor("a", e4m3, {m, k}), product.tensor("b", e4m3, {n, k}), k);
+        product.store(product.tensor("d", bf16, {m, n}), km::cast(bf16, sums));
+        auto const matrix = [&](km::element_type type) { return calls.tensor(type, {4096, 4096}); };
+        km::compile(product, calls.device)({{"a", matrix(e4m3)}, {"b", matrix(e4m3)}, {"d", matrix(bf16)}});
+        CHECK(kernels == 1);
+    }
+}

@@ -1,5 +1,5 @@
 // The search for a shared byte, against a list of all the bytes.
-#include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
 
 #include <doctest/doctest.h>
 

@@ -4,9 +4,9 @@
 #include "scratch.hpp"
 
 #include <kernelmill/define/typed/functions.hpp>
+#include <kernelmill/runtime/caches/shared_code.hpp>
 #include <kernelmill/runtime/compile.hpp>
 #include <kernelmill/runtime/disk_cache.hpp>
-#include <kernelmill/runtime/shared_code.hpp>
 #include <kernelmill/support/version.hpp>
 
 #include <latch>

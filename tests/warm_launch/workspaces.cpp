@@ -1,7 +1,7 @@
 // Which workspace a call gets, seen by a driver that only counts.
 #include "counting_driver.hpp"
 
-#include <kernelmill/runtime/workspace_pool.hpp>
+#include <kernelmill/runtime/memory/workspace_pool.hpp>
 
 #include <doctest/doctest.h>
 

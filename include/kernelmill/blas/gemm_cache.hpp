@@ -2,9 +2,9 @@
 #pragma once
 
 #include <kernelmill/blas/gemm_call.hpp>
-#include <kernelmill/runtime/device_cache.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/runtime/caches/kernel_cache.hpp>
 #include <kernelmill/runtime/executable.hpp>
-#include <kernelmill/runtime/kernel_cache.hpp>
 #include <kernelmill/support/fork.hpp>
 #include <kernelmill/tuning/tuned_store.hpp>
 

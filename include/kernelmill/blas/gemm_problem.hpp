@@ -2,7 +2,7 @@
 // for the scales of all four and for the rest of the epilogue.
 #pragma once
 
-#include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/runtime/memory/buffer.hpp>
 
 #include <optional>
 

@@ -6,7 +6,7 @@
 #include <kernelmill/explain/operand_paths.hpp>
 #include <kernelmill/explain/summary.hpp>
 #include <kernelmill/explain/work_bound.hpp>
-#include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
 #include <kernelmill/support/wall_clock.hpp>
 
 #ifdef KERNELMILL_HAS_LLVM

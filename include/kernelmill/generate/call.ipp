@@ -295,7 +295,8 @@ inline view_facts facts_of_views(definition const& source, kernel_outline const&
     return facts;
 }
 
-/// Tiles are multiples of 16 along the sides of a product, so the extents between two such multiples share a choice.
+/// Tiles are multiples of 16 along the sides of a product, so the extents between two such multiples share a choice:
+/// that of an odd one in their middle.
 inline kernel_tiling product_tiling(definition const& source, kernel_outline const& outline, view_facts const& facts,
                                     target_info const& gpu, schedule const& wanted, extents_by_dimension extents,
                                     tiling_memo* memo) {
@@ -307,7 +308,7 @@ inline kernel_tiling product_tiling(definition const& source, kernel_outline con
             side = (own & only(number)) != 0 ? number : side;
         }
         if (side >= 0 && extents.at(side) % 16 != 0) {
-            extents.at(side) |= 15;
+            extents.at(side) = extents.at(side) / 16 * 16 + 7;
         }
     }
     std::size_t hash = 0;

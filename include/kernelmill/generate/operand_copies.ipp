@@ -26,14 +26,6 @@ inline bool is_broadcast(tensor_argument const& view) {
     return found;
 }
 
-inline double count_places(dimension_set spanned, extents_by_dimension const& extents) {
-    double count = 1;
-    for (; spanned != 0; spanned &= spanned - 1) {
-        count *= static_cast<double>(extents.at(std::countr_zero(spanned)));
-    }
-    return count;
-}
-
 /// Either all the slow operands of a product or none, as one of them would set the pace.
 inline tensor_set copies_for(definition const& source, target_info const& gpu, term::contraction const& sum,
                              call const& values, extents_by_dimension const& extents) {

@@ -1,8 +1,8 @@
 #include <kernelmill/kernels/attention.hpp>
 #include <kernelmill/kernels/attention/launches.hpp>
 #include <kernelmill/kernels/attention/schedule.hpp>
-#include <kernelmill/runtime/device_cache.hpp>
-#include <kernelmill/runtime/kernel_cache.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/runtime/caches/kernel_cache.hpp>
 
 namespace kernelmill::detail {
 

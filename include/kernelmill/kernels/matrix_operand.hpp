@@ -3,7 +3,7 @@
 
 #include <kernelmill/kernels/operand.hpp>
 #include <kernelmill/kernels/weights.hpp>
-#include <kernelmill/runtime/tuned_schedules.hpp>
+#include <kernelmill/runtime/caches/tuned_schedules.hpp>
 
 namespace kernelmill {
 

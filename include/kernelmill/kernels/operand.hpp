@@ -1,7 +1,7 @@
 // An operand of a ready-made kernel: a view of any type, or nothing.
 #pragma once
 
-#include <kernelmill/runtime/view.hpp>
+#include <kernelmill/runtime/memory/view.hpp>
 
 namespace kernelmill {
 

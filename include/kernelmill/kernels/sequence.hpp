@@ -2,10 +2,10 @@
 #pragma once
 
 #include <kernelmill/kernels/operand.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/runtime/caches/kernel_cache.hpp>
 #include <kernelmill/runtime/compile.hpp>
-#include <kernelmill/runtime/device_cache.hpp>
-#include <kernelmill/runtime/kernel_cache.hpp>
-#include <kernelmill/runtime/workspace_pool.hpp>
+#include <kernelmill/runtime/memory/workspace_pool.hpp>
 
 #include <bit>
 #include <memory>

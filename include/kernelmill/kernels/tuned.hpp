@@ -2,9 +2,9 @@
 #pragma once
 
 #include <kernelmill/kernels/operand.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/runtime/caches/tuned_schedules.hpp>
 #include <kernelmill/runtime/device.hpp>
-#include <kernelmill/runtime/device_cache.hpp>
-#include <kernelmill/runtime/tuned_schedules.hpp>
 
 namespace kernelmill::detail {
 

@@ -74,6 +74,8 @@ public:
 
     /// True in one thread of each warp, always the same. The assembler then knows that what it guards is uniform.
     KERNELMILL_INLINE value elect();
+    /// Given all the registers, the assembler would start every short sum of a step at once, and spill.
+    void note_short_sums() { has_short_sums_ = true; }
     /// A `cluster` of 0 leaves its size to each launch.
     KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame, int cluster = 1) const;
 
@@ -146,6 +148,7 @@ private:
     int longs_ = 0;
     int labels_ = 0;
     bool wants_registers_ = false;
+    bool has_short_sums_ = false;
 };
 
 } // namespace kernelmill::detail::ptx

@@ -140,9 +140,12 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
     }
     // Sums beside producers or element-wise work want all the registers that one workgroup can have. Elsewhere the
     // assembler leaves room for more workgroups, but too little for those that wait for their cluster.
-    int const on_unit = wants_registers_ ? 1 : cluster == 0 ? gpu_.most_work_items / frame.work_items : 0;
-    module += formatted("\n)\n.maxntid {}, 1, 1\n{}{}{{\n", frame.work_items,
-                        on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
+    int const on_unit = wants_registers_ && !has_short_sums_ ? 1
+                        : cluster == 0                       ? gpu_.most_work_items / frame.work_items
+                                                             : 0;
+    // With the exact count, it spills in fewer of the kernels that use mma.sync.
+    module += formatted("\n)\n.{} {}, 1, 1\n{}{}{{\n", gpu_.producer_waves > 0 ? "maxntid" : "reqntid",
+                        frame.work_items, on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
                         cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
     module += formatted(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",

@@ -170,8 +170,9 @@ KERNELMILL_INLINE void emit_fragment_products(emitter& out, backend& target, op:
     int const values = unit.accumulator_values();
     int const blocks = count_of(out.data.at<coord::tile>(product.accumulator).layout.values) / values;
     promoter totals(out, target, product);
+    target.note_short_sums();
     for (int block = 0; block < blocks; ++block) {
-        value const partial = target.allocate(value_type::f32, 4 * values, register_use::mixed);
+        value const partial = target.allocate(value_type::f32, 4 * values, register_use::any);
         for (int at = block; at < std::ssize(all); at += blocks) {
             write_mma(target, unit, product.types, {partial, all[at].a, all[at].b, {}, {}, at == block});
         }

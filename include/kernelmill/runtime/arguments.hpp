@@ -4,7 +4,7 @@
 #include <kernelmill/define/building/dynamic.hpp>
 #include <kernelmill/define/prune.hpp>
 #include <kernelmill/generate/call.hpp>
-#include <kernelmill/runtime/view.hpp>
+#include <kernelmill/runtime/memory/view.hpp>
 #include <kernelmill/support/unset_array.hpp>
 
 namespace kernelmill {

@@ -1,6 +1,6 @@
 #include <kernelmill/numeric/scale_order.hpp>
 #include <kernelmill/runtime/arguments.hpp>
-#include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {

@@ -1,7 +1,7 @@
 // A GPU or an emulator of one: opening it, and moving data to and from it.
 #pragma once
 
-#include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/runtime/memory/buffer.hpp>
 #include <kernelmill/support/callback.hpp>
 
 #include <functional>

@@ -1,6 +1,6 @@
 // Finds devices by name or by search, among the components that the program was built with.
+#include <kernelmill/runtime/caches/device_cache.hpp>
 #include <kernelmill/runtime/device.hpp>
-#include <kernelmill/runtime/device_cache.hpp>
 #include <kernelmill/runtime/message_log.hpp>
 #include <kernelmill/support/text.hpp>
 

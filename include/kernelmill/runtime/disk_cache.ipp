@@ -1,9 +1,9 @@
 // An entry is one file: a line that names the format, a line with the checksum of the rest, a line that names the
 // assembler, the key, and the image. It is found by the checksum of its key, and used only if the whole key is equal.
-#include <kernelmill/runtime/device_cache.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/runtime/caches/shared_code.hpp>
 #include <kernelmill/runtime/disk_cache.hpp>
 #include <kernelmill/runtime/files.hpp>
-#include <kernelmill/runtime/shared_code.hpp>
 
 #include <boost/crc.hpp>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kernelmill/generate/launch.hpp>
-#include <kernelmill/runtime/allocator.hpp>
 #include <kernelmill/runtime/components.hpp>
+#include <kernelmill/runtime/memory/allocator.hpp>
 #include <kernelmill/runtime/open_recordings.hpp>
 #include <kernelmill/runtime/stream.hpp>
 #include <kernelmill/support/fork.hpp>

@@ -22,17 +22,15 @@ public:
     public:
         scope(open_recordings& all, stream queue, kept_objects& kept) : all_(all), queue_(queue), kept_(kept) {
             std::scoped_lock const lock(all.mutex_);
-            next_ = all.first_.exchange(this);
+            all.open_.push_back(this);
+            all.empty_ = false;
         }
         scope(scope const&) = delete;
         scope& operator=(scope const&) = delete;
         ~scope() {
             std::scoped_lock const lock(all_.mutex_);
-            std::atomic<scope*>* link = &all_.first_;
-            while (*link != this) {
-                link = &link->load()->next_;
-            }
-            *link = next_.load();
+            erase(all_.open_, this);
+            all_.empty_ = all_.open_.empty();
         }
 
     private:
@@ -42,15 +40,14 @@ public:
         stream queue_;
         kept_objects& kept_;
         std::thread::id thread_ = std::this_thread::get_id();
-        std::atomic<scope*> next_ = nullptr;
     };
 
-    bool empty() const { return first_.load(std::memory_order_relaxed) == nullptr; }
+    bool empty() const { return empty_.load(std::memory_order_relaxed); }
 
     /// Whether the stream is that of a recording, which then keeps a copy.
     bool keep(stream queue, std::shared_ptr<void const> const& needed) {
         std::scoped_lock const lock(mutex_);
-        for (scope const* open = first_; open != nullptr; open = open->next_) {
+        for (scope const* open : open_) {
             if (open->queue_.hip() == queue.hip() && open->queue_.cuda() == queue.cuda()) {
                 open->kept_.push_back(needed);
                 return true;
@@ -65,7 +62,7 @@ public:
             return;
         }
         std::scoped_lock const lock(mutex_);
-        for (scope const* open = first_; open != nullptr; open = open->next_) {
+        for (scope const* open : open_) {
             if (open->thread_ == std::this_thread::get_id()) {
                 fail("km::record cannot record {}", what);
             }
@@ -74,7 +71,8 @@ public:
 
 private:
     brief_mutex mutex_;
-    std::atomic<scope*> first_ = nullptr;
+    lean_vector<scope*> open_;
+    std::atomic<bool> empty_ = true;
 };
 
 } // namespace kernelmill::detail

@@ -1,4 +1,4 @@
-#include <kernelmill/runtime/device_cache.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
 #include <kernelmill/runtime/message_log.hpp>
 #include <kernelmill/runtime/recording.hpp>
 

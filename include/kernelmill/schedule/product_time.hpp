@@ -200,13 +200,6 @@ private:
 
     /// What is read again in a later round must stay in the cache, and displaces what has to be written back.
     constexpr double memory_bytes(per_dimension<std::int64_t> const& extents, bool in_one_round) const {
-        auto const elements = [&](dimension_set spanned) {
-            double count = 1;
-            for (; spanned != 0; spanned &= spanned - 1) {
-                count *= static_cast<double>(extents.at(std::countr_zero(spanned)));
-            }
-            return count;
-        };
         double bytes = kernel_.element_bytes;
         for (int const dimension : kernel_.output) {
             bytes *= static_cast<double>(extents.at(dimension));
@@ -216,7 +209,8 @@ private:
             bool const stays =
                 !in_one_round &&
                 spans(extents, other) > (other == tiling_.along_m ? usual_band(gpu_, tiling_, gpu_.chiplets) : 1);
-            bytes += elements(operand.dimensions) * bits_of(operand.type) * narrowing(operand) / 8 * (stays ? 1.3 : 1);
+            bytes += count_places(operand.dimensions, extents) * bits_of(operand.type) * narrowing(operand) / 8 *
+                     (stays ? 1.3 : 1);
         }
         return bytes;
     }

@@ -9,6 +9,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <span>
 #include <utility>
 
 namespace kernelmill::detail {
@@ -30,6 +31,15 @@ inline constexpr int dimension_slots = most_dimensions + 2;
 
 template <class T>
 using per_dimension = std::array<T, dimension_slots>;
+
+/// The elements of a tensor over these dimensions.
+constexpr double count_places(dimension_set spanned, std::span<std::int64_t const> extents) {
+    double count = 1;
+    for (; spanned != 0; spanned &= spanned - 1) {
+        count *= static_cast<double>(extents[std::countr_zero(spanned)]);
+    }
+    return count;
+}
 
 struct kernel_tiling {
     per_dimension<int> tile{};

@@ -1,4 +1,4 @@
-#include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
 #include <kernelmill/support/all_cores.hpp>
 #include <kernelmill/support/ieee.hpp>
 #include <kernelmill/tuning/bench.hpp>

@@ -1,5 +1,5 @@
 #include <kernelmill/define/tile_program.hpp>
-#include <kernelmill/runtime/tuned_definitions.hpp>
+#include <kernelmill/runtime/caches/tuned_definitions.hpp>
 #include <kernelmill/schedule/choose_tiling.hpp>
 #include <kernelmill/tuning/definition_subject.hpp>
 

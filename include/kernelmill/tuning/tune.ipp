@@ -1,4 +1,4 @@
-#include <kernelmill/runtime/tuned_definitions.hpp>
+#include <kernelmill/runtime/caches/tuned_definitions.hpp>
 #include <kernelmill/tuning/definition_subject.hpp>
 #include <kernelmill/tuning/tune.hpp>
 

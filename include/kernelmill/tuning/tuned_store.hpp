@@ -1,8 +1,8 @@
 // The schedules that were tuned for a device, by the text of their problems, and the file that keeps them.
 #pragma once
 
+#include <kernelmill/runtime/caches/tuned_schedules.hpp>
 #include <kernelmill/runtime/device.hpp>
-#include <kernelmill/runtime/tuned_schedules.hpp>
 #include <kernelmill/support/fork.hpp>
 
 #include <deque>

@@ -1,4 +1,4 @@
-#include <kernelmill/runtime/device_cache.hpp>
+#include <kernelmill/runtime/caches/device_cache.hpp>
 #include <kernelmill/support/text.hpp>
 #include <kernelmill/tuning/schedule_text.hpp>
 #include <kernelmill/tuning/tuned_store.hpp>

@@ -1,5 +1,5 @@
 #include <kernelmill/numeric/scale_order.hpp>
-#include <kernelmill/runtime/overlap.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <kernelmill/define/limits.hpp>
 #include <kernelmill/define/typed/any_type.hpp>
 #include <kernelmill/numeric/interleaving.hpp>
-#include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/runtime/memory/buffer.hpp>
 #include <kernelmill/support/integer.hpp>
 
 #include <iterator>

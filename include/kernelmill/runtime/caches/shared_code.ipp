@@ -1,5 +1,5 @@
 #include <kernelmill/define/tile_program.hpp>
-#include <kernelmill/runtime/shared_code.hpp>
+#include <kernelmill/runtime/caches/shared_code.hpp>
 #include <kernelmill/support/ranges.hpp>
 #include <kernelmill/support/wall_clock.hpp>
 

@@ -1,7 +1,7 @@
 // Which workspace a call gets. Calls that may run at the same time share none, and calls on one stream take turns.
 #pragma once
 
-#include <kernelmill/runtime/workspace.hpp>
+#include <kernelmill/runtime/memory/workspace.hpp>
 
 #include <atomic>
 #include <list>
@@ -91,5 +91,5 @@ private:
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/workspace_pool.ipp>
+#include <kernelmill/runtime/memory/workspace_pool.ipp>
 #endif

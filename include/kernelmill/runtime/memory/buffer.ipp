@@ -1,5 +1,5 @@
 #include <kernelmill/numeric/microscaling.hpp>
-#include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/runtime/memory/buffer.hpp>
 
 #include <limits>
 

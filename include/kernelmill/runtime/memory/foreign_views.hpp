@@ -1,7 +1,7 @@
 // Views of what other libraries describe: types like std::mdspan, and DLPack's tensors. Neither header is needed.
 #pragma once
 
-#include <kernelmill/runtime/view.hpp>
+#include <kernelmill/runtime/memory/view.hpp>
 
 #include <array>
 #include <span>

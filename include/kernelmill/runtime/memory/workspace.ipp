@@ -1,5 +1,5 @@
-#include <kernelmill/runtime/overlap.hpp>
-#include <kernelmill/runtime/workspace.hpp>
+#include <kernelmill/runtime/memory/overlap.hpp>
+#include <kernelmill/runtime/memory/workspace.hpp>
 
 #include <algorithm>
 

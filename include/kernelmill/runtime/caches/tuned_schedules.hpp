@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kernelmill/define/schedule.hpp>
-#include <kernelmill/runtime/view.hpp>
+#include <kernelmill/runtime/memory/view.hpp>
 
 #include <atomic>
 #include <memory>

@@ -1,4 +1,4 @@
-#include <kernelmill/runtime/workspace_pool.hpp>
+#include <kernelmill/runtime/memory/workspace_pool.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <mutex>

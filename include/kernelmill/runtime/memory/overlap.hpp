@@ -21,5 +21,5 @@ KERNELMILL_INLINE overlap find_overlap(tensor_argument const& first, int first_e
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/overlap.ipp>
+#include <kernelmill/runtime/memory/overlap.ipp>
 #endif

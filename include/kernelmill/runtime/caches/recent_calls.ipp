@@ -1,5 +1,5 @@
 #include <kernelmill/generate/step_call.hpp>
-#include <kernelmill/runtime/recent_calls.hpp>
+#include <kernelmill/runtime/caches/recent_calls.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>

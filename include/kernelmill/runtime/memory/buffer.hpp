@@ -107,5 +107,5 @@ struct microscaled_buffers {
 } // namespace kernelmill
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/buffer.ipp>
+#include <kernelmill/runtime/memory/buffer.ipp>
 #endif

@@ -1,5 +1,5 @@
 #include <kernelmill/define/tile_program.hpp>
-#include <kernelmill/runtime/tuned_definitions.hpp>
+#include <kernelmill/runtime/caches/tuned_definitions.hpp>
 #include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {

@@ -87,5 +87,5 @@ private:
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/shared_code.ipp>
+#include <kernelmill/runtime/caches/shared_code.ipp>
 #endif

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/generate/program.hpp>
-#include <kernelmill/runtime/buffer.hpp>
+#include <kernelmill/runtime/memory/buffer.hpp>
 #include <kernelmill/support/fork.hpp>
 
 #include <vector>
@@ -48,5 +48,5 @@ private:
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/workspace.ipp>
+#include <kernelmill/runtime/memory/workspace.ipp>
 #endif

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kernelmill/runtime/arguments.hpp>
-#include <kernelmill/runtime/tuned_schedules.hpp>
+#include <kernelmill/runtime/caches/tuned_schedules.hpp>
 
 namespace kernelmill::detail {
 
@@ -20,5 +20,5 @@ KERNELMILL_INLINE dimension_set binding_tiles(definition const& source);
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/tuned_definitions.ipp>
+#include <kernelmill/runtime/caches/tuned_definitions.ipp>
 #endif

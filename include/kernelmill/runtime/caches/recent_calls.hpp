@@ -5,7 +5,7 @@
 #include <kernelmill/generate/program.hpp>
 #include <kernelmill/generate/step_plan.hpp>
 #include <kernelmill/runtime/arguments.hpp>
-#include <kernelmill/runtime/workspace_pool.hpp>
+#include <kernelmill/runtime/memory/workspace_pool.hpp>
 
 #include <atomic>
 
@@ -105,5 +105,5 @@ private:
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS
-#include <kernelmill/runtime/recent_calls.ipp>
+#include <kernelmill/runtime/caches/recent_calls.ipp>
 #endif
