@@ -150,6 +150,15 @@ bool spare_line::overwrites_prefetched_tile() const {
            !first_with(before_.rbegin(), writer, {"s_cbranch_scc1"}).empty() && next_with({"s_cbranch_scc1"}).empty();
 }
 
+bool spare_line::repeats_unused_read() const {
+    auto const end_of_loop = std::find_if(before_.rbegin(), before_.rend(), [](std::string_view line) {
+        return has(line, {"s_cbranch_scc1", "ds_load", "v_wmma"});
+    });
+    std::string_view const read = first_with(end_of_loop, before_.rend(), {"\tds_", "v_wmma"});
+    std::string_view const into = read.substr(0, read.find(',') + 1);
+    return has(read, {"ds_load"}) && has(*end_of_loop, {"s_cbranch"}) && has(next_with({into, "v_wmma"}), {into});
+}
+
 std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const {
     bool const awaits_lds = line_.ends_with("lgkmcnt(0)") || line_.ends_with("dscnt 0");
     bool const awaits_copies = has(line_, {"vmcnt", "tensorcnt"}) && !last_with({" lds", "tensor_load"}).empty();
@@ -193,6 +202,9 @@ std::string_view spare_line::reason_for_wait(sample_kernel const& sample) const 
     if (awaits_lds && has(next_instruction(), {"s_barrier"}) &&
         has(next_with({"ds_write", "ds_store", " lds", "tensor_load", "branch", ".Lblock", line_}), {line_})) {
         return "nothing is written to LDS before the same wait comes again";
+    }
+    if (has(line_, {"dscnt"}) && repeats_unused_read()) {
+        return "a load overwrites the registers of one that nothing reads, and loads land in order";
     }
     return "";
 }

@@ -27,6 +27,8 @@ private:
 
     /// Whether, after the last loop, the next instruction is the first to write a register that the loop loaded.
     bool overwrites_prefetched_tile() const;
+    /// Whether the loop before ends with a read of LDS for a further trip, which is made again before any use.
+    bool repeats_unused_read() const;
 
     /// Of the lines before this one, the nearest that has any of the words; empty if none does.
     std::string_view last_with(words wanted) const;
