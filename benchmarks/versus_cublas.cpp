@@ -205,7 +205,7 @@ private:
             // On a device of its own, so that the default stays untuned.
             km::detail::wall_clock const clock;
             km::tuning_result const found =
-                km::tune_gemm(km::open_device(device_.name()), data.problem, data.operands());
+                km::tune_gemm(km::open_device(device_.name()), data.problem, data.operands(), {with_precision("")});
             double const seconds = clock.milliseconds() / 1000;
             field.push_back(generated(data, found.schedule));
             field.back().remark = fmt::format("tuned in {:.1f} s, with {} trials", seconds, found.trials);
