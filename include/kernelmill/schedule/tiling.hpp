@@ -9,7 +9,6 @@
 #include <array>
 #include <bit>
 #include <numeric>
-#include <span>
 #include <utility>
 
 namespace kernelmill::detail {
@@ -33,10 +32,11 @@ template <class T>
 using per_dimension = std::array<T, dimension_slots>;
 
 /// The elements of a tensor over these dimensions.
-constexpr double count_places(dimension_set spanned, std::span<std::int64_t const> extents) {
+template <std::size_t Count>
+constexpr double count_places(dimension_set spanned, std::array<std::int64_t, Count> const& extents) {
     double count = 1;
     for (; spanned != 0; spanned &= spanned - 1) {
-        count *= static_cast<double>(extents[std::countr_zero(spanned)]);
+        count *= static_cast<double>(extents.at(std::countr_zero(spanned)));
     }
     return count;
 }
