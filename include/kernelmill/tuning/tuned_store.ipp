@@ -1,4 +1,5 @@
 #include <kernelmill/runtime/caches/device_cache.hpp>
+#include <kernelmill/support/ranges.hpp>
 #include <kernelmill/support/text.hpp>
 #include <kernelmill/tuning/schedule_text.hpp>
 #include <kernelmill/tuning/tuned_store.hpp>

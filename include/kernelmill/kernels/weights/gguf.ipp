@@ -1,6 +1,7 @@
 // GGUF's blocks, taken apart into planes. The layouts are those of ggml's ggml-common.h and ggml-quants.c.
 #include <kernelmill/define/typed/functions.hpp>
 #include <kernelmill/kernels/weights/host_arrays.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <array>
 

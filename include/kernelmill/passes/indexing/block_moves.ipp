@@ -1,5 +1,3 @@
-#pragma once
-
 #include <kernelmill/passes/indexing/block_moves.hpp>
 
 namespace kernelmill::detail {

@@ -1,5 +1,3 @@
-#pragma once
-
 #include <kernelmill/layout/tile_layouts.hpp>
 #include <kernelmill/passes/indexing/result_boxes.hpp>
 #include <kernelmill/passes/layouts/conversions.hpp>

@@ -1,4 +1,5 @@
 #include <kernelmill/passes/indexing/result_boxes.hpp>
+#include <kernelmill/passes/layouts/epilogue.hpp>
 #include <kernelmill/passes/layouts/store_by_tensor_copy.hpp>
 #include <kernelmill/schedule/resources.hpp>
 

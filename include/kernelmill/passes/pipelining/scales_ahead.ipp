@@ -1,5 +1,3 @@
-#pragma once
-
 #include <kernelmill/analysis/loop_shapes.hpp>
 #include <kernelmill/graph/tensor_views.hpp>
 #include <kernelmill/passes/pipelining/scales_ahead.hpp>
