@@ -27,6 +27,7 @@ SOFT_CAP = 50
 REST = 0.3
 PREFIX = 2000
 DOCUMENT = 3000
+PEERS = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "FlashAttention-2": SDPBackend.FLASH_ATTENTION}
 
 
 class Shape(NamedTuple):
@@ -93,21 +94,21 @@ def ours_from_pages(inputs: list[torch.Tensor]) -> Callable[[], torch.Tensor]:
     return ours_on([q, k, v], pages=order.argsort().int().view(batch, -1), key_lengths=lengths)
 
 
-def against_cudnn(contest: Contest, shape: Shape, paged: bool = False, schedule: str = "") -> list[float]:
+def against(name: str, contest: Contest, shape: Shape, paged: bool = False, schedule: str = "") -> list[float]:
     inputs = operands(shape)
     peer = functools.partial(scaled_dot_product_attention, *inputs, is_causal=shape.causal, enable_gqa=True)
     ours = [ours_on(inputs, causal=shape.causal, schedule=schedule), *([ours_from_pages(inputs)] if paged else [])]
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+    with sdpa_kernel(PEERS[name]):
         for launch in ours:
             check(launch(), peer())
         return contest.milliseconds(*ours, peer)
 
 
-def prefill(contest: Contest, shapes: list[Shape], schedule: str) -> dict[str, float]:
-    print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", "cuDNN", "Ratio")
+def prefill(contest: Contest, shapes: list[Shape], schedule: str, peer: str = "cuDNN") -> dict[str, float]:
+    print_heading("Prefill: batch x heads/kv heads x tokens x depth", "TFLOP/s", peer, "Ratio")
     ratios = []
     for shape in shapes:
-        ours, theirs = against_cudnn(contest, shape, schedule=schedule)
+        ours, theirs = against(peer, contest, shape, schedule=schedule)
         work = (2 if shape.causal else 4) * shape.batch * shape.heads * shape.queries * shape.keys * shape.depth / 1e9
         ratios.append(theirs / ours)
         print_row(shape.label(), round(work / ours), round(work / theirs), ratios[-1])
@@ -119,7 +120,7 @@ def decoding(contest: Contest, shapes: list[Shape]) -> dict[str, float]:
     print_heading("Decoding", "cuDNN, µs", "Ratio", f"From pages of {PAGE}")
     ratios = []
     for shape in shapes:
-        whole, paged, theirs = against_cudnn(contest, shape, paged=True)
+        whole, paged, theirs = against("cuDNN", contest, shape, paged=True)
         ratios.append((theirs / whole, theirs / paged))
         print_row(shape.label(), f"{1000 * theirs:.1f}", *ratios[-1])
     print_row("Geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)))
@@ -200,10 +201,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="of the shapes that are drawn from public models")
     parser.add_argument("--plot", type=Path, help="an SVG file to write")
     parser.add_argument("--schedule", default="", help="for the table of prefill, such as tile.query=128,waves.query=4")
+    parser.add_argument("--flash", action="store_true", help="only prefill, against PyTorch's FlashAttention-2")
     options = parser.parse_args()
     draw = random.Random(options.seed)
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     contest = Contest()
+    if options.flash:
+        prefill(contest, PREFILL, options.schedule, "FlashAttention-2")
+        return
     ratios = prefill(contest, PREFILL + [drawn(draw, False) for _ in PREFILL], options.schedule)
     ratios |= decoding(contest, DECODING + [drawn(draw, True) for _ in DECODING])
     window(contest)
