@@ -164,8 +164,11 @@ private:
         add_if(list, ~keeps, zeros);
         formula const skips = select(keeps, data_.number(1), data_.number(0));
         formula const back = data_.value_of(trip) - select(keeps, own_place(), data_.number(0));
+        // A trip waits for its loads, so those of several small parts are started together.
+        int const together = std::clamp(64 * 4 * data_.work_items() / std::max(1, data_.visit.saved_bytes), 1, 8);
         list.push_back(
-            data_.add(op::for_loop{trip, skips, others() + 1, 1, data_.add_body({move_sums<op::add_sums>(back)})}));
+            data_.add(op::for_loop{trip, skips, others() + 1, 1, data_.add_body({move_sums<op::add_sums>(back)}),
+                                   together < 4 ? 1 : together}));
         return list;
     }
 
