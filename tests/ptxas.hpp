@@ -7,6 +7,8 @@
 #include "amdgpu/tools.hpp"
 #endif
 
+#include <mutex>
+
 namespace kernelmill::test {
 
 /// Returns what ptxas printed, or nothing if it was not found.
@@ -31,8 +33,16 @@ inline std::string check_ptx([[maybe_unused]] std::string_view text, [[maybe_unu
         CHECK_MESSAGE(verdict.succeeded, verdict.output);
         return verdict.output;
     }
+#else
+    static std::once_flag told;
+    std::call_once(told, skip, "ptxas is run only in a build with LLVM");
 #endif
     return {};
+}
+
+/// Fails if the kernel spills a register on `gpu`, which may be newer than the text's own target.
+inline void check_spills(std::string_view text, target gpu) {
+    check_ptx(text, "--warn-on-spills -arch=" + std::string(name_of(gpu)));
 }
 
 } // namespace kernelmill::test

@@ -47,7 +47,8 @@ TEST_CASE("a large product copies just the operands that the mover cannot read, 
                                        {plan(target::sm_90, bf16, {4095, 4096, 4096}, true), 1},
                                        {plan(target::sm_90, bf16, {4096, 4096, 4096}, true), 0},
                                        {plan(target::sm_90, e4m3, {4096, 4096, 4096}, true), 1},
-                                       {plan(target::sm_90, f32, {4096, 4096, 4096}, true, {.tf32 = true}), 1}}) {
+                                       {plan(target::sm_90, f32, {4096, 4096, 4096}, true, {.tf32 = true}), 0},
+                                       {plan(target::sm_90, f32, {4095, 4096, 4096}, true, {.tf32 = true}), 1}}) {
         CHECK(std::ssize(code.steps()) == copies + 1);
         CHECK(code.text().find("ld.global.nc") == std::string::npos);
     }
@@ -61,6 +62,25 @@ TEST_CASE("nothing is copied where that would not pay") {
     CHECK(plan(target::gfx950, bf16, {4095, 4095, 4095}).steps().size() == 1);
     CHECK(plan(target::sm_90, bf16, {4095, 4095, 4095}, false, {.operands = km::data_path::registers}).steps().size() ==
           1);
+}
+
+TEST_CASE("producers have the cache fetch a misaligned matrix ahead, and two workgroups share a compute unit") {
+    for (int const k : {4096, 4097}) {
+        std::string const text(plan(km::target::sm_90, bf16, {1, 4096, k}).text());
+        CHECK((text.find("prefetch.global.L2") != std::string::npos) == (k == 4097));
+        CHECK((text.find(".minnctapersm 2") != std::string::npos) == (k == 4097));
+    }
+}
+
+TEST_CASE("a misaligned matrix times a few vectors is right without a copy") {
+    for (km::device const& where : hoppers()) {
+        for (auto const& [m, n, k] : {std::array{2305, 1, 1001}, {129, 3, 17001}, {1, 1031, 2305}}) {
+            for (km::gemm_problem const& problem : km::test::transposes_of({.m = m, .n = n, .k = k, .a_type = bf16})) {
+                km::client::trial data(problem, {});
+                km::test::check_on(where, data);
+            }
+        }
+    }
 }
 
 TEST_CASE("a GEMM is right with copies of its operands") {

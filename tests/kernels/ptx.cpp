@@ -75,7 +75,7 @@ TEST_CASE_FIXTURE(assembled_calls,
                          doctest::Contains("may not keep in step"), km::error);
 }
 
-TEST_CASE("the targets of mma.sync copy tiles ahead and read whole fragments, and spill a few registers at most") {
+TEST_CASE("the targets of mma.sync copy tiles ahead and read whole fragments, and spill nothing") {
     for (int turn = 0;
          km::target const gpu : {km::target::sm_80, km::target::sm_86, km::target::sm_89, km::target::sm_120}) {
         INFO(name_of(gpu));
@@ -83,10 +83,7 @@ TEST_CASE("the targets of mma.sync copy tiles ahead and read whole fragments, an
         std::string text;
         calls.driver->inspect = [&](std::string const& next) {
             text = next;
-            std::string const report = km::test::check_ptx(text, "-v -arch=" + std::string(name_of(gpu)));
-            std::size_t const end = report.find(" bytes spill stores");
-            int const spilled = report.empty() ? 0 : std::stoi(report.substr(report.rfind(' ', end - 1)));
-            CHECK_MESSAGE(spilled <= (gpu < km::target::sm_89 ? 0 : 32), report);
+            km::test::check_spills(text, gpu);
         };
         auto const check_path = [&](std::string_view wait) {
             for (std::string_view const word : {wait, {"cp.async.cg"}, {"ldmatrix"}, {"mma.sync"}}) {
@@ -121,8 +118,7 @@ TEST_CASE("on mma.sync, a product that adds short sums to its totals does not sp
         int kernels = 0;
         calls.driver->inspect = [&](std::string const& text) {
             ++kernels;
-            std::string const report = km::test::check_ptx(text, "-v -arch=" + std::string(name_of(gpu)));
-            CHECK_MESSAGE((report.empty() || report.find(" 0 bytes spill stores") != std::string::npos), report);
+            km::test::check_spills(text, gpu);
         };
         km::dynamic product("product");
         auto const m = km::dynamic::dim("m"), n = km::dynamic::dim("n"), k = km::dynamic::dim("k");

@@ -46,6 +46,17 @@ TEST_CASE("with tf32, just the first 10 bits of each operand's fraction count") 
     }
 }
 
+TEST_CASE("on sm_90, lanes bring wgmma a tf32 operand whose k is not contiguous") {
+    for (product_case const& next : in_every_order(
+             {.a = {f32}, .m = 1024, .n = 1024, .k = 512, .wanted = km::schedule{}.options({.tf32 = true})})) {
+        if (next.a.padding == 0 && next.form == product_form::tensors) {
+            INFO(next.name());
+            km::program const code = next.generate_for(km::target::sm_90);
+            CHECK(mentions(code, "ld.shared") == (next.a.across || next.b.across));
+        }
+    }
+}
+
 TEST_CASE("tf32 is used only on request, and changes no other target's code and no other type's") {
     for (km::detail::target_info const& gpu : km::detail::all_targets) {
         INFO(gpu.name);

@@ -40,6 +40,8 @@ struct operand_outline {
     bool handled = false;
     /// It is computed from a tensor with elements of so many bits, and can be `unpacked_in_registers`; else 0.
     int narrow_bits = 0;
+
+    constexpr bool is_misaligned() const { return handled && tensor >= 0 && narrow_bits == 0; }
 };
 
 struct product_outline {

@@ -16,9 +16,8 @@ KERNELMILL_INLINE int inner_of_copy(definition const& source, target_info const&
                                     tensor_declaration const& operand);
 
 /// The tensors that a call copies first. Allocates nothing.
-KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu,
-                                           code_options const& options, call const& values,
-                                           extents_by_dimension const& extents);
+KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu, schedule const& wanted,
+                                           call const& values, extents_by_dimension const& extents);
 
 } // namespace kernelmill::detail
 

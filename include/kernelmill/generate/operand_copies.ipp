@@ -1,4 +1,5 @@
 #include <kernelmill/generate/operand_copies.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 namespace kernelmill::detail {
 
@@ -26,9 +27,36 @@ inline bool is_broadcast(tensor_argument const& view) {
     return found;
 }
 
+/// Of the tensors that lanes can transpose on their way from LDS, the largest; or -1.
+inline int transposed_by_lanes(definition const& source, target_info const& gpu, schedule const& wanted,
+                               term::contraction const& sum, call const& values, extents_by_dimension const& extents) {
+    matrix_instruction const& unit = instruction_for(gpu, types_of(source, sum), 0);
+    int found = -1;
+    double most = 0;
+    for (auto const& [operand, other] : {std::pair{sum.left, sum.right}, {sum.right, sum.left}}) {
+        auto const* whole = held_if<term::tensor>(source.terms[operand].kind);
+        if (whole == nullptr || !unit.lanes_transpose_a()) {
+            return -1;
+        }
+        int const inner = source.tensors[whole->index].dimensions.back();
+        bool suits = (source.terms[other].dimensions & only(inner)) == 0 &&
+                     has_aligned_rows(values.tensors[whole->index], 4) &&
+                     wanted.tile_of(source.dimensions[inner]) % unit.m == 0;
+        for (int const number : list_of(source.terms[other].dimensions)) {
+            suits = suits && wanted.waves_of(source.dimensions[number]) <= 1;
+        }
+        if (double const elements = count_places(source.terms[operand].dimensions, extents);
+            suits && elements >= most) {
+            found = whole->index;
+            most = elements;
+        }
+    }
+    return found;
+}
+
 /// Either all the slow operands of a product or none, as one of them would set the pace.
 inline tensor_set copies_for(definition const& source, target_info const& gpu, term::contraction const& sum,
-                             call const& values, extents_by_dimension const& extents) {
+                             call const& values, extents_by_dimension const& extents, int transposed) {
     // Below these, on an H100, the further launches and bytes cost more than they save.
     double const least_uses = 48;
     double const least_products = 0x1p25;
@@ -50,7 +78,7 @@ inline tensor_set copies_for(definition const& source, target_info const& gpu, t
         tensor_argument const& view = values.tensors[whole->index];
         int const inner = inner_of_copy(source, gpu, sum, declared);
         int const bytes = bytes_of(node.type);
-        if (inner == declared.dimensions.back() && has_aligned_rows(view, bytes)) {
+        if (whole->index == transposed || (inner == declared.dimensions.back() && has_aligned_rows(view, bytes))) {
             continue;
         }
         double const elements = count_places(node.dimensions, extents);
@@ -64,16 +92,19 @@ inline tensor_set copies_for(definition const& source, target_info const& gpu, t
     return copied;
 }
 
-KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu,
-                                           code_options const& options, call const& values,
-                                           extents_by_dimension const& extents) {
-    if (source.program || !gpu.tensor_maps || options.operands == data_path::registers) {
+KERNELMILL_INLINE tensor_set choose_copies(definition const& source, target_info const& gpu, schedule const& wanted,
+                                           call const& values, extents_by_dimension const& extents) {
+    if (source.program || !gpu.tensor_maps || wanted.options().operands == data_path::registers) {
         return 0;
     }
+    target_info const seen = for_kernel(gpu, wanted.options(), false);
+    bool const is_lone =
+        ranges::count_if(source.terms, [](term_node const& node) { return holds<term::contraction>(node.kind); }) == 1;
     tensor_set copied = 0;
     for (term_node const& node : source.terms) {
         if (auto const* sum = held_if<term::contraction>(node.kind)) {
-            copied |= copies_for(source, for_kernel(gpu, options, false), *sum, values, extents);
+            copied |= copies_for(source, seen, *sum, values, extents,
+                                 is_lone ? transposed_by_lanes(source, seen, wanted, *sum, values, extents) : -1);
         }
     }
     return copied;

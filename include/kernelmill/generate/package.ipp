@@ -60,7 +60,7 @@ KERNELMILL_INLINE program package_program(kernel_graph const& data, emitted_kern
     }
     emitted.code.text.insert(0, passes + '\n');
     expr const workgroups = emitted.arguments.add_formula(data.workgroups);
-    kernel_outline const outline = outline_of(*data.source);
+    kernel_outline const outline = data.outline();
     return program(std::make_shared<program_data const>(
         program_data{data.gpu->which, schedule_of(outline, tiling_in_effect(data, outline)), std::move(emitted.frame),
                      std::move(emitted.code), std::move(emitted.arguments.sources),

@@ -138,6 +138,9 @@ struct kernel_graph {
     /// What all tiles of sums take in one work-item.
     KERNELMILL_INLINE int accumulator_registers() const;
 
+    /// That of the definition, with what is known of the tensors' alignment.
+    KERNELMILL_INLINE kernel_outline outline() const;
+
     // Expressions.
 
     formula of(expr root_of_it) { return {&pool, root_of_it}; }

@@ -112,6 +112,18 @@ KERNELMILL_INLINE int kernel_graph::accumulator_registers() const {
     return sums;
 }
 
+KERNELMILL_INLINE kernel_outline kernel_graph::outline() const {
+    auto const is_misaligned = [&](int index) {
+        access_class const& lies = at<coord::tensor>(tensors.at(index)).lies;
+        return !lies.aligned && !lies.tensor_copies;
+    };
+    kernel_outline made = outline_of(*source);
+    for (operand_outline& operand : made.operands) {
+        operand.handled = operand.handled || (operand.tensor >= 0 && is_misaligned(operand.tensor));
+    }
+    return made;
+}
+
 KERNELMILL_INLINE formula kernel_graph::value_of(coordinate_id which) {
     if (is<coord::tile>(which)) {
         return of(pool.leaf(ex::coordinate{}, at<coord::tile>(which).type, which.index, {}));

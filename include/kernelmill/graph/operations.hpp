@@ -46,7 +46,7 @@ using all_kinds =
              lds_store, lds_load, tensor_copy, acquire_slot, commit_slot, await_slot, release_slot, open_rings, barrier,
              open_window, advance_window, relayout, let, conditional, repeat, repeat_if, check, block, no_op, wait_all,
              direct_copy, hand_over, save_sums, add_sums, load_sums, count_arrivals, carry_count, edge_only, join_parts,
-             gather_copy, partner, share_in_cluster, open_cluster, print>;
+             gather_copy, partner, share_in_cluster, open_cluster, print, cache_prefetch>;
 
 } // namespace op
 

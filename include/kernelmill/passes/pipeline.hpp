@@ -21,6 +21,7 @@
 #include <kernelmill/passes/pipelining/drop_slot_steps.hpp>
 #include <kernelmill/passes/pipelining/join_rings.hpp>
 #include <kernelmill/passes/pipelining/number_slots.hpp>
+#include <kernelmill/passes/pipelining/prefetch_to_cache.hpp>
 #include <kernelmill/passes/pipelining/specialize_waves.hpp>
 #include <kernelmill/passes/pipelining/stagger_waves.hpp>
 #include <kernelmill/passes/pipelining/unroll_loops.hpp>
@@ -104,6 +105,7 @@ inline constexpr auto staging_passes = boost::hana::tuple_t<
     pipeline_loops,
     drop_slot_steps,
     specialize_waves,
+    prefetch_to_cache,
     allocate_lds,
     place_barriers,
     stagger_waves,

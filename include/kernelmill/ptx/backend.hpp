@@ -14,6 +14,15 @@ constexpr std::string_view bits_suffix(value_type type) {
     return type == value_type::boolean ? "pred" : bits_of(type) == 64 ? "b64" : "b32";
 }
 
+/// What the assembler is told of a kernel's launches.
+struct launch_bounds {
+    bool limits_work_items = true;
+    /// The workgroups that must fit on a compute unit, or 0.
+    int on_unit = 0;
+    /// 0 leaves its size to each launch.
+    int cluster = 1;
+};
+
 /// A narrow value lies somewhere in a 32-bit register, as on AMD.
 class backend;
 
@@ -74,10 +83,10 @@ public:
 
     /// True in one thread of each warp, always the same. The assembler then knows that what it guards is uniform.
     KERNELMILL_INLINE value elect();
-    /// Given all the registers, the assembler would start every short sum of a step at once, and spill.
-    void note_short_sums() { has_short_sums_ = true; }
-    /// A `cluster` of 0 leaves its size to each launch.
-    KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame, int cluster = 1) const;
+    /// PTX has no directive for this, but the assembler moves nothing across an event for the performance monitor,
+    /// which does nothing else.
+    void scheduling_fence() { line("pmevent 0;"); }
+    KERNELMILL_INLINE kernel_text finish(kernel_frame const& frame, launch_bounds bounds = {}) const;
 
     /// Adds an instruction to the innermost block.
     template <class... Arguments>
@@ -147,8 +156,6 @@ private:
     int words_ = 0;
     int longs_ = 0;
     int labels_ = 0;
-    bool wants_registers_ = false;
-    bool has_short_sums_ = false;
 };
 
 } // namespace kernelmill::detail::ptx

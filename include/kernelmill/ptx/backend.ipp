@@ -31,9 +31,7 @@ KERNELMILL_INLINE std::string backend::text(value which) const {
 
 KERNELMILL_INLINE std::string backend::add_label() { return formatted("$L{}", labels_++); }
 
-KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, register_use purpose) {
-    wants_registers_ = wants_registers_ || purpose == register_use::mixed ||
-                       (purpose == register_use::accumulator && gpu_.producer_waves > 0);
+KERNELMILL_INLINE value backend::allocate(value_type type, int bytes, register_use /*purpose*/) {
     bool const wide = bits_of(type) == 64;
     int& used = type == value_type::boolean ? predicates_ : wide ? longs_ : words_;
     value const made{holders_.add({.first = used, .packed = bytes_of(type) < std::min(bytes, 4)}), type, 0, bytes};
@@ -127,7 +125,7 @@ KERNELMILL_INLINE value backend::gather(std::span<value const> elements) {
     return group;
 }
 
-KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int cluster) const {
+KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, launch_bounds bounds) const {
     std::string module = formatted(
         ".version {}\n.target {}\n.address_size 64\n\n.extern .shared .align {} .b8 lds[];\n\n.visible .entry {}(",
         gpu_.ptx_version, gpu_.ptx_target, gpu_.lds_slot_alignment, frame.symbol);
@@ -138,15 +136,13 @@ KERNELMILL_INLINE kernel_text backend::finish(kernel_frame const& frame, int clu
         module += formatted("\n\t.param {}{} // {}", declared, ++index < std::ssize(frame.arguments) ? "," : "",
                             argument.name);
     }
-    // Sums beside producers or element-wise work want all the registers that one workgroup can have. Elsewhere the
-    // assembler leaves room for more workgroups, but too little for those that wait for their cluster.
-    int const on_unit = wants_registers_ && !has_short_sums_ ? 1
-                        : cluster == 0                       ? gpu_.most_work_items / frame.work_items
-                                                             : 0;
+    module += "\n)\n";
     // With the exact count, it spills in fewer of the kernels that use mma.sync.
-    module += formatted("\n)\n.{} {}, 1, 1\n{}{}{{\n", gpu_.producer_waves > 0 ? "maxntid" : "reqntid",
-                        frame.work_items, on_unit != 0 ? formatted(".minnctapersm {}\n", on_unit) : "",
-                        cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", cluster) : "");
+    std::string_view const limit = gpu_.producer_waves > 0 ? "maxntid" : "reqntid";
+    module += bounds.limits_work_items ? formatted(".{} {}, 1, 1\n", limit, frame.work_items) : "";
+    module += bounds.on_unit != 0 ? formatted(".minnctapersm {}\n", bounds.on_unit) : "";
+    module += bounds.cluster > 1 ? formatted(".explicitcluster\n.reqnctapercluster {}, 1, 1\n", bounds.cluster) : "";
+    module += "{\n";
     module += formatted(
         "\t.reg .pred %p<{}>;\n\t.reg .b16 %h<{}>;\n\t.reg .b32 %r<{}>, %work_item, %lds_start;\n\t.reg .b64 %d<{}>;\n",
         predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1);

@@ -43,7 +43,7 @@ KERNELMILL_INLINE void backend::end_repeat(value condition) {
     close_block();
 }
 
-/// PTX has no way to bind its assembler's scheduler, so order is kept in the text only.
+/// Order is kept in the text only, and the assembler may change it.
 KERNELMILL_INLINE void backend::begin_block(bool /*in_order*/) { blocks_.emplace_back(); }
 KERNELMILL_INLINE void backend::ordering_point() { line("// ordering point"); }
 

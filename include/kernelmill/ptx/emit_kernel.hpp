@@ -4,6 +4,7 @@
 #include <kernelmill/emit/walk.hpp>
 #include <kernelmill/ptx/clusters.hpp>
 #include <kernelmill/ptx/multiply.hpp>
+#include <kernelmill/ptx/occupancy.hpp>
 #include <kernelmill/ptx/rings.hpp>
 #include <kernelmill/ptx/tensor_copies.hpp>
 
@@ -35,9 +36,7 @@ emitted_kernel emit_kernel(graph<Kinds, Properties> const& staged, expression_se
         out.store_through_ring = [&](op::store const& store) { emit_tensor_store(out, target, store); };
     }
     emit_graph(staged, out, target, own_operations{{out, target}});
-    kernel_tiling const& tiling = staged.data->tiling;
-    return {out.frame(), target.finish(out.frame(), tiling.shares_rows() ? 0 : tiling.cluster_size()),
-            std::move(out.arguments)};
+    return {out.frame(), target.finish(out.frame(), bounds_of(*staged.data)), std::move(out.arguments)};
 }
 
 } // namespace kernelmill::detail::ptx

@@ -2,6 +2,7 @@
 #include <kernelmill/emit/promotion.hpp>
 #include <kernelmill/passes/staging/matrix_layouts.hpp>
 #include <kernelmill/ptx/multiply.hpp>
+#include <kernelmill/ptx/occupancy.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -35,7 +36,7 @@ inline void write_wgmma(emitter& out, backend& target, op::start_multiply const&
     for (value const next : sums) {
         list += (list.empty() ? "" : ", ") + target.text(next);
     }
-    int const register_values = 8;
+    int const register_values = unit.k / 2;
     std::string const from_a =
         a != nullptr ? matrix_descriptor(out, target, *a, block.places[0])
                      : target.registers_of(out.registers_of(
@@ -156,6 +157,10 @@ inline void write_mma(backend& target, matrix_instruction const& unit, product_t
 KERNELMILL_INLINE void emit_fragment_products(emitter& out, backend& target, op::multiply_fragments const& product) {
     matrix_instruction const& unit = instruction_of(out.data, product);
     lean_vector<fragment_product> const all = fragment_products(out, product, unit);
+    // The next slice's fragments can still be read while this one is multiplied.
+    if (out.data.gpu->producer_waves == 0 && fills_registers(out.data, product)) {
+        target.scheduling_fence();
+    }
     if (summed_apart(out.data, product) == 0) {
         for (fragment_product const& next : all) {
             if (unit.family == matrix_family::mma) {
@@ -170,7 +175,6 @@ KERNELMILL_INLINE void emit_fragment_products(emitter& out, backend& target, op:
     int const values = unit.accumulator_values();
     int const blocks = count_of(out.data.at<coord::tile>(product.accumulator).layout.values) / values;
     promoter totals(out, target, product);
-    target.note_short_sums();
     for (int block = 0; block < blocks; ++block) {
         value const partial = target.allocate(value_type::f32, 4 * values, register_use::any);
         for (int at = block; at < std::ssize(all); at += blocks) {

@@ -20,6 +20,7 @@ struct ring_operations {
     KERNELMILL_INLINE void operator()(op::tensor_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::direct_copy const& copy) const;
     KERNELMILL_INLINE void operator()(op::gather_copy const& copy) const;
+    KERNELMILL_INLINE void operator()(op::cache_prefetch const& hint) const;
     KERNELMILL_INLINE void operator()(op::wave_region const& region, function_ref<void(body_id)> emit_body) const;
 
 private:

@@ -238,6 +238,14 @@ KERNELMILL_INLINE void ring_operations::operator()(op::gather_copy const& copy) 
     commit_copies(copy.ring, copy.loads, copy.runs_ahead);
 }
 
+KERNELMILL_INLINE void ring_operations::operator()(op::cache_prefetch const& hint) const {
+    for (piece const& part : lean_vector<piece>(out.data.plans[hint.plan].pieces)) {
+        memory_access const from = out.access_for({hint.tile, hint.tensor, {}, {}, hint.plan}, part);
+        std::string const address = target.address_of(from);
+        target.line("{}prefetch.global.L2 {};", from.guard ? '@' + target.text(from.guard) + ' ' : "", address);
+    }
+}
+
 KERNELMILL_INLINE void ring_operations::operator()(op::wave_region const& region,
                                                    function_ref<void(body_id)> emit_body) const {
     formula const is_inside = out.data.wave() - region.first_wave < region.waves;

@@ -227,8 +227,7 @@ private:
             return checked_call(kernel_, bound, gpu_, copied,
                                 [&](added_steps added) -> step_plan const& { return plan_for(added, tuned); });
         };
-        tensor_set const copied =
-            choose_copies(kernel_.source, gpu_, wanted_.options(), bound.values(), bound.extents());
+        tensor_set const copied = choose_copies(kernel_.source, gpu_, wanted_, bound.values(), bound.extents());
         checked_call const call = with(copied);
         return copied == 0 || given.data() == nullptr || fits_in(call, given.size()) ? call : with(0);
     }
@@ -295,8 +294,7 @@ KERNELMILL_INLINE launch_plan plan_launch(definition source, program_generator g
     step_plan plan = plan_steps(kernel.source, gpu, wanted);
     bound_call const bound(kernel, arguments.all, user);
     target_info const described = user != nullptr ? user->identity().described() : describe(gpu);
-    tensor_set const copied =
-        choose_copies(kernel.source, described, wanted.options(), bound.values(), bound.extents());
+    tensor_set const copied = choose_copies(kernel.source, described, wanted, bound.values(), bound.extents());
     checked_call const call(kernel, bound, described, copied, [&](added_steps added) -> step_plan const& {
         return added == added_steps{} ? plan : plan = plan_steps(kernel.source, gpu, wanted, added);
     });

@@ -18,8 +18,12 @@ struct product_candidate {
     static constexpr unsigned inner_pair = 2;
     static constexpr unsigned outer_pair = 4;
     static constexpr unsigned any_alignment = 8;
+    static constexpr unsigned only_misaligned = 16;
 
     constexpr bool has(unsigned trait) const { return (traits & trait) != 0; }
+    constexpr product_candidate turned() const {
+        return {outer, inner, has(inner_pair | outer_pair) ? traits ^ (inner_pair | outer_pair) : traits};
+    }
 };
 
 namespace product_candidates {
@@ -43,6 +47,8 @@ inline constexpr auto wide = std::to_array<row>({
     {64, 64},
     {64, 64, row::streams | row::inner_pair | row::any_alignment},
     {64, 16, row::any_alignment},
+    {64, 16, row::streams | row::only_misaligned},
+    {16, 64, row::streams | row::only_misaligned},
 });
 
 /// The same with an operand that is unpacked in registers. Two waves share its side, so that one multiplies while the
@@ -55,6 +61,16 @@ inline constexpr auto unpacked = std::to_array<row>({
     {128, 16, row::streams | row::any_alignment},
     {64, 64, row::streams},
     {64, 16, row::streams},
+});
+
+/// For mma in f64, whose blocks are 64 long.
+inline constexpr auto doubles = std::to_array<row>({
+    {128, 128, row::streams | row::any_alignment},
+    {64, 128},
+    {64, 64},
+    {64, 64, row::streams},
+    {32, 64, row::streams | row::any_alignment},
+    {16, 64, row::streams},
 });
 
 inline constexpr auto square = std::to_array<row>({
@@ -73,9 +89,10 @@ inline constexpr auto square = std::to_array<row>({
 } // namespace product_candidates
 
 constexpr std::span<product_candidate const> candidates_for(matrix_instruction const& unit, bool unpacks) {
-    return unpacks            ? product_candidates::unpacked
-           : unit.reads_lds() ? std::span<product_candidate const>(product_candidates::wide)
-                              : product_candidates::square;
+    return unpacks                ? product_candidates::unpacked
+           : unit.is_double_mma() ? product_candidates::doubles
+           : unit.reads_lds()     ? std::span<product_candidate const>(product_candidates::wide)
+                                  : product_candidates::square;
 }
 
 } // namespace kernelmill::detail

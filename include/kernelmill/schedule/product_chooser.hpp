@@ -24,14 +24,13 @@ public:
         }
         // With no sizes to go by, the first that fits will do.
         for (product_candidate const& next : candidates_for(first_instruction(), prefers_turned())) {
-            if (!is_tile_given() && (knows_extents_ || !found_) &&
-                (next.has(product_candidate::any_alignment) || is_regular())) {
+            if (!is_tile_given() && (knows_extents_ || !found_) && suits_alignment(next)) {
                 try_candidate(next);
             }
         }
         for (bool const turned : {false, true}) {
             if (!found_) {
-                try_tile(oriented(turned != prefers_turned()), 1, 1);
+                try_tile(oriented(turned != (prefers_turned() || turns_to_transpose())), 1, 1);
             }
         }
         return best_;
@@ -65,6 +64,12 @@ private:
         return regular;
     }
 
+    constexpr bool suits_alignment(product_candidate const& next) const {
+        return next.has(product_candidate::only_misaligned)
+                   ? ranges::any_of(kernel_.operands, &operand_outline::is_misaligned)
+                   : next.has(product_candidate::any_alignment) || is_regular();
+    }
+
     /// An instruction that reads LDS takes only its first operand from registers, where narrow elements are unpacked.
     constexpr bool prefers_turned() const {
         auto const is_narrow = [&](int along) {
@@ -74,6 +79,17 @@ private:
         };
         return first_instruction().reads_lds() && is_narrow(inner_) && !is_narrow(outer_) &&
                given_.tile.at(inner_) % first_instruction().m == 0 && given_.waves.at(outer_) <= 1;
+    }
+
+    constexpr bool transposes(int along) const {
+        return ranges::any_of(kernel_.operands, [&](operand_outline const& input) {
+            return wants_transposing(first_instruction(), input) && input.inner == along;
+        });
+    }
+
+    constexpr bool turns_to_transpose() const {
+        return transposes(inner_) && !transposes(outer_) && given_.tile.at(inner_) % first_instruction().m == 0 &&
+               given_.waves.at(outer_) <= 1;
     }
 
     /// Unless it is turned, a lane's neighbouring results are neighbours in memory.
@@ -92,7 +108,21 @@ private:
     constexpr bool is_too_large(product_candidate const& next) const {
         bool const roomy = gpu_.accumulator_registers >= 256 || first_instruction().reads_lds() ||
                            (is_lone_and_plain() && next.inner * next.outer <= 128 * gpu_.usual_waves * gpu_.wave_size);
+        if (gpu_.block_reads) {
+            bool const is_cramped =
+                kernel_.operands[0].type == element_type::f64 ||
+                (kernel_.products[0].promoted != 0 && transposes_in_lanes()) ||
+                (kernel_.products.size() > 1 && ranges::any_of(kernel_.operands, &operand_outline::narrow_bits));
+            return next.inner * next.outer > (is_cramped ? 64 * 64 : 128 * 128);
+        }
         return (!roomy || (promotes_in_lanes() && next.outer != promoted_outer)) && next.inner * next.outer > 128 * 128;
+    }
+
+    /// Or may, as ldmatrix transposes only 16-bit elements, and only those that were copied.
+    constexpr bool transposes_in_lanes() const {
+        return ranges::any_of(kernel_.operands, [](operand_outline const& input) {
+            return (bits_of(input.type) != 16 || input.tensor < 0) && input.inner != input.reduced;
+        });
     }
 
     /// Its loop holds only sums, fragments and the operands on their way to LDS.
@@ -110,9 +140,12 @@ private:
 
     constexpr void try_candidate(product_candidate next) {
         matrix_instruction const& unit = first_instruction();
+        if (turns_to_transpose() && next.outer % unit.m == 0) {
+            next = next.turned();
+        }
         // A side too short for the instruction's m goes along its n.
         bool const turned =
-            prefers_turned() ||
+            prefers_turned() || turns_to_transpose() ||
             (unit.reads_lds() && (given_.tile.at(outer_) != 0 ? given_.tile.at(outer_) : next.outer) % unit.m != 0);
         kernel_tiling tiling = oriented(turned);
         bool const may_stream = knows_extents_ && tiling.split == 0 && summed_dimension(kernel_) >= 0 &&
@@ -188,15 +221,34 @@ private:
         bool const is_long =
             extents_.at(kernel_.operands[0].reduced) > depth_in(128, kernel_.types_of(kernel_.products[0]));
         if (ranges::any_of(kernel_.operands, &operand_outline::narrow_bits) && is_long) {
-            // Narrow rows need as many bytes as others do to be read at full speed.
-            int const wide_side = tiling.tile.at(outer_);
-            return wide_side <= (gpu_.producer_waves > 0 ? 64 : 32) ? 512
-                   : wide_side <= 128 && gpu_.producer_waves > 0    ? 256
-                                                                    : 128;
+            return longest_narrow_row(tiling.tile.at(outer_));
         }
-        return !first_instruction().reads_lds() || sides > 192 || !is_long ? 128
-               : sides <= 80 && !is_regular()                              ? 512
-                                                                           : 256;
+        if (gpu_.block_reads && crowds_registers(sides)) {
+            return 64;
+        }
+        if (first_instruction().is_double_mma() && is_long && is_regular()) {
+            return 256;
+        }
+        if (!first_instruction().reads_lds() || sides > 192 || !is_long) {
+            return 128;
+        }
+        return sides <= 80 && !is_regular() && !doubles_producers(kernel_, gpu_, tiling) ? 512 : 256;
+    }
+
+    /// Narrow rows need as many bytes as others do to be read at full speed.
+    constexpr int longest_narrow_row(int wide_side) const {
+        if (gpu_.producer_waves > 0) {
+            return wide_side <= 64 ? 512 : wide_side <= 128 ? 256 : 128;
+        }
+        return wide_side > 32 ? 128 : gpu_.block_reads && kernel_.products.size() > 1 ? 256 : 512;
+    }
+
+    /// Whether a step of the usual length would, on mma.sync. Operands that pass through registers share them with the
+    /// sums, and so do the many fragments of multiply-adds.
+    constexpr bool crowds_registers(int sides) const {
+        return first_instruction().family == matrix_family::multiply_adds
+                   ? sides >= 128
+                   : sides > 192 && bits_of(kernel_.operands[0].type) != 16 && (!is_regular() || transposes_in_lanes());
     }
 
     /// With producers, as many as leave some LDS for results on their way to the mover.
@@ -210,7 +262,8 @@ private:
             std::int64_t const wanted = std::clamp<std::int64_t>(std::int64_t{48} * 1024 / stage, 3, 5);
             return static_cast<int>(std::clamp<std::int64_t>(gpu_.lds_bytes / stage, 2, wanted));
         }
-        std::int64_t const fitting = gpu_.producer_waves > 0 ? (gpu_.lds_bytes - for_results) / stage : 2;
+        std::int64_t const room = gpu_.lds_bytes / (doubles_producers(kernel_, gpu_, tiling) ? 2 : 1) - for_results;
+        std::int64_t const fitting = gpu_.producer_waves > 0 ? room / stage : 2;
         // Unpacking starts late if the first tile must queue behind many others.
         std::int64_t const enough = ranges::any_of(kernel_.operands, &operand_outline::narrow_bits)
                                         ? std::max<std::int64_t>(4, ceil_divide(std::int64_t{96} * 1024, stage))
@@ -251,7 +304,8 @@ private:
     constexpr bool is_crowded(kernel_tiling const& tiling) const {
         matrix_instruction const& unit = first_instruction();
         bool const is_plain = unit.family == matrix_family::mma && unit.trusted_depth == 0 &&
-                              kernel_.products[0].promoted == 0 && is_regular() &&
+                              kernel_.products[0].promoted == 0 && is_regular() && !tiling.streams &&
+                              !transposes_in_lanes() &&
                               ranges::none_of(kernel_.operands, &operand_outline::narrow_bits);
         return gpu_.block_reads && accumulator_bytes(kernel_, tiling) >= (is_plain ? 128 : 64) * 1024;
     }
@@ -293,6 +347,10 @@ private:
         if (tiling.tile.at(tiling.along_m) % (unit.m * tiling.waves.at(tiling.along_m)) != 0 ||
             tiling.tile.at(tiling.along_n) % (unit.n * tiling.waves.at(tiling.along_n)) != 0) {
             return 4 * most_tile;
+        }
+        // The layouts of f64 make the fragments along n the cheaper ones.
+        if ((transposes(tiling.along_m) || unit.is_double_mma()) && tiling.waves.at(tiling.along_n) == 1) {
+            return 1;
         }
         // Waves that share only the rows of a narrow operand each unpack their own.
         if (ranges::any_of(kernel_.operands, &operand_outline::narrow_bits) && tiling.waves.at(outer_) == 1 &&

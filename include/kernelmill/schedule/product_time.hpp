@@ -47,7 +47,7 @@ public:
         for (operand_outline const& operand : kernel.operands) {
             double const bytes = row_bytes(operand) * narrowing(operand) * tiling.tile.at(own_dimension(operand));
             step_bytes_ += bytes;
-            handles_ = handles_ || operand.handled;
+            handles_ = handles_ || is_handled(operand);
             filling_ += bytes * filling_cost(operand) / gpu.speeds.intake;
         }
     }
@@ -100,6 +100,9 @@ private:
                : (operand.dimensions & only(tiling_.along_n)) != 0 || tiling_.along_n >= unit_m ? tiling_.along_n
                                                                                                 : tiling_.along_m;
     }
+    constexpr bool is_handled(operand_outline const& operand) const {
+        return operand.handled || (wants_transposing(unit_, operand) && operand.inner != tiling_.along_m);
+    }
     /// The registers in which short sums are gathered may leave too few.
     constexpr bool spills() const {
         int const gathering = promoted_registers(unit_, tiling_);
@@ -123,19 +126,20 @@ private:
     /// The mover is far slower with rows that are shorter than a line of the cache.
     constexpr double filling_cost(operand_outline const& operand) const {
         int const own = own_dimension(operand);
-        if (operand.handled) {
-            return gpu_.producer_waves > 0 ? 16 : 3;
+        if (is_handled(operand)) {
+            return gpu_.producer_waves > 0 ? 16.0 / on_unit_ : 3;
         }
         double const parts =
             128.0 / std::gcd(128, lds_bytes_of(operand.type, tiling_.tile.at(own) / tiling_.waves.at(own)));
         return operand.inner == own && unit_.reads_lds() && parts > 1 ? 2.5 * parts : 1;
     }
 
-    /// With producers, deep rings hide what other workgroups would.
+    /// With producers, deep rings mostly hide what other workgroups would.
     constexpr int occupancy() const {
         std::int64_t const registers =
             accumulator_bytes(kernel_, tiling_) / 4 + 3 * working_registers * tiling_.wave_count() * gpu_.wave_size;
-        return workgroups_on_unit(gpu_, lds_needed(kernel_, gpu_, tiling_), registers, gpu_.producer_waves > 0 ? 1 : 4);
+        int const most = gpu_.producer_waves == 0 ? 4 : doubles_producers(kernel_, gpu_, tiling_) ? 2 : 1;
+        return workgroups_on_unit(gpu_, lds_needed(kernel_, gpu_, tiling_), registers, most);
     }
 
     /// While a compute unit runs so many workgroups.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernelmill/schedule/tiling.hpp>
+#include <kernelmill/support/ranges.hpp>
 
 #include <algorithm>
 
@@ -46,6 +47,11 @@ constexpr bool unpacked_in_registers(target_info const& gpu, product_types types
     return input.narrow_bits != 0 && tiling.tile.at(input.reduced) * input.narrow_bits % 256 == 0 &&
            tiling.waves.at(is_a ? tiling.along_n : tiling.along_m) == 1 &&
            (is_a || !instruction_for(gpu, types, 0).reads_lds());
+}
+
+/// Whether `unit` cannot read the operand from LDS as it lies, though lanes can if it goes along m.
+constexpr bool wants_transposing(matrix_instruction const& unit, operand_outline const& input) {
+    return unit.lanes_transpose_a() && !input.handled && input.inner >= 0 && input.inner != input.reduced;
 }
 
 constexpr std::int64_t lds_needed(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling) {
@@ -120,6 +126,16 @@ constexpr std::int64_t accumulator_bytes(kernel_outline const& kernel, kernel_ti
 /// Whether so many registers of accumulators, in each work-item, leave it enough to work with.
 constexpr bool leaves_working_registers(target_info const& gpu, int waves, std::int64_t accumulators) {
     return accumulators + working_registers <= registers_with_loan(gpu, waves);
+}
+
+/// Producers wait for the loads of a misaligned operand. Where a small tile leaves registers for it, those of a second
+/// workgroup double what is on its way.
+constexpr bool doubles_producers(kernel_outline const& kernel, target_info const& gpu, kernel_tiling const& tiling) {
+    return gpu.producer_waves > 0 && kernel.products.size() == 1 &&
+           tiling.tile.at(tiling.along_m) + tiling.tile.at(tiling.along_n) <= 80 &&
+           ranges::any_of(kernel.operands, &operand_outline::is_misaligned) &&
+           ranges::all_of(kernel.operands,
+                          [](operand_outline const& input) { return !input.handled || input.is_misaligned(); });
 }
 
 /// How many run at once, if each takes so many bytes of LDS and so many registers in all. At least 1.

@@ -65,6 +65,8 @@ struct matrix_instruction {
 
     /// Then it runs asynchronously, and only A may come from registers instead.
     constexpr bool reads_lds() const { return family == matrix_family::wgmma; }
+    /// It reads LDS only with k contiguous, but lanes can read A the other way, a word at a time.
+    constexpr bool lanes_transpose_a() const { return reads_lds() && is_tf32; }
     /// It has a block of 32 x 32. That does no more in a cycle than one of 16 x 16, but takes half the issue slots.
     constexpr bool is_large() const { return family == matrix_family::mfma && m == 32; }
 
@@ -91,12 +93,13 @@ struct matrix_instruction {
     constexpr int operand_values() const { return k / lanes_along_k() * (family == matrix_family::mma ? 2 : 1); }
     constexpr int run_of(element_type input) const { return is_packed(input) ? 32 : run; }
 
-    /// Of A along `axis_m`, or of B along `axis_n`, for `depth` places along k in runs of `length`. That of a wgmma is
-    /// for 16-bit elements, and has runs of 2.
+    /// Of A along `axis_m`, or of B along `axis_n`, for `depth` places along k in runs of `length`. That of a wgmma has
+    /// runs of one word.
     constexpr lane_layout operand_layout(int axis, int length, int depth) const {
         if (family == matrix_family::wgmma) {
-            return {{{4, axis_k, 2}, {8, axis_m, 1}, {4, axis_m, 16}},
-                    {{2, axis_k, 1}, {2, axis_m, 8}, {depth / 8, axis_k, 8}}};
+            layout_digits const lanes{{4, axis_k, k / 8}, {8, axis_m, 1}, {4, axis_m, 16}};
+            return {lanes, is_tf32 ? layout_digits{{2, axis_m, 8}, {depth / 4, axis_k, 4}}
+                                   : layout_digits{{2, axis_k, 1}, {2, axis_m, 8}, {depth / 8, axis_k, 8}}};
         }
         if (is_double_mma()) {
             // The hardware's two places along k are 4 apart. With neighbours instead, a lane reads 16 bytes at once.

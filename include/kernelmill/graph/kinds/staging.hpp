@@ -86,6 +86,16 @@ struct gather_copy {
     connections connect() const { return after_picks(picks, {{tensor, use::read}, {ring, use::write}}); }
 };
 
+/// Asks the last cache for what a load of `tile`, which itself gets nothing, would read.
+struct cache_prefetch {
+    static constexpr std::string_view name = "cache_prefetch";
+    coordinate_id tile;
+    coordinate_id tensor;
+    plan_id plan;
+
+    connections connect() const { return {{tensor, use::read}}; }
+};
+
 /// A step in the life of the slot that holds tile number `sequence`. It is skipped unless `when`, if given, is true.
 struct slot_step {
     coordinate_id ring;

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace kernelmill::detail {
 
@@ -17,7 +18,7 @@ public:
     schedule complete() && {
         depth_ = suggest("depth", kind_.deep ? 64 : round_up(shape_.depth, std::max(16, unit_.k)));
         // The values' depth is cut where a wave's sums would not fit, and each part computes the scores again.
-        std::int64_t const parts = ceil_divide(shape_.width, gpu_.wave_size > 32 ? 256 : 128);
+        std::int64_t const parts = ceil_divide(shape_.width, widest_sums());
         width_ = suggest("width", round_up(ceil_divide(shape_.width, parts), 16));
         // Few queries leave room in the tile for the other heads of their group, which then share the loads of the
         // keys.
@@ -25,7 +26,7 @@ public:
         query_ = suggest("query", std::max<std::int64_t>(1, usual_rows() / group_));
         std::int64_t const rows = query_ * group_;
         if (wanted_.waves_of("query") + wanted_.waves_of("key") + wanted_.waves_of("width") == 0) {
-            wanted_ = wanted_.waves(dimension_value{"query", std::clamp<std::int64_t>(rows / unit_.m, 1, 8)});
+            choose_waves(rows);
         }
         key_ = suggest("key", usual_keys());
         kind_.order = kind_.causal && !kind_.window ? attention_order::by_sequence : attention_order::by_head;
@@ -54,8 +55,12 @@ private:
     }
 
     /// No operand is gathered or converted, so the loop needs few registers beside its sums.
-    bool is_plain() const {
-        return kind_.page == 0 && group_ == 1 && kind_.keys == kind_.queries && kind_.values == kind_.queries;
+    bool is_plain() const { return kind_.page == 0 && group_ == 1 && !converts(); }
+    bool converts() const { return kind_.keys != kind_.queries || kind_.values != kind_.queries; }
+
+    int widest_sums() const {
+        bool const is_bare = shape_.queries >= 64 && is_plain() && !kind_.soft_cap && !kind_.query_starts && !kind_.lse;
+        return gpu_.wave_size > 32 || (gpu_.block_reads && is_bare) ? 256 : 128;
     }
 
     std::int64_t usual_rows() const {
@@ -74,7 +79,30 @@ private:
         return std::clamp<std::int64_t>(power_above(shape_.queries * group_), unit_.m, most);
     }
 
+    void choose_waves(std::int64_t rows) {
+        std::int64_t const waves = std::clamp<std::int64_t>(rows / unit_.m, 1, runs_in_pairs() ? 4 : 8);
+        wanted_ = wanted_.waves(dimension_value{"query", waves});
+        // One warp alone has too few registers to copy, or to convert, all the keys and values.
+        if (gpu_.block_reads && waves < 4) {
+            wanted_ = wanted_.waves(dimension_value{"width", std::gcd(4 / waves, width_ / 16)});
+        }
+    }
+
+    /// What leaves registers for the scores of two blocks of rows.
+    std::int64_t keys_in_pairs() const { return width_ > 96 ? 48 : 64; }
+
+    /// With mma.sync, a wave that has two blocks of rows reads each key half as often. That takes two workgroups on a
+    /// compute unit, so that each SIMD still has a wave to multiply while another does its softmax.
+    bool runs_in_pairs() const {
+        std::int64_t const elements = query_ * depth_ + 2 * keys_in_pairs() * (depth_ + width_);
+        return gpu_.block_reads && query_ == 128 && is_plain() && !kind_.query_starts && !kind_.deep && width_ <= 128 &&
+               2 * elements * bytes_of(kind_.queries) <= gpu_.lds_bytes;
+    }
+
     std::int64_t usual_keys() const {
+        if (runs_in_pairs()) {
+            return keys_in_pairs();
+        }
         std::int64_t const longest = kind_.deep ? 256 : std::max(depth_, width_);
         if (unit_.reads_lds()) {
             if (is_decoding() && longest <= 128) {
@@ -85,9 +113,17 @@ private:
             }
             return longest <= 128 ? 128 : 64;
         }
+        if (gpu_.block_reads && is_decoding() && !converts() && longest <= 128) {
+            return 64;
+        }
+        // Each warp converts a whole tile of keys in its registers.
+        if (gpu_.block_reads && is_decoding() && converts() && kind_.page == 0 && longest > 128) {
+            return 16;
+        }
         // A longer tile spreads the scaling of the sums over more keys. Operands that come through registers leave no
         // room.
-        if (gpu_.direct_bytes == widest_access_bytes && longest <= 128 && is_plain() && !kind_.query_starts) {
+        if (gpu_.direct_bytes == widest_access_bytes && longest <= 128 && is_plain() &&
+            (!kind_.query_starts || (gpu_.block_reads && longest == 128))) {
             return gpu_.wave_size > 32 ? 128 : 64;
         }
         return longest <= (gpu_.wave_size > 32 ? 128 : 64) ? 64 : 32;

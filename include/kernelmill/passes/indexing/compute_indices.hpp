@@ -37,6 +37,7 @@ public:
     KERNELMILL_INLINE void operator()(op::tensor_copy& copy);
     KERNELMILL_INLINE void operator()(op::direct_copy& copy);
     KERNELMILL_INLINE void operator()(op::gather_copy& copy);
+    KERNELMILL_INLINE void operator()(op::cache_prefetch& hint);
     KERNELMILL_INLINE void operator()(op::start_multiply& product);
     KERNELMILL_INLINE void operator()(op::open_window& open);
     KERNELMILL_INLINE void operator()(op::advance_window& advance);

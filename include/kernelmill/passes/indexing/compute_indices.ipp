@@ -123,6 +123,17 @@ KERNELMILL_INLINE void body_indexer::operator()(op::direct_copy& copy) {
     copy.plan = data_.plans.add(plan_direct_copy(data_, walk_, copy));
 }
 
+/// One element stands for all those of a widest access.
+KERNELMILL_INLINE void body_indexer::operator()(op::cache_prefetch& hint) {
+    index_plan plan = planner().global_move(hint.tile, hint.tensor, {}, false, false);
+    auto const& tensor = data_.at<coord::tensor>(hint.tensor);
+    layout_digits const& values = data_.at<coord::tile>(hint.tile).layout.values;
+    erase_if(plan.pieces, [&](piece const& part) {
+        return position_along(values, tensor.inner(), part.first_value) % tensor.grain.chunk_elements() != 0;
+    });
+    hint.plan = data_.plans.add(std::move(plan));
+}
+
 KERNELMILL_INLINE void body_indexer::operator()(op::gather_copy& copy) {
     index_plan loads = planner().global_move(copy.tile, copy.tensor, copy.picks, false, false);
     tile_cursor cursor(data_, walk_, copy.tile);

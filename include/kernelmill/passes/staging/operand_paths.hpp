@@ -23,6 +23,10 @@ KERNELMILL_INLINE int direct_bytes_of(kernel_graph const& data);
 KERNELMILL_INLINE std::optional<coord::ring> ring_for_source(kernel_graph& data, coord::tensor const& tensor, int along,
                                                              int k);
 
+/// Likewise for a tile whose k is not contiguous. None unless the tensor mover can fill it.
+KERNELMILL_INLINE std::optional<coord::ring> ring_to_transpose(kernel_graph& data, coord::tensor const& tensor,
+                                                               int along, int k);
+
 } // namespace kernelmill::detail
 
 #ifdef KERNELMILL_WITH_DEFINITIONS

@@ -107,11 +107,27 @@ inline std::optional<coord::ring> ring_for_blocks(kernel_graph& data, coord::ten
     return is_box && path_for_copy(data, tensor, 0) == data_path::mover ? std::optional{ring} : std::nullopt;
 }
 
+inline bool can_be_read_ahead(kernel_graph const& data, coord::tensor const& tensor, int along, int k) {
+    auto const is_own = [&](int number) { return number == along || number == k || data.dimension(number).tile == 1; };
+    return !tensor.aliases.stored && tensor.dimensions.contains(k) && !tensor.is_shifted_along(k) &&
+           ranges::all_of(tensor.dimensions, is_own);
+}
+
+KERNELMILL_INLINE std::optional<coord::ring> ring_to_transpose(kernel_graph& data, coord::tensor const& tensor,
+                                                               int along, int k) {
+    if (!can_be_read_ahead(data, tensor, along, k) || tensor.inner() != along || has_blocks(data, tensor) ||
+        path_for_copy(data, tensor, 0) != data_path::mover) {
+        return std::nullopt;
+    }
+    coord::ring ring = operand_ring(data, tensor.type, k, along);
+    ring.path = data_path::mover;
+    ring.own = along;
+    return ring;
+}
+
 KERNELMILL_INLINE std::optional<coord::ring> ring_for_source(kernel_graph& data, coord::tensor const& tensor, int along,
                                                              int k) {
-    auto const is_own = [&](int number) { return number == along || number == k || data.dimension(number).tile == 1; };
-    if (tensor.aliases.stored || !tensor.dimensions.contains(k) || tensor.is_shifted_along(k) ||
-        !ranges::all_of(tensor.dimensions, is_own)) {
+    if (!can_be_read_ahead(data, tensor, along, k)) {
         return std::nullopt;
     }
     if (block_along(data, tensor, k) > 1) {

@@ -93,7 +93,8 @@ private:
         for (bool const is_a : {true, false}) {
             coordinate_id* const operand = is_a ? &product.a : &product.b;
             if (!data_.is<coord::tile>(*operand) || data_.at<coord::tile>(*operand).operand_group != 0 ||
-                (user == multiply && unpack_in_registers(here, product, is_a))) {
+                (user == multiply && unpack_in_registers(here, product, is_a)) ||
+                (user == multiply && is_a && transpose_in_registers(here, product, multiply))) {
                 continue;
             }
             op_list const writers = trace_.writers(*operand);
@@ -187,6 +188,30 @@ private:
             }
         }
         read_through(here, slice, rings);
+        return true;
+    }
+
+    /// An operand A whose k is not contiguous crosses LDS as it lies, and each lane reads what it will multiply.
+    bool transpose_in_registers(surroundings const& here, op::product& product, op_id multiply) {
+        op_list const writers = trace_.writers(product.a);
+        if (!instruction_of(data_, product).lanes_transpose_a() || !here.can_fill || !here.runs_ahead ||
+            data_.dimension(product.n).waves != 1 || data_.tiling.stages_all_operands || writers.size() != 1 ||
+            trace_.readers(product.a).size() != 1 || ranges::count(data_.bodies[here.body], writers[0]) == 0) {
+            return false;
+        }
+        auto const* load = data_.get_if<op::load>(writers[0]);
+        std::optional<coord::ring> const ring =
+            load != nullptr && load->picks.empty()
+                ? ring_to_transpose(data_, coord::tensor(data_.at<coord::tensor>(load->tensor)), product.m, product.k)
+                : std::nullopt;
+        if (!ring) {
+            return false;
+        }
+        op_list slice = writers;
+        product.a = zeroed_beyond(product.k, product.a, slice);
+        insert(here.body, multiply, false, slice.back());
+        lay_out_whole_operand(data_, product, true);
+        read_through(here, slice, {ring, std::nullopt});
         return true;
     }
 
