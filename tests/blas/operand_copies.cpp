@@ -12,7 +12,7 @@ namespace {
 
 /// Of a product whose operands are dense, and have k outermost if they lie `across`.
 km::program plan(km::target gpu, km::element_type type, std::array<int, 3> sizes, bool across = false,
-                 km::code_options const& options = {}) {
+                 km::code_options const& options = {}, km::element_type result = f32) {
     auto const [m, n, k] = sizes;
     km::dynamic kernel("product");
     std::vector<km::argument> arguments;
@@ -24,7 +24,7 @@ km::program plan(km::target gpu, km::element_type type, std::array<int, 3> sizes
     };
     auto const a = across ? tensor("a", type, "k", k, "m", m) : tensor("a", type, "m", m, "k", k);
     auto const b = tensor("b", type, "n", n, "k", k);
-    kernel.store(tensor("d", f32, "m", m, "n", n), contract(f32, a, b, km::dynamic::dim("k")));
+    kernel.store(tensor("d", result, "m", m, "n", n), cast(result, contract(f32, a, b, km::dynamic::dim("k"))));
     return km::detail::plan_launch(km::detail::definition_of(kernel), km::detail::generate_program<>, gpu,
                                    km::schedule{}.options(options), arguments)
         .code;
@@ -59,6 +59,8 @@ TEST_CASE("nothing is copied where that would not pay") {
     using km::target;
     CHECK(plan(target::sm_90, bf16, {33, 35, 37}).steps().size() == 1);
     CHECK(plan(target::sm_90, bf16, {2, 4095, 4095}).steps().size() == 1);
+    CHECK(plan(target::sm_90, bf16, {64, 4095, 4095}).steps().size() == 1);
+    CHECK(plan(target::sm_90, bf16, {129, 129, 4095}).steps().size() == 1);
     CHECK(plan(target::gfx950, bf16, {4095, 4095, 4095}).steps().size() == 1);
     CHECK(plan(target::sm_90, bf16, {4095, 4095, 4095}, false, {.operands = km::data_path::registers}).steps().size() ==
           1);
@@ -69,6 +71,23 @@ TEST_CASE("producers have the cache fetch a misaligned matrix ahead, and two wor
         std::string const text(plan(km::target::sm_90, bf16, {1, 4096, k}).text());
         CHECK((text.find("prefetch.global.L2") != std::string::npos) == (k == 4097));
         CHECK((text.find(".minnctapersm 2") != std::string::npos) == (k == 4097));
+    }
+}
+
+TEST_CASE("a misaligned result of 16 bits goes through LDS, and is right") {
+    for (km::element_type const type : {bf16, f32}) {
+        std::string const text(plan(km::target::sm_90, bf16, {4096, 4095, 4096}, false, {}, type).text());
+        CHECK((text.find("stmatrix") != std::string::npos) == (type == bf16));
+    }
+    for (km::device const& where : hoppers()) {
+        for (char const* const tile :
+             {"256x128x64", "144x128x64", "96x64x64", "64x64x64", "32x128x64", "64x32x64", "128x96x64"}) {
+            for (int const ldd : {515, 517}) {
+                km::client::trial data(
+                    {.m = 515, .n = 299, .k = 200, .batch = 2, .transpose_a = true, .a_type = bf16, .ldd = ldd}, {});
+                km::test::check_on(where, data, fmt::format("tile={}", tile));
+            }
+        }
     }
 }
 
@@ -87,7 +106,7 @@ TEST_CASE("a GEMM is right with copies of its operands") {
     for (km::device const& where : hoppers()) {
         for (km::element_type const type : {bf16, e4m3, f32, f64}) {
             for (km::gemm_problem const& problem : km::test::transposes_of(
-                     {.m = 131, .n = 77, .k = 601, .batch = 2, .a_type = type, .d_type = type == f64 ? f64 : f32})) {
+                     {.m = 331, .n = 277, .k = 601, .batch = 2, .a_type = type, .d_type = type == f64 ? f64 : f32})) {
                 km::client::trial data(problem, {});
                 km::test::check_on(where, data, "tf32=on");
                 CHECK(km::prepare_gemm(where, problem, data.upload(where)).steps().size() == 3);

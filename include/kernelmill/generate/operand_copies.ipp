@@ -58,11 +58,8 @@ inline int transposed_by_lanes(definition const& source, target_info const& gpu,
 inline tensor_set copies_for(definition const& source, target_info const& gpu, term::contraction const& sum,
                              call const& values, extents_by_dimension const& extents, int transposed) {
     // Below these, on an H100, the further launches and bytes cost more than they save.
-    double const least_uses = 48;
-    double const least_products = 0x1p25;
-    std::int64_t const least_depth = 512;
-    // So few are copied in about the time of a launch, however seldom they are used.
-    double const few_bytes = 0x1p22;
+    double const least_products = 1e8;
+    auto const least_uses = [](int bytes) { return bytes == 1 ? 48 : 65; };
     double const shortest_row_bytes = 64;
     double const most_bytes = 0x1p30;
     double const products =
@@ -71,7 +68,7 @@ inline tensor_set copies_for(definition const& source, target_info const& gpu, t
     for (term_id const operand : {sum.left, sum.right}) {
         term_node const& node = source.terms[operand];
         auto const* whole = held_if<term::tensor>(node.kind);
-        if (whole == nullptr || (products < least_products && extents.at(sum.dimension) < least_depth)) {
+        if (whole == nullptr || products < least_products) {
             return 0;
         }
         tensor_declaration const& declared = source.tensors[whole->index];
@@ -83,7 +80,7 @@ inline tensor_set copies_for(definition const& source, target_info const& gpu, t
         }
         double const elements = count_places(node.dimensions, extents);
         if (is_packed(node.type) || declared.has_blocks() || is_broadcast(view) ||
-            (products < least_uses * elements && elements * bytes > few_bytes) || elements * bytes > most_bytes ||
+            products < least_uses(bytes) * elements || elements * bytes > most_bytes ||
             static_cast<double>(extents.at(inner) * bytes) < shortest_row_bytes) {
             return 0;
         }

@@ -22,11 +22,11 @@ struct final_store {
 /// The kernel's only store, if its tile is computed from a started multiply's sums and can lie as those do.
 KERNELMILL_INLINE std::optional<final_store> store_of_sums(kernel_graph const& data);
 
-/// From a `source` that lies as sums do, to a `tile` whose lanes hold runs along the `inner` dimension. Each slice has
-/// so many places of every wave along that and along the `outer` one.
+/// From a `source` that lies as sums do, to a `tile` whose lanes hold runs along the `inner` and the `outer`
+/// dimension. Each slice has so many places of every wave along each.
 KERNELMILL_INLINE op_id add_relayout_in_slices(kernel_graph& data, coordinate_id tile, coordinate_id source,
                                                op::product const& product, std::pair<int, int> inner,
-                                               std::pair<int, int> outer, int run);
+                                               std::pair<int, int> outer, int run, int outer_run = 1);
 
 /// The LDS from which the tensor mover stores the result, if it does.
 KERNELMILL_INLINE coordinate_id ring_of_results(kernel_graph const& data);

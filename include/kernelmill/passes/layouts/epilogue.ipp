@@ -121,8 +121,12 @@ KERNELMILL_INLINE std::optional<final_store> store_of_sums(kernel_graph const& d
 
 KERNELMILL_INLINE op_id add_relayout_in_slices(kernel_graph& data, coordinate_id tile, coordinate_id source,
                                                op::product const& product, std::pair<int, int> inner,
-                                               std::pair<int, int> outer, int run) {
-    lane_layout layout = layout_for_memory({{inner, outer}, data.gpu->wave_size, run});
+                                               std::pair<int, int> outer, int run, int outer_run) {
+    lane_layout layout = layout_for_memory({.extents = {inner, outer},
+                                            .work_items = data.gpu->wave_size,
+                                            .widest = run,
+                                            .packed = outer.first,
+                                            .unit = outer_run});
     layout_digits const lanes = data.at<coord::tile>(source).layout.lanes;
     for (std::size_t wave_digit = instruction_of(data, product).accumulator_layout().lanes.size();
          wave_digit < lanes.size(); ++wave_digit) {

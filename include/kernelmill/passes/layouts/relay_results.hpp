@@ -1,5 +1,6 @@
-// Passes a contraction's rounded result through LDS where the tensor mover cannot store it: it is scattered, or lies
-// across the rows of its tensor. Lanes then store whole lines, for far fewer instructions than exchanges take.
+// Passes a contraction's rounded result through LDS where the tensor mover cannot store it: it is scattered or
+// misaligned, or lies across the rows of its tensor. Warps then store whole sectors, for fewer instructions than
+// exchanges take.
 #pragma once
 
 #include <kernelmill/passes/layouts/store_by_tensor_copy.hpp>

@@ -35,13 +35,14 @@ KERNELMILL_INLINE void relay_results::apply(kernel_graph& data) {
     auto const breaks_runs = [&](pick axis) {
         return axis.dimension == inner || (data.at<coord::tile>(axis.places).dimensions & only(inner)) != 0;
     };
-    if (store.through || !tensor.lies.aligned || tensor.grain != memory_grain{16} ||
-        (inner != product.m && inner != product.n) || ranges::any_of(store.picks, breaks_runs) ||
-        data.dimension(product.k).waves != 1) {
+    bool const is_aligned = tensor.lies.aligned;
+    if (store.through || !(is_aligned || (tensor.lies.contiguous && store.picks.empty())) ||
+        tensor.grain != memory_grain{16} || (inner != product.m && inner != product.n) ||
+        ranges::any_of(store.picks, breaks_runs) || data.dimension(product.k).waves != 1) {
         return;
     }
     bool const is_turned = inner == product.m;
-    int const columns = columns_of_slice(data, product, is_turned);
+    int const columns = columns_of_slice(data, product, is_turned && is_aligned);
     if (columns == 0) {
         return;
     }
@@ -51,8 +52,11 @@ KERNELMILL_INLINE void relay_results::apply(kernel_graph& data) {
     coord::tile const shape = data.at<coord::tile>(store.tile);
     data.lay_out(store.tile, sums);
     coordinate_id const source = std::exchange(store.tile, data.add_tile(shape.type, shape.dimensions));
-    op_id const relayout = add_relayout_in_slices(data, store.tile, source, product, is_turned ? along_m : along_n,
-                                                  is_turned ? along_n : along_m, tensor.grain.chunk_elements());
+    // A misaligned row is stored an element to a lane, which then takes its chunk of LDS across the rows.
+    int const chunk = tensor.grain.chunk_elements();
+    op_id const relayout =
+        add_relayout_in_slices(data, store.tile, source, product, is_turned ? along_m : along_n,
+                               is_turned ? along_n : along_m, is_aligned ? chunk : 1, is_aligned ? 1 : chunk);
     held_as<op::relayout>(data.operations[relayout]).stores_blocks = true;
     data.operations[last->store] = store;
     op_list& root = data.bodies[data.root];
