@@ -88,6 +88,13 @@ struct kernel_outline {
     /// Of a kernel with contractions: in this call some matrix is not aligned.
     bool unaligned = false;
 
+    /// Marks as `handled` each operand that is a tensor for whose index `is_misaligned` holds.
+    constexpr void handle_misaligned(auto is_misaligned) {
+        for (operand_outline& operand : operands) {
+            operand.handled = operand.handled || (operand.tensor >= 0 && is_misaligned(operand.tensor));
+        }
+    }
+
     constexpr product_types types_of(product_outline product) const {
         return {operands[product.left].type, operands[product.right].type, product.block, product.promoted};
     }

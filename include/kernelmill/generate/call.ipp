@@ -258,9 +258,7 @@ struct view_facts {
     kernel_outline added_to(kernel_outline outline) const {
         outline.periods = periods;
         outline.unaligned = has_unaligned_matrix;
-        for (operand_outline& operand : outline.operands) {
-            operand.handled = operand.handled || (operand.tensor >= 0 && (unaligned >> operand.tensor & 1U) != 0);
-        }
+        outline.handle_misaligned([&](int index) { return (unaligned >> index & 1U) != 0; });
         return outline;
     }
 };
@@ -284,8 +282,7 @@ inline view_facts facts_of_views(definition const& source, kernel_outline const&
             continue;
         }
         static constexpr kernel_tiling any_tiling;
-        if (access_class const lies = classify_access(declared, values.tensors[index], outline, gpu, any_tiling, false);
-            !lies.aligned && !lies.tensor_copies) {
+        if (classify_access(declared, values.tensors[index], outline, gpu, any_tiling, false).is_misaligned()) {
             facts.unaligned |= tensor_set{1} << index;
             facts.has_unaligned_matrix =
                 facts.has_unaligned_matrix ||

@@ -31,11 +31,14 @@ inline bool is_broadcast(tensor_argument const& view) {
 inline int transposed_by_lanes(definition const& source, target_info const& gpu, schedule const& wanted,
                                term::contraction const& sum, call const& values, extents_by_dimension const& extents) {
     matrix_instruction const& unit = instruction_for(gpu, types_of(source, sum), 0);
+    if (!unit.lanes_transpose_a()) {
+        return -1;
+    }
     int found = -1;
     double most = 0;
     for (auto const& [operand, other] : {std::pair{sum.left, sum.right}, {sum.right, sum.left}}) {
         auto const* whole = held_if<term::tensor>(source.terms[operand].kind);
-        if (whole == nullptr || !unit.lanes_transpose_a()) {
+        if (whole == nullptr) {
             return -1;
         }
         int const inner = source.tensors[whole->index].dimensions.back();

@@ -113,14 +113,8 @@ KERNELMILL_INLINE int kernel_graph::accumulator_registers() const {
 }
 
 KERNELMILL_INLINE kernel_outline kernel_graph::outline() const {
-    auto const is_misaligned = [&](int index) {
-        access_class const& lies = at<coord::tensor>(tensors.at(index)).lies;
-        return !lies.aligned && !lies.tensor_copies;
-    };
     kernel_outline made = outline_of(*source);
-    for (operand_outline& operand : made.operands) {
-        operand.handled = operand.handled || (operand.tensor >= 0 && is_misaligned(operand.tensor));
-    }
+    made.handle_misaligned([&](int index) { return at<coord::tensor>(tensors.at(index)).lies.is_misaligned(); });
     return made;
 }
 

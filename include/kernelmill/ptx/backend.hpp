@@ -105,6 +105,8 @@ public:
     std::uint64_t constant_of(value which) const { return holders_[which.holder].bits; }
     /// The register that holds a value, or its constant.
     KERNELMILL_INLINE std::string text(value which) const;
+    /// What goes before an instruction that runs only where `guard` holds; nothing if there is none.
+    std::string guarded_by(value guard) const { return guard ? '@' + text(guard) + ' ' : ""; }
     /// A word that starts with a narrow value.
     KERNELMILL_INLINE std::string at_start_of_word(value which, int depth);
     /// A 16-bit register with the value.

@@ -78,8 +78,8 @@ KERNELMILL_INLINE void backend::load(value to, memory_access const& from) {
     for (int at = 0; from.guard && at < to.bytes; at += register_bytes(to)) {
         line("mov.{} {}, 0;", bits_suffix(to.type), text(to.part(at, register_bytes(to))));
     }
-    line("{}ld.{} {}, {};", from.guard ? '@' + text(from.guard) + ' ' : "",
-         access_suffix(from, to, options_.loads, read_only_suffix()), registers_of(to), address);
+    line("{}ld.{} {}, {};", guarded_by(from.guard), access_suffix(from, to, options_.loads, read_only_suffix()),
+         registers_of(to), address);
 }
 
 KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
@@ -94,14 +94,13 @@ KERNELMILL_INLINE void backend::store(value from, memory_access const& to) {
              data);
         return;
     }
-    line("{}st.{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "", access_suffix(to, from, options_.stores, ""),
-         address, data);
+    line("{}st.{} {}, {};", guarded_by(to.guard), access_suffix(to, from, options_.stores, ""), address, data);
 }
 
 KERNELMILL_INLINE void backend::update_atomically(update how, value with, memory_access const& to) {
     std::string const address = address_of(to);
     char const family = is_float(with.type) ? 'f' : is_signed(with.type) && how != update::add ? 's' : 'u';
-    line("{}red.relaxed.gpu.global.{}.{}{} {}, {};", to.guard ? '@' + text(to.guard) + ' ' : "",
+    line("{}red.relaxed.gpu.global.{}.{}{} {}, {};", guarded_by(to.guard),
          how == update::add   ? "add"
          : how == update::min ? "min"
                               : "max",

@@ -242,7 +242,7 @@ KERNELMILL_INLINE void ring_operations::operator()(op::cache_prefetch const& hin
     for (piece const& part : lean_vector<piece>(out.data.plans[hint.plan].pieces)) {
         memory_access const from = out.access_for({hint.tile, hint.tensor, {}, {}, hint.plan}, part);
         std::string const address = target.address_of(from);
-        target.line("{}prefetch.global.L2 {};", from.guard ? '@' + target.text(from.guard) + ' ' : "", address);
+        target.line("{}prefetch.global.L2 {};", target.guarded_by(from.guard), address);
     }
 }
 

@@ -147,7 +147,7 @@ private:
                                  box.places[own_axis_] == boxes_.front().places[own_axis_];
         return own_axis_ < 0 || starts_tile
                    ? ""
-                   : '@' + target_.text(hoisted(start_of(box) < data_.of(data_.dimension(own_).extent))) + ' ';
+                   : target_.guarded_by(hoisted(start_of(box) < data_.of(data_.dimension(own_).extent)));
     }
 
     /// Of this workgroup's boxes, and of those that others copy for it.

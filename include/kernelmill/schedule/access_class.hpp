@@ -23,6 +23,9 @@ struct access_class {
     /// Of `interleaved_place`, or 0.
     std::uint8_t ways = 0;
 
+    /// Neither the widest access nor a tensor copy can read its rows.
+    constexpr bool is_misaligned() const { return !aligned && !tensor_copies; }
+
     constexpr bool operator==(access_class const&) const = default;
 };
 

@@ -70,6 +70,11 @@ private:
                    : next.has(product_candidate::any_alignment) || is_regular();
     }
 
+    /// Whether the settings that were given let the innermost dimension go along the instruction's m.
+    constexpr bool may_turn() const {
+        return given_.tile.at(inner_) % first_instruction().m == 0 && given_.waves.at(outer_) <= 1;
+    }
+
     /// An instruction that reads LDS takes only its first operand from registers, where narrow elements are unpacked.
     constexpr bool prefers_turned() const {
         auto const is_narrow = [&](int along) {
@@ -77,8 +82,7 @@ private:
                 return input.narrow_bits != 0 && (input.dimensions & only(along)) != 0;
             });
         };
-        return first_instruction().reads_lds() && is_narrow(inner_) && !is_narrow(outer_) &&
-               given_.tile.at(inner_) % first_instruction().m == 0 && given_.waves.at(outer_) <= 1;
+        return first_instruction().reads_lds() && is_narrow(inner_) && !is_narrow(outer_) && may_turn();
     }
 
     constexpr bool transposes(int along) const {
@@ -87,10 +91,7 @@ private:
         });
     }
 
-    constexpr bool turns_to_transpose() const {
-        return transposes(inner_) && !transposes(outer_) && given_.tile.at(inner_) % first_instruction().m == 0 &&
-               given_.waves.at(outer_) <= 1;
-    }
+    constexpr bool turns_to_transpose() const { return transposes(inner_) && !transposes(outer_) && may_turn(); }
 
     /// Unless it is turned, a lane's neighbouring results are neighbours in memory.
     constexpr kernel_tiling oriented(bool turned) const {
@@ -106,8 +107,6 @@ private:
     /// Where sums share the registers with everything else, and more so where the operands are there too, a larger one
     /// would spill.
     constexpr bool is_too_large(product_candidate const& next) const {
-        bool const roomy = gpu_.accumulator_registers >= 256 || first_instruction().reads_lds() ||
-                           (is_lone_and_plain() && next.inner * next.outer <= 128 * gpu_.usual_waves * gpu_.wave_size);
         if (gpu_.block_reads) {
             bool const is_cramped =
                 kernel_.operands[0].type == element_type::f64 ||
@@ -115,6 +114,8 @@ private:
                 (kernel_.products.size() > 1 && ranges::any_of(kernel_.operands, &operand_outline::narrow_bits));
             return next.inner * next.outer > (is_cramped ? 64 * 64 : 128 * 128);
         }
+        bool const roomy = gpu_.accumulator_registers >= 256 || first_instruction().reads_lds() ||
+                           (is_lone_and_plain() && next.inner * next.outer <= 128 * gpu_.usual_waves * gpu_.wave_size);
         return (!roomy || (promotes_in_lanes() && next.outer != promoted_outer)) && next.inner * next.outer > 128 * 128;
     }
 
